@@ -1,0 +1,94 @@
+#include "weft/queue/inbox.h"
+
+#include <array>
+#include <random>
+#include <semaphore>
+#include <thread>
+#include <tuple>
+#include <vector>
+
+#include "gtest/gtest.h"
+
+namespace weft {
+namespace {
+
+struct Item : InboxNode {
+  int producer = 0;
+  int number = 0;
+};
+
+TEST(Inbox, MatchesAModel) {
+  std::mt19937 random(1);
+  std::vector<Item> items(8);
+  Inbox<Item> inbox;
+  std::vector<Item*> model;
+  bool sleeping = false;
+  for (int step = 0; step < 20'000; ++step) {
+    const unsigned action = random() % 3;
+    if (action == 0 && model.size() < items.size()) {
+      Item& item = items[model.size()];
+      ASSERT_EQ(inbox.Push(item), sleeping && model.empty());
+      model.push_back(&item);
+    } else if (sleeping) {
+      ASSERT_EQ(inbox.EndSleep(), !model.empty());
+      sleeping = false;
+    } else if (action == 1) {
+      sleeping = inbox.TrySleep();
+      ASSERT_EQ(sleeping, model.empty());
+    } else {
+      std::vector<Item*> drained;
+      inbox.Drain([&](Item& item) { drained.push_back(&item); });
+      ASSERT_EQ(drained, model);
+      model.clear();
+    }
+    ASSERT_EQ(inbox.empty(), model.empty());
+  }
+  inbox.Drain([](Item&) {});
+}
+
+TEST(Inbox, KeepsEachProducersOrderAndLosesNoWakeUp) {
+  constexpr int kProducers = 4;
+  constexpr int kEach = 20'000;
+  std::vector<Item> items(size_t{kProducers} * kEach);
+  Inbox<Item> inbox;
+  std::counting_semaphore<> wake(0);
+  std::array<std::jthread, kProducers> producers;
+  for (int producer = 0; producer < kProducers; ++producer) {
+    producers[producer] = std::jthread([&, producer] {
+      for (int number = 0; number < kEach; ++number) {
+        Item& item = items[producer * kEach + number];
+        item.producer = producer;
+        item.number = number;
+        if (inbox.Push(item)) wake.release();
+      }
+    });
+  }
+  std::array<int, kProducers> expected{};
+  for (size_t received = 0; received < items.size();) {
+    if (inbox.TrySleep()) {
+      wake.acquire();
+      EXPECT_TRUE(inbox.EndSleep());
+    }
+    inbox.Drain([&](Item& item) {
+      EXPECT_EQ(item.number, expected[item.producer]++);
+      ++received;
+    });
+  }
+  EXPECT_FALSE(wake.try_acquire());
+}
+
+TEST(Inbox, AnItemPushedWhileDrainingWaitsForTheNextDrain) {
+  Inbox<Item> inbox;
+  Item item;
+  std::ignore = inbox.Push(item);
+  inbox.Drain([&](Item& again) {
+    ++again.number;
+    std::ignore = inbox.Push(again);
+  });
+  EXPECT_EQ(item.number, 1);
+  EXPECT_FALSE(inbox.empty());
+  inbox.Drain([](Item&) {});
+}
+
+}  // namespace
+}  // namespace weft
