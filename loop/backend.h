@@ -1,0 +1,86 @@
+// The contract between a Loop and what carries out its I/O: epoll, io_uring or a simulation.
+//
+// The loop keeps timers, posts and callbacks, checks for misuse, and turns a close into
+// cancellations. A back end only moves bytes, tells the time and sleeps. It must:
+//
+//  1. Finish every operation exactly once: by returning its result from Start, or by calling
+//     Finish from Cancel or Wait. From then on neither it nor the kernel touches that operation or
+//     its buffers.
+//  2. Report an operation that had any effect as a success, even if it was cancelled. Otherwise
+//     finish a cancelled one with ECANCELED, without waiting for the descriptor or its peer.
+//  3. Never report EAGAIN or EINTR, and never raise SIGPIPE.
+//  4. Run no callbacks.
+//  5. Keep nothing of an idle descriptor, except through its Registry: the descriptor may turn up
+//     on another loop or be closed on another thread, and its number may be reused.
+//  6. Make no system calls while Wait sleeps, and leave no operation waiting that could finish.
+//
+// A back end is only given operations on open descriptors, at most one for each direction.
+//
+// Threads: the loop's thread, except for Wake.
+
+#ifndef WEFT_LOOP_BACKEND_H_
+#define WEFT_LOOP_BACKEND_H_
+
+#include <memory>
+#include <string_view>
+
+#include "weft/loop/descriptor.h"
+#include "weft/loop/host.h"
+#include "weft/loop/instant.h"
+#include "weft/loop/operation.h"
+#include "weft/loop/result.h"
+#include "weft/queue/list.h"
+
+namespace weft {
+
+class Backend {
+ public:
+  // What Start returns for an operation that it will finish later.
+  static constexpr int kPending = EAGAIN;
+
+  virtual ~Backend() = default;
+
+  virtual std::string_view name() const = 0;
+  virtual Host& host() = 0;
+
+  // Never goes back.
+  virtual Instant Now() = 0;
+
+  // Returns the operation's result if there is one already, or Errno{kPending}.
+  virtual IoResult Start(Operation& operation) = 0;
+
+  // Called at most once for each start, and only before the operation has finished.
+  virtual void Cancel(Operation& operation) = 0;
+
+  // Finishes what is ready. If nothing is, sleeps until something is, until Wake or until
+  // `deadline`; it may return sooner. With Instant::Past() it never sleeps.
+  virtual void Wait(Instant deadline) = 0;
+
+  // Ends the current Wait that sleeps, or else the next. Any thread or signal handler.
+  virtual void Wake() = 0;
+
+ protected:
+  void Finish(Operation& operation, IoResult result) {
+    operation.result_ = result;
+    operation.finished_ = true;
+    finished_.PushBack(operation);
+  }
+
+  static const IoRequest& RequestOf(const Operation& operation) { return operation.request_; }
+  static bool IsCancelled(const Operation& operation) { return operation.cancelled_; }
+  // Until it finishes, an operation lends its back end one number and its list node.
+  static int& ScratchOf(Operation& operation) { return operation.scratch_; }
+  static void Unlink(Operation& operation) { operation.Unlink(); }
+  static std::shared_ptr<Registry>& RegistryOf(Descriptor& descriptor) {
+    return descriptor.registry_;
+  }
+
+ private:
+  friend class Loop;
+
+  List<Operation> finished_;
+};
+
+}  // namespace weft
+
+#endif  // WEFT_LOOP_BACKEND_H_

@@ -1,0 +1,74 @@
+// An open, non-blocking socket or pipe that operations act on. "weft/loop/socket.h" makes sockets.
+//
+// One reading operation (read, receive, accept) and one writing operation (write, send, connect)
+// may be pending at a time, on one loop. While any is, the descriptor is busy.
+//
+// Threads: an idle descriptor belongs to no loop. It may be moved to, used on or destroyed on any
+// thread, one at a time. A busy one belongs to its operations' loop.
+// Lifetime: destruction closes it. Moving or destroying a busy descriptor stops the program; end
+// its operations with IoRequest::Close.
+
+#ifndef WEFT_LOOP_DESCRIPTOR_H_
+#define WEFT_LOOP_DESCRIPTOR_H_
+
+#include <cstdint>
+#include <memory>
+
+#include "weft/loop/host.h"
+
+namespace weft {
+
+class Operation;
+
+// A back end's lasting record of a descriptor, such as its place in an epoll set.
+class Registry {
+ public:
+  virtual ~Registry() = default;
+  // Called before `fd` is closed, from any thread, even after the loop is gone.
+  virtual void Remove(int fd) = 0;
+};
+
+class Descriptor {
+ public:
+  enum class Kind : uint8_t {
+    kTcp,
+    kSocket,  // Any other socket.
+    kPipe,    // Anything else that can be polled: a pipe, a terminal, an eventfd.
+  };
+
+  // A closed descriptor. Operations on it fail with EBADF.
+  Descriptor() = default;
+  // Takes ownership of `fd`, which is non-blocking and belongs to `host`.
+  Descriptor(Host& host, int fd, Kind kind) : host_(&host), fd_(fd), kind_(kind) {}
+  Descriptor(Descriptor&& other) noexcept;
+  Descriptor& operator=(Descriptor&& other) noexcept;
+  ~Descriptor();
+
+  bool is_open() const { return fd_ >= 0; }
+  bool busy() const { return reader_ != nullptr || writer_ != nullptr || closer_ != nullptr; }
+  // For calls that Weft does not wrap. Do not read from it or close it.
+  int fd() const { return fd_; }
+  Kind kind() const { return kind_; }
+  Host& host() const { return host_ != nullptr ? *host_ : Host::Kernel(); }
+
+  // Closes an idle descriptor now. Returns 0 or an errno; closing twice is not an error.
+  int Close();
+
+ private:
+  friend class Backend;
+  friend class Loop;
+
+  int Release();
+
+  Host* host_ = nullptr;
+  int fd_ = -1;
+  Kind kind_ = Kind::kSocket;
+  Operation* reader_ = nullptr;
+  Operation* writer_ = nullptr;
+  Operation* closer_ = nullptr;
+  std::shared_ptr<Registry> registry_;
+};
+
+}  // namespace weft
+
+#endif  // WEFT_LOOP_DESCRIPTOR_H_

@@ -1,0 +1,44 @@
+// An epoll descriptor.
+
+#ifndef WEFT_LOOP_INTERNAL_EPOLL_SET_H_
+#define WEFT_LOOP_INTERNAL_EPOLL_SET_H_
+
+#include <sys/epoll.h>
+
+#include <cstdint>
+
+#include "absl/types/span.h"
+#include "weft/loop/descriptor.h"
+#include "weft/loop/result.h"
+#include "weft/loop/unique_fd.h"
+
+namespace weft::internal {
+
+class EpollSet final : public Registry {
+ public:
+  // Negative if it could not be made.
+  int fd() const { return fd_.get(); }
+
+  int Add(int fd, uint32_t events, uint64_t data) {
+    epoll_event event{.events = events, .data = {.u64 = data}};
+    return ErrorOf(epoll_ctl(fd_.get(), EPOLL_CTL_ADD, fd, &event));
+  }
+
+  // Closing alone would leave the entry behind if the descriptor was duplicated or inherited.
+  void Remove(int fd) override { epoll_ctl(fd_.get(), EPOLL_CTL_DEL, fd, nullptr); }
+
+  // Returns the part of `events` that it filled.
+  absl::Span<const epoll_event> Wait(absl::Span<epoll_event> events, bool sleep) {
+    const int count =
+        epoll_wait(fd(), events.data(), static_cast<int>(events.size()), sleep ? -1 : 0);
+    WEFT_REQUIRE(count >= 0 || errno == EINTR, "something closed the loop's epoll descriptor");
+    return events.first(count < 0 ? 0 : count);
+  }
+
+ private:
+  UniqueFd fd_{epoll_create1(EPOLL_CLOEXEC)};
+};
+
+}  // namespace weft::internal
+
+#endif  // WEFT_LOOP_INTERNAL_EPOLL_SET_H_

@@ -1,0 +1,145 @@
+#include "weft/loop/internal/kernel_backend.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <csignal>
+#include <ctime>
+
+#include "weft/loop/internal/block_signals.h"
+
+namespace weft::internal {
+namespace {
+
+bool IsPipe(const IoRequest& request) {
+  return request.descriptor->kind() == Descriptor::Kind::kPipe;
+}
+
+// Pipes have no MSG_NOSIGNAL, so block SIGPIPE and swallow the one that this write raises.
+IoResult WritePipe(int fd, const iovec* pieces, size_t count) {
+  sigset_t pipe_signal;
+  sigemptyset(&pipe_signal);
+  sigaddset(&pipe_signal, SIGPIPE);
+  const BlockSignals blocked(pipe_signal);
+  const IoResult result = ResultOf(writev(fd, pieces, static_cast<int>(count)));
+  size_t offered = 0;
+  for (size_t i = 0; i < count; ++i) offered += pieces[i].iov_len;
+  // A reader that leaves in mid-write raises it too, with a short count instead of an error.
+  if (result.ok() ? *result < offered : result.error() == EPIPE) {
+    const timespec no_wait{};
+    sigtimedwait(&pipe_signal, nullptr, &no_wait);
+  }
+  return result;
+}
+
+IoResult Write(const IoRequest& request) {
+  if (!IsPipe(request)) return ResultOf(send(request.fd, request.data, request.size, MSG_NOSIGNAL));
+  const iovec piece{request.data, request.size};
+  return WritePipe(request.fd, &piece, 1);
+}
+
+IoResult WriteVector(const IoRequest& request) {
+  msghdr message{};
+  message.msg_iov = static_cast<iovec*>(request.data);
+  message.msg_iovlen = std::min<size_t>(request.size, IOV_MAX);
+  if (IsPipe(request)) return WritePipe(request.fd, message.msg_iov, message.msg_iovlen);
+  return ResultOf(sendmsg(request.fd, &message, MSG_NOSIGNAL));
+}
+
+IoResult Accept(const IoRequest& request) {
+  sockaddr_storage storage;
+  auto* peer = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  const int fd = accept4(request.fd, peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+  // These two belong to a connection that died in the queue. The next may be fine.
+  if (fd < 0) return Errno{errno == ECONNABORTED || errno == EPROTO ? EINTR : errno};
+  *static_cast<Descriptor*>(request.data) = {Host::Kernel(), fd, request.descriptor->kind()};
+  if (request.detail != nullptr) *static_cast<SocketAddress*>(request.detail) = {peer, size};
+  return 0;
+}
+
+// Asking connect again, not SO_ERROR, means that a spurious wake-up cannot pass for success.
+IoResult Connect(const IoRequest& request) {
+  const auto& address = *static_cast<const SocketAddress*>(request.detail);
+  const int error = ErrorOf(connect(request.fd, address.data(), address.size()));
+  if (error == EINPROGRESS || error == EALREADY) return Errno{Backend::kPending};
+  // A Unix listener's backlog is full, and the kernel offers no way to wait for room.
+  return Errno{error == EAGAIN ? ECONNREFUSED : error};
+}
+
+IoResult Poll(const IoRequest& request) {
+  pollfd entry{.fd = request.fd, .events = static_cast<short>(request.size)};
+  if (poll(&entry, 1, 0) < 0) return Errno{};
+  if (request.fd < 0 || (entry.revents & POLLNVAL) != 0) return Errno{EBADF};
+  if (entry.revents == 0) return Errno{Backend::kPending};
+  return entry.revents;
+}
+
+IoResult AttemptOnce(const IoRequest& request) {
+  switch (request.kind) {
+    case IoRequest::Kind::kRead:
+      return ResultOf(IsPipe(request) ? read(request.fd, request.data, request.size)
+                                      : recv(request.fd, request.data, request.size, 0));
+    case IoRequest::Kind::kAccept:
+      return Accept(request);
+    case IoRequest::Kind::kWrite:
+      return Write(request);
+    case IoRequest::Kind::kWriteVector:
+      return WriteVector(request);
+    case IoRequest::Kind::kConnect:
+      return Connect(request);
+    case IoRequest::Kind::kPoll:
+      return Poll(request);
+    case IoRequest::Kind::kClose:
+      break;
+  }
+  WEFT_DIE("a back end is never asked to close");
+}
+
+}  // namespace
+
+Instant KernelBackend::Now() {
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return Instant::FromNanos(now.tv_sec * 1'000'000'000 + now.tv_nsec);
+}
+
+void KernelBackend::Wake() {
+  const int saved_errno = errno;
+  eventfd_write(wake_.get(), 1);
+  errno = saved_errno;
+}
+
+IoResult KernelBackend::Attempt(const IoRequest& request) {
+  for (;;) {
+    const IoResult result = AttemptOnce(request);
+    if (result.error() != EINTR) return result;
+  }
+}
+
+// Each wait registers a duplicate. That gives it an entry of its own, which it can still remove if
+// the owner closes the original.
+IoResult KernelBackend::StartPoll(Operation& operation) {
+  const IoRequest& request = RequestOf(operation);
+  const IoResult result = Attempt(request);
+  if (result.error() != kPending) return result;
+  UniqueFd copy(fcntl(request.fd, F_DUPFD_CLOEXEC, 0));
+  if (!copy) return Errno{};
+  const int error = epoll_->Add(copy.get(), request.size, reinterpret_cast<uintptr_t>(&operation));
+  if (error != 0) return Errno{error};
+  ScratchOf(operation) = copy.Release();
+  return result;
+}
+
+void KernelBackend::FinishPoll(Operation& operation, IoResult result) {
+  const UniqueFd copy(ScratchOf(operation));
+  epoll_->Remove(copy.get());
+  Finish(operation, result);
+}
+
+}  // namespace weft::internal

@@ -1,0 +1,44 @@
+// What the epoll and io_uring back ends share: the clock, the wake-up, the non-blocking system call
+// behind each request, and polls. Sharing these is what keeps their behaviour the same.
+
+#ifndef WEFT_LOOP_INTERNAL_KERNEL_BACKEND_H_
+#define WEFT_LOOP_INTERNAL_KERNEL_BACKEND_H_
+
+#include <sys/eventfd.h>
+
+#include <memory>
+
+#include "weft/loop/backend.h"
+#include "weft/loop/internal/epoll_set.h"
+#include "weft/loop/unique_fd.h"
+
+namespace weft::internal {
+
+class KernelBackend : public Backend {
+ public:
+  Host& host() final { return Host::Kernel(); }
+  Instant Now() final;
+  void Wake() final;
+
+ protected:
+  // Tries the request without blocking. Errno{kPending} means: wait for the descriptor and repeat.
+  static IoResult Attempt(const IoRequest& request);
+
+  // Negative if it could not be made. Watched edge-triggered, so it never needs reading.
+  int wake_fd() const { return wake_.get(); }
+
+  // Negative `fd()` if it could not be made.
+  const std::shared_ptr<EpollSet>& epoll() const { return epoll_; }
+
+  // Starts a poll request. If it has to wait, its event's data is the operation's address.
+  IoResult StartPoll(Operation& operation);
+  void FinishPoll(Operation& operation, IoResult result);
+
+ private:
+  const std::shared_ptr<EpollSet> epoll_ = std::make_shared<EpollSet>();
+  UniqueFd wake_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+};
+
+}  // namespace weft::internal
+
+#endif  // WEFT_LOOP_INTERNAL_KERNEL_BACKEND_H_

@@ -1,0 +1,272 @@
+// Socket reads and writes are ring operations, so one system call carries a whole turn's worth.
+// Other requests are tried at once, and the ring only waits for their descriptor. (A ring accept
+// would take one connection for each turn, and a ring write to a pipe raises SIGPIPE.)
+//
+// The ring's waits always end on POLLRDHUP, wanted or not, so they would spin on a half-closed
+// socket. Such waits, and polls, go to an epoll set that the ring watches.
+//
+// An entry's user data is its operation's address. That needs no generation: the kernel takes
+// entries in order, so a cancel always comes before the next operation at the same address.
+
+#include "weft/loop/internal/uring_backend.h"
+
+#include <liburing.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "absl/base/config.h"
+#include "weft/loop/internal/kernel_backend.h"
+
+namespace weft::internal {
+namespace {
+
+// User data that is not an operation. The first two are standing polls.
+constexpr uint64_t kWakeEntry = 0;
+constexpr uint64_t kEpollEntry = 1;
+constexpr uint64_t kCancelEntry = 2;
+
+// An operation's scratch number: what it waits for, and whether it still needs an entry for that.
+constexpr int kTransfer = 0;   // The kernel's read or write.
+constexpr int kReadiness = 1;  // Its descriptor, in the ring.
+constexpr int kEpoll = 2;      // Its descriptor, in the epoll set.
+constexpr int kUnsubmitted = 4;
+
+class UringBackend final : public KernelBackend {
+ public:
+  ~UringBackend() override {
+    if (open_) io_uring_queue_exit(&ring_);
+  }
+
+  int Init(unsigned entries) {
+    if (wake_fd() < 0 || epoll()->fd() < 0) return errno;
+    entries = std::clamp(entries, 2U, 4096U);
+    int result = 0;
+    // Rings count against the locked-memory limit, which all of a user's processes share.
+    do {
+      io_uring_params parameters{};
+      parameters.flags = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN |
+                         IORING_SETUP_TASKRUN_FLAG | IORING_SETUP_SUBMIT_ALL | IORING_SETUP_CQSIZE;
+      parameters.cq_entries = entries * 8;
+      result = io_uring_queue_init_params(entries, &ring_, &parameters);
+    } while (result == -ENOMEM && (entries /= 2) >= 8);
+    if (result < 0) return -result;
+    open_ = true;
+    io_uring_ring_dontfork(&ring_);
+
+    // A sandbox may allow setting up a ring but not entering it.
+    Wake();
+    ArmStandingPolls();
+    result = io_uring_submit_and_get_events(&ring_);
+    if (result < 0) return -result;
+    io_uring_cqe* completion = nullptr;
+    if (io_uring_peek_cqe(&ring_, &completion) != 0) return ENOSYS;
+    return std::max(0, -completion->res);
+  }
+
+  std::string_view name() const override { return "io_uring"; }
+
+  IoResult Start(Operation& operation) override {
+    const IoRequest& request = RequestOf(operation);
+    if (request.kind == IoRequest::Kind::kPoll) return StartPoll(operation);
+    if (IsTransfer(request)) {
+      Queue(operation, kTransfer);
+      return Errno{kPending};
+    }
+    const IoResult result = Attempt(request);
+    if (result.error() == kPending) Queue(operation, kReadiness);
+    return result;
+  }
+
+  void Cancel(Operation& operation) override {
+    const IoRequest& request = RequestOf(operation);
+    if (request.kind == IoRequest::Kind::kPoll) return FinishPoll(operation, Errno{ECANCELED});
+    if (ScratchOf(operation) == kEpoll) {
+      epoll()->Remove(request.fd);
+    } else if ((ScratchOf(operation) & kUnsubmitted) != 0) {
+      Unlink(operation);
+    } else {
+      return SubmitWhenPossible(operation);
+    }
+    Finish(operation, Errno{ECANCELED});
+  }
+
+  void Wait(Instant deadline) override {
+    const bool armed = ArmStandingPolls();
+    while (!backlog_.empty() && Submit(*backlog_.front())) backlog_.PopFront();
+    const bool may_sleep = deadline != Instant::Past() && armed && backlog_.empty();
+    // Whatever the call returns, the completion queue tells what happened.
+    const int result = may_sleep ? Sleep(deadline) : Enter();
+    WEFT_REQUIRE(result >= 0 || result == -EINTR || result == -ETIME || result == -EAGAIN ||
+                     result == -EBUSY || result == -ENOMEM,
+                 "io_uring failed: its descriptor was closed, or the process forked");
+    Reap();
+    // One entry runs only part of the kernel's deferred work.
+    for (int round = 0; round < kMaxRounds && KernelHasMore(); ++round) {
+      io_uring_get_events(&ring_);
+      Reap();
+    }
+  }
+
+ private:
+  static constexpr int kMaxRounds = 64;
+
+  static bool IsTransfer(const IoRequest& request) {
+    return (request.kind == IoRequest::Kind::kRead || request.kind == IoRequest::Kind::kWrite) &&
+           request.descriptor->kind() != Descriptor::Kind::kPipe;
+  }
+
+  bool KernelHasMore() const {
+    const unsigned flags = __atomic_load_n(ring_.sq.kflags, __ATOMIC_RELAXED);
+    return (flags & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW)) != 0;
+  }
+
+  int Enter() { return io_uring_sq_ready(&ring_) > 0 ? io_uring_submit_and_get_events(&ring_) : 0; }
+
+  int Sleep(Instant deadline) {
+    __kernel_timespec timeout{};
+    if (deadline != Instant::Never()) {
+      const int64_t nanos = deadline.nanos() - Now().nanos();
+      if (nanos <= 0) return Enter();
+      timeout = {.tv_sec = nanos / 1'000'000'000, .tv_nsec = nanos % 1'000'000'000};
+    }
+#ifdef ABSL_HAVE_THREAD_SANITIZER
+    // TSan holds back signal handlers until a call that it knows, and it does not know the ring's.
+    const int result = io_uring_submit_and_get_events(&ring_);
+    pollfd ring{.fd = ring_.ring_fd, .events = POLLIN};
+    const timespec limit{.tv_sec = timeout.tv_sec, .tv_nsec = timeout.tv_nsec};
+    ppoll(&ring, 1, deadline == Instant::Never() ? nullptr : &limit, nullptr);
+    return result;
+#else
+    io_uring_cqe* first = nullptr;
+    return io_uring_submit_and_wait_timeout(
+        &ring_, &first, 1, deadline == Instant::Never() ? nullptr : &timeout, nullptr);
+#endif
+  }
+
+  // Null only if the queue is full and the kernel is short of memory.
+  io_uring_sqe* NextEntry() {
+    if (io_uring_sqe* entry = io_uring_get_sqe(&ring_)) return entry;
+    io_uring_submit(&ring_);
+    return io_uring_get_sqe(&ring_);
+  }
+
+  bool ArmStandingPolls() {
+    for (const uint64_t which : {kWakeEntry, kEpollEntry}) {
+      if (armed_[which]) continue;
+      io_uring_sqe* entry = NextEntry();
+      if (entry == nullptr) return false;
+      io_uring_prep_poll_multishot(entry, which == kWakeEntry ? wake_fd() : epoll()->fd(), POLLIN);
+      io_uring_sqe_set_data64(entry, which);
+      armed_[which] = true;
+    }
+    return true;
+  }
+
+  void Queue(Operation& operation, int stage) {
+    ScratchOf(operation) = stage | kUnsubmitted;
+    SubmitWhenPossible(operation);
+  }
+
+  void SubmitWhenPossible(Operation& operation) {
+    if (!Submit(operation)) backlog_.PushBack(operation);
+  }
+
+  // Makes the entry for the operation's stage, or for its cancellation if it is cancelled.
+  bool Submit(Operation& operation) {
+    io_uring_sqe* entry = NextEntry();
+    if (entry == nullptr) return false;
+    if (IsCancelled(operation)) {
+      io_uring_prep_cancel(entry, &operation, 0);
+      io_uring_sqe_set_data64(entry, kCancelEntry);
+      return true;
+    }
+    const IoRequest& request = RequestOf(operation);
+    const size_t size = std::min<size_t>(request.size, INT_MAX);
+    if ((ScratchOf(operation) &= ~kUnsubmitted) == kReadiness) {
+      io_uring_prep_poll_add(entry, request.fd, request.reads() ? POLLIN : POLLOUT);
+    } else if (request.reads()) {
+      io_uring_prep_recv(entry, request.fd, request.data, size, 0);
+    } else {
+      io_uring_prep_send(entry, request.fd, request.data, size, MSG_NOSIGNAL | MSG_DONTWAIT);
+    }
+    io_uring_sqe_set_data(entry, &operation);
+    return true;
+  }
+
+  void Reap() {
+    unsigned head = 0;
+    unsigned count = 0;
+    io_uring_cqe* completion = nullptr;
+    io_uring_for_each_cqe(&ring_, head, completion) {
+      ++count;
+      const uint64_t data = completion->user_data;
+      if (data > kCancelEntry) {
+        OnCompletion(*static_cast<Operation*>(io_uring_cqe_get_data(completion)), completion->res);
+      } else if (data != kCancelEntry) {
+        armed_[data] = (completion->flags & IORING_CQE_F_MORE) != 0;
+        if (data == kEpollEntry) ReapEpoll();
+      }
+    }
+    io_uring_cq_advance(&ring_, count);
+  }
+
+  void OnCompletion(Operation& operation, int value) {
+    Unlink(operation);  // Its cancellation may still have been waiting for room.
+    const bool transfer = ScratchOf(operation) == kTransfer;
+    if (value != -EAGAIN && value != -EINTR && (transfer || value < 0)) {
+      return Finish(operation, value < 0 ? IoResult(Errno{-value}) : IoResult(value));
+    }
+    if (IsCancelled(operation)) return Finish(operation, Errno{ECANCELED});
+    if (value < 0) return Queue(operation, kReadiness);
+    OnReady(operation, (value & POLLRDHUP) != 0);
+  }
+
+  void OnReady(Operation& operation, bool half_closed) {
+    const IoRequest& request = RequestOf(operation);
+    const IoResult result = Attempt(request);
+    if (result.error() != kPending) return Finish(operation, result);
+    if (!half_closed || request.reads()) return Queue(operation, kReadiness);
+    ScratchOf(operation) = kEpoll;
+    const int error = epoll()->Add(request.fd, EPOLLOUT, reinterpret_cast<uintptr_t>(&operation));
+    if (error != 0) Finish(operation, Errno{error});
+  }
+
+  void ReapEpoll() {
+    std::array<epoll_event, 64> events;
+    absl::Span<const epoll_event> ready;
+    do {
+      ready = epoll()->Wait(absl::MakeSpan(events), false);
+      for (const epoll_event& event : ready) {
+        Operation& operation = *static_cast<Operation*>(event.data.ptr);
+        if (RequestOf(operation).kind == IoRequest::Kind::kPoll) {
+          FinishPoll(operation, size_t{event.events});
+        } else {
+          epoll()->Remove(RequestOf(operation).fd);
+          OnReady(operation, false);
+        }
+      }
+    } while (ready.size() == events.size());
+  }
+
+  io_uring ring_{};
+  bool open_ = false;
+  std::array<bool, 2> armed_{};
+  List<Operation> backlog_;  // Each needs an entry, for itself or for its cancellation.
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Backend>> CreateUringBackend(unsigned entries) {
+  auto backend = std::make_unique<UringBackend>();
+  if (const int error = backend->Init(entries); error != 0) return Errno{error};
+  return std::unique_ptr<Backend>(std::move(backend));
+}
+
+}  // namespace weft::internal

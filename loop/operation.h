@@ -1,0 +1,118 @@
+// One piece of I/O. An IoRequest says what to do, and an Operation is the memory that tracks it:
+//
+//   loop.Start(read_, IoRequest::Read(socket_, buffer_), [this](IoResult n) { OnRead(n); });
+//
+// A started operation completes exactly once, on its loop's thread, and never inside the call that
+// started it. Success beats cancellation: ECANCELED means that nothing was transferred.
+//
+// Threads: the loop's thread while it is pending, any one at a time otherwise.
+// Lifetime: the operation, and everything its request points to, stay in place until the callback
+// begins. The callback may destroy or restart it. Destroying it earlier stops the program.
+
+#ifndef WEFT_LOOP_OPERATION_H_
+#define WEFT_LOOP_OPERATION_H_
+
+#include <poll.h>
+#include <sys/uio.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "absl/types/span.h"
+#include "weft/loop/address.h"
+#include "weft/loop/callback.h"
+#include "weft/loop/descriptor.h"
+#include "weft/loop/result.h"
+#include "weft/queue/list.h"
+#include "weft/queue/require.h"
+
+namespace weft {
+
+class Loop;
+
+struct IoRequest {
+  // Gives the number of bytes read, at least 1, or 0 at the end of the stream.
+  static IoRequest Read(Descriptor& from, std::span<char> buffer) {
+    return {.kind = Kind::kRead, .descriptor = &from, .data = buffer.data(), .size = buffer.size()};
+  }
+
+  // Gives the number of bytes written, which may be fewer than offered. Never raises SIGPIPE.
+  static IoRequest Write(Descriptor& to, std::string_view bytes) {
+    return {.kind = Kind::kWrite,
+            .descriptor = &to,
+            .data = const_cast<char*>(bytes.data()),
+            .size = bytes.size()};
+  }
+  static IoRequest WriteVector(Descriptor& to, absl::Span<const iovec> pieces) {
+    return {.kind = Kind::kWriteVector,
+            .descriptor = &to,
+            .data = const_cast<iovec*>(pieces.data()),
+            .size = pieces.size()};
+  }
+
+  // Puts the next connection in `accepted`, and its address in `peer` unless that is null.
+  static IoRequest Accept(Descriptor& listener, Descriptor& accepted,
+                          SocketAddress* peer = nullptr) {
+    return {.kind = Kind::kAccept, .descriptor = &listener, .data = &accepted, .detail = peer};
+  }
+
+  // After a failed or cancelled connect, the socket is only good for closing.
+  static IoRequest Connect(Descriptor& socket, const SocketAddress& to) {
+    return {
+        .kind = Kind::kConnect, .descriptor = &socket, .detail = const_cast<SocketAddress*>(&to)};
+  }
+
+  // Waits for `events` (POLLIN, POLLOUT, POLLPRI, POLLRDHUP) on a descriptor that Weft does not
+  // own, and gives those that are ready, with POLLERR and POLLHUP. It is level-triggered and keeps
+  // nothing afterwards. Any number may wait on one descriptor. Closing `fd` does not end the wait.
+  static IoRequest Poll(int fd, unsigned events) {
+    return {.kind = Kind::kPoll, .fd = fd, .size = events};
+  }
+
+  // Cancels the descriptor's pending operations, and closes it once they have completed. It cannot
+  // itself be cancelled.
+  static IoRequest Close(Descriptor& descriptor) {
+    return {.kind = Kind::kClose, .descriptor = &descriptor};
+  }
+
+  // The rest is for back ends.
+
+  enum class Kind : uint8_t { kRead, kAccept, kWrite, kWriteVector, kConnect, kPoll, kClose };
+
+  bool reads() const { return kind < Kind::kWrite; }
+
+  Kind kind = Kind::kClose;
+  int fd = -1;  // Set from `descriptor` when started.
+  Descriptor* descriptor = nullptr;
+  void* data = nullptr;
+  size_t size = 0;
+  void* detail = nullptr;
+};
+
+class Operation : private ListNode<> {
+ public:
+  Operation() = default;
+  ~Operation() { WEFT_REQUIRE(!pending(), "an operation cannot be destroyed before it completes"); }
+
+  // True from its start until its callback begins.
+  bool pending() const { return loop_ != nullptr; }
+
+ private:
+  friend class Backend;
+  friend class List<Operation>;
+  friend class Loop;
+
+  Loop* loop_ = nullptr;
+  IoRequest request_;
+  IoResult result_ = 0;
+  Callback<IoResult> done_;
+  int scratch_ = 0;  // The back end's.
+  bool finished_ = false;
+  bool cancelled_ = false;
+};
+
+}  // namespace weft
+
+#endif  // WEFT_LOOP_OPERATION_H_

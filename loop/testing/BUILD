@@ -1,0 +1,21 @@
+load("//tools:defs.bzl", "weft_library")
+
+# Aids for Weft's own tests.
+weft_library(
+    name = "testing",
+    testonly = True,
+    srcs = [
+        "backends.cc",
+        "process_state.cc",
+    ],
+    hdrs = [
+        "backends.h",
+        "process_state.h",
+    ],
+    visibility = ["//:__subpackages__"],
+    deps = [
+        "//loop",
+        "@abseil-cpp//absl/base:config",
+        "@googletest//:gtest",
+    ],
+)

@@ -1,0 +1,64 @@
+#include "weft/loop/testing/backends.h"
+
+#include <random>
+#include <utility>
+
+#include "weft/loop/socket.h"
+
+namespace weft::testing {
+
+void BackendTest::SetUp() {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // A ring does not survive fork.
+  std::string why;
+  if (GetParam() == BackendKind::kIoUring && !Loop::Create({.backend = GetParam()}, &why).ok()) {
+    GTEST_SKIP() << why;
+  }
+}
+
+std::unique_ptr<Loop> BackendTest::NewLoop(unsigned ring_entries) {
+  return *Loop::Create({.backend = GetParam(), .ring_entries = ring_entries});
+}
+
+void LoopTest::SetUp() {
+  BackendTest::SetUp();
+  if (!IsSkipped()) loop_ = NewLoop();
+}
+
+void LoopTest::Settle() {
+  for (int turn = 0; turn < 5; ++turn) loop_->RunNoWait();
+}
+
+IoResult LoopTest::Await(const IoRequest& request) {
+  Recorded recorded;
+  recorded.Start(*loop_, request);
+  RunUntil([&] { return recorded.completions > 0; });
+  return recorded.result;
+}
+
+Descriptor LoopTest::NewListener() {
+  return *Listen(loop_->host(), SocketAddress::Parse("127.0.0.1:0").value());
+}
+
+Connection LoopTest::Connect() {
+  Descriptor listener = NewListener();
+  Connection connection{.near = *OpenSocket(loop_->host(), AF_INET, SOCK_STREAM)};
+  EXPECT_EQ(Await(IoRequest::Connect(connection.near, *LocalAddress(listener))).error(), 0);
+  EXPECT_EQ(Await(IoRequest::Accept(listener, connection.far)).error(), 0);
+  return connection;
+}
+
+void Recorded::Start(Loop& loop, const IoRequest& request) {
+  loop.Start(operation, request, [this](IoResult outcome) {
+    result = outcome;
+    ++completions;
+  });
+}
+
+std::string Pattern(size_t size) {
+  std::minstd_rand random(1);
+  std::string bytes(size, '\0');
+  for (char& byte : bytes) byte = static_cast<char>(random() >> 8);
+  return bytes;
+}
+
+}  // namespace weft::testing

@@ -1,0 +1,73 @@
+// Runs a test suite on every back end.
+//
+//   using MyTest = weft::testing::LoopTest;
+//   WEFT_ON_EACH_BACKEND(MyTest);
+//   TEST_P(MyTest, Works) { loop().Run(); }
+
+#ifndef WEFT_LOOP_TESTING_BACKENDS_H_
+#define WEFT_LOOP_TESTING_BACKENDS_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "gtest/gtest.h"
+#include "weft/loop/loop.h"
+
+namespace weft::testing {
+
+// Skips the test where the kernel refuses the back end.
+class BackendTest : public ::testing::TestWithParam<BackendKind> {
+ protected:
+  void SetUp() override;
+  static std::unique_ptr<Loop> NewLoop(unsigned ring_entries = LoopOptions().ring_entries);
+};
+
+struct Connection {
+  Descriptor near;
+  Descriptor far;
+};
+
+class LoopTest : public BackendTest {
+ protected:
+  void SetUp() override;
+
+  Loop& loop() { return *loop_; }
+  void ReplaceLoop(unsigned ring_entries) { loop_ = NewLoop(ring_entries); }
+
+  template <typename Condition>
+  void RunUntil(Condition condition) {
+    while (!condition()) loop_->RunOnce();
+  }
+  // Gives whatever could happen the chance to.
+  void Settle();
+  // Starts the request and runs the loop until it completes.
+  IoResult Await(const IoRequest& request);
+  // A listener on a free loopback port, and both ends of a new TCP connection.
+  Descriptor NewListener();
+  Connection Connect();
+
+ private:
+  std::unique_ptr<Loop> loop_;
+};
+
+// An operation that records its completions.
+struct Recorded {
+  void Start(Loop& loop, const IoRequest& request);
+
+  Operation operation;
+  IoResult result = 0;
+  int completions = 0;
+};
+
+// `size` bytes in which a lost, repeated or swapped piece shows.
+std::string Pattern(size_t size);
+
+}  // namespace weft::testing
+
+#define WEFT_ON_EACH_BACKEND(suite)                                                           \
+  INSTANTIATE_TEST_SUITE_P(                                                                   \
+      , suite, ::testing::Values(::weft::BackendKind::kEpoll, ::weft::BackendKind::kIoUring), \
+      [](const auto& test) { return AbslUnparseFlag(test.param); })
+
+#endif  // WEFT_LOOP_TESTING_BACKENDS_H_
