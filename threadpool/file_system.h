@@ -1,0 +1,107 @@
+// The blocking calls behind file requests, one for each system call. Weft reaches files only
+// through this interface, so that a test or a simulation can supply its own.
+//
+// Each `int` returned is 0 or an errno. A path that holds a NUL byte is refused with EINVAL.
+//
+// Threads: pool threads, several at once. TryRead alone is for a loop's thread.
+
+#ifndef WEFT_THREADPOOL_FILE_SYSTEM_H_
+#define WEFT_THREADPOOL_FILE_SYSTEM_H_
+
+#include <fcntl.h>
+#include <sys/types.h>
+#include <sys/uio.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "absl/types/span.h"
+#include "weft/loop/result.h"
+
+namespace weft {
+
+// An open file. It does not close itself.
+struct FileHandle {
+  int fd = -1;
+  bool direct = false;  // Opened with O_DIRECT, so no read can be served from the cache.
+};
+
+// As an offset: the file's own position, for pipes, terminals and appending.
+inline constexpr int64_t kCurrentPosition = -1;
+
+struct OpenOptions {
+  // As for open(2). O_CLOEXEC and O_NOCTTY are always added.
+  int flags = O_RDONLY;
+  // For a new file, before the umask.
+  mode_t mode = 0666;
+  // Fails with ELOOP if any part of the path is a symbolic link. Needs Linux 5.6.
+  bool no_symlinks = false;
+};
+
+enum class FileType : uint8_t { kRegular, kDirectory, kSymlink, kFifo, kSocket, kDevice };
+enum class Symlinks : uint8_t { kFollow, kDoNotFollow };
+enum class SyncMode : uint8_t { kAll, kDataOnly };
+
+struct FileInfo {
+  FileType type = FileType::kRegular;
+  mode_t permissions = 0;
+  int64_t size = 0;
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  uint64_t links = 0;
+  uid_t user = 0;
+  gid_t group = 0;
+  absl::Time accessed;
+  absl::Time modified;
+  absl::Time changed;
+};
+
+struct DirectoryEntry {
+  std::string name;
+  FileType type = FileType::kRegular;  // Of the entry itself, not of what a link points to.
+};
+
+class FileSystem {
+ public:
+  // The real one.
+  static FileSystem& Kernel();
+
+  virtual ~FileSystem() = default;
+
+  virtual Result<FileHandle> Open(std::string_view path, const OpenOptions& options) = 0;
+  virtual int Close(FileHandle file) = 0;
+  // Either may transfer fewer bytes than asked.
+  virtual IoResult Read(FileHandle file, absl::Span<const iovec> into, int64_t offset) = 0;
+  virtual IoResult Write(FileHandle file, absl::Span<const iovec> from, int64_t offset) = 0;
+  // Reads without blocking, if that fills `into` or reaches the end of the file. Otherwise it may
+  // still have written to `into`.
+  virtual std::optional<size_t> TryRead(FileHandle file, absl::Span<const iovec> into,
+                                        int64_t offset) = 0;
+  virtual int Sync(FileHandle file, SyncMode mode) = 0;
+  virtual int Truncate(FileHandle file, int64_t size) = 0;
+  virtual int SetPermissions(FileHandle file, mode_t permissions) = 0;
+  virtual int SetOwner(FileHandle file, uid_t user, gid_t group) = 0;
+  virtual Result<FileInfo> Stat(FileHandle file) = 0;
+
+  virtual Result<FileInfo> Stat(std::string_view path, Symlinks symlinks) = 0;
+  virtual int Rename(std::string_view from, std::string_view to) = 0;
+  virtual int Unlink(std::string_view path) = 0;
+  virtual int MakeDirectory(std::string_view path, mode_t mode) = 0;
+  virtual int RemoveDirectory(std::string_view path) = 0;
+  virtual int Symlink(std::string_view target, std::string_view link) = 0;
+  virtual Result<std::string> ReadLink(std::string_view path) = 0;
+  // The absolute path, without links, "." or "..".
+  virtual Result<std::string> RealPath(std::string_view path) = 0;
+  // Sorted by name, without "." and "..".
+  virtual Result<std::vector<DirectoryEntry>> ListDirectory(std::string_view path) = 0;
+  // Bits for temporary names.
+  virtual uint64_t Random() = 0;
+};
+
+}  // namespace weft
+
+#endif  // WEFT_THREADPOOL_FILE_SYSTEM_H_

@@ -1,0 +1,214 @@
+#include "weft/threadpool/kernel_file_system.h"
+
+#include <dirent.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+
+#include "absl/base/no_destructor.h"
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
+#include "weft/loop/host.h"
+
+namespace weft {
+namespace {
+
+// Copying more than this would keep a loop from its other work for too long.
+constexpr size_t kMaxInlineRead = size_t{256} << 10;
+
+// Calls `call` with the path as a C string. It returns -1 and sets errno on failure, as does this.
+template <typename Call>
+long WithPath(std::string_view path, Call call) {
+  char text[PATH_MAX];
+  if (path.size() >= sizeof text || absl::StrContains(path, '\0')) {
+    errno = path.size() >= sizeof text ? ENAMETOOLONG : EINVAL;
+    return -1;
+  }
+  text[path.copy(text, path.size())] = '\0';
+  return TEMP_FAILURE_RETRY(call(static_cast<const char*>(text)));
+}
+
+int WithPaths(std::string_view first, std::string_view second,
+              int (*call)(const char*, const char*)) {
+  return ErrorOf(WithPath(first, [&](const char* a) {
+    return WithPath(second, [&](const char* b) { return call(a, b); });
+  }));
+}
+
+int Count(absl::Span<const iovec> pieces) {
+  return static_cast<int>(std::min<size_t>(pieces.size(), IOV_MAX));
+}
+
+FileType TypeOf(mode_t mode) {
+  if (S_ISREG(mode)) return FileType::kRegular;
+  if (S_ISDIR(mode)) return FileType::kDirectory;
+  if (S_ISLNK(mode)) return FileType::kSymlink;
+  if (S_ISFIFO(mode)) return FileType::kFifo;
+  return S_ISSOCK(mode) ? FileType::kSocket : FileType::kDevice;
+}
+
+FileInfo InfoOf(const struct stat& status) {
+  return {.type = TypeOf(status.st_mode),
+          .permissions = status.st_mode & 07777,
+          .size = status.st_size,
+          .device = status.st_dev,
+          .inode = status.st_ino,
+          .links = status.st_nlink,
+          .user = status.st_uid,
+          .group = status.st_gid,
+          .accessed = absl::TimeFromTimespec(status.st_atim),
+          .modified = absl::TimeFromTimespec(status.st_mtim),
+          .changed = absl::TimeFromTimespec(status.st_ctim)};
+}
+
+}  // namespace
+
+FileSystem& FileSystem::Kernel() {
+  static absl::NoDestructor<KernelFileSystem> files;
+  return *files;
+}
+
+Result<FileHandle> KernelFileSystem::Open(std::string_view path, const OpenOptions& options) {
+  const int flags = options.flags | O_CLOEXEC | ((options.flags & O_PATH) != 0 ? 0 : O_NOCTTY);
+  const long fd = WithPath(path, [&](const char* name) -> long {
+    if (!options.no_symlinks) return open(name, flags, options.mode);
+    const bool creates = (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE;
+    open_how how{.flags = static_cast<uint64_t>(flags),
+                 .mode = creates ? options.mode : 0,
+                 .resolve = RESOLVE_NO_SYMLINKS};
+    return syscall(SYS_openat2, AT_FDCWD, name, &how, sizeof how);
+  });
+  if (fd < 0) return Errno{};
+  return FileHandle{.fd = static_cast<int>(fd), .direct = (flags & O_DIRECT) != 0};
+}
+
+int KernelFileSystem::Close(FileHandle file) { return Host::Kernel().Close(file.fd); }
+
+IoResult KernelFileSystem::Read(FileHandle file, absl::Span<const iovec> into, int64_t offset) {
+  return ResultOf(TEMP_FAILURE_RETRY(offset == kCurrentPosition
+                                         ? readv(file.fd, into.data(), Count(into))
+                                         : preadv(file.fd, into.data(), Count(into), offset)));
+}
+
+IoResult KernelFileSystem::Write(FileHandle file, absl::Span<const iovec> from, int64_t offset) {
+  return ResultOf(TEMP_FAILURE_RETRY(offset == kCurrentPosition
+                                         ? writev(file.fd, from.data(), Count(from))
+                                         : pwritev(file.fd, from.data(), Count(from), offset)));
+}
+
+std::optional<size_t> KernelFileSystem::TryRead(FileHandle file, absl::Span<const iovec> into,
+                                                int64_t offset) {
+  size_t wanted = 0;
+  for (const iovec& piece : into) wanted += piece.iov_len;
+  if (file.direct || offset < 0 || wanted > kMaxInlineRead) return std::nullopt;
+  const ssize_t size = preadv2(file.fd, into.data(), Count(into), offset, RWF_NOWAIT);
+  if (size < 0) return std::nullopt;
+  if (static_cast<size_t>(size) == wanted) return size;
+  // A partly cached read is short too, and on Linux 5.10 it can even be empty.
+  struct stat status;
+  if (fstat(file.fd, &status) == 0 && offset + size == status.st_size) return size;
+  return std::nullopt;
+}
+
+int KernelFileSystem::Sync(FileHandle file, SyncMode mode) {
+  return ErrorOf(mode == SyncMode::kAll ? fsync(file.fd) : fdatasync(file.fd));
+}
+
+int KernelFileSystem::Truncate(FileHandle file, int64_t size) {
+  return ErrorOf(TEMP_FAILURE_RETRY(ftruncate(file.fd, size)));
+}
+
+int KernelFileSystem::SetPermissions(FileHandle file, mode_t permissions) {
+  return ErrorOf(fchmod(file.fd, permissions));
+}
+
+int KernelFileSystem::SetOwner(FileHandle file, uid_t user, gid_t group) {
+  return ErrorOf(fchown(file.fd, user, group));
+}
+
+Result<FileInfo> KernelFileSystem::Stat(FileHandle file) {
+  struct stat status;
+  if (fstat(file.fd, &status) < 0) return Errno{};
+  return InfoOf(status);
+}
+
+Result<FileInfo> KernelFileSystem::Stat(std::string_view path, Symlinks symlinks) {
+  struct stat status;
+  const int flags = symlinks == Symlinks::kFollow ? 0 : AT_SYMLINK_NOFOLLOW;
+  if (WithPath(path, [&](const char* name) { return fstatat(AT_FDCWD, name, &status, flags); }) <
+      0) {
+    return Errno{};
+  }
+  return InfoOf(status);
+}
+
+int KernelFileSystem::Rename(std::string_view from, std::string_view to) {
+  return WithPaths(from, to, rename);
+}
+
+int KernelFileSystem::Unlink(std::string_view path) { return ErrorOf(WithPath(path, unlink)); }
+
+int KernelFileSystem::MakeDirectory(std::string_view path, mode_t mode) {
+  return ErrorOf(WithPath(path, [mode](const char* name) { return mkdir(name, mode); }));
+}
+
+int KernelFileSystem::RemoveDirectory(std::string_view path) {
+  return ErrorOf(WithPath(path, rmdir));
+}
+
+int KernelFileSystem::Symlink(std::string_view target, std::string_view link) {
+  return WithPaths(target, link, symlink);
+}
+
+Result<std::string> KernelFileSystem::ReadLink(std::string_view path) {
+  char target[PATH_MAX];
+  const long size =
+      WithPath(path, [&](const char* name) { return readlink(name, target, sizeof target); });
+  if (size < 0) return Errno{};
+  return std::string(target, size);
+}
+
+Result<std::string> KernelFileSystem::RealPath(std::string_view path) {
+  char real[PATH_MAX];
+  if (WithPath(path, [&](const char* name) { return realpath(name, real) ? 0 : -1; }) < 0) {
+    return Errno{};
+  }
+  return std::string(real);
+}
+
+Result<std::vector<DirectoryEntry>> KernelFileSystem::ListDirectory(std::string_view path) {
+  DIR* directory = nullptr;
+  WithPath(path, [&](const char* name) { return (directory = opendir(name)) ? 0 : -1; });
+  if (directory == nullptr) return Errno{};
+  const absl::Cleanup close = [directory] { closedir(directory); };
+
+  std::vector<DirectoryEntry> entries;
+  for (;;) {
+    errno = 0;
+    const dirent* entry = readdir(directory);
+    if (entry == nullptr) break;
+    const std::string_view name = entry->d_name;
+    if (name == "." || name == "..") continue;
+    struct stat status;
+    status.st_mode = DTTOIF(entry->d_type);
+    if (entry->d_type == DT_UNKNOWN &&
+        fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
+      if (errno == ENOENT) continue;  // Removed meanwhile.
+      break;
+    }
+    entries.push_back({std::string(name), TypeOf(status.st_mode)});
+  }
+  if (errno != 0) return Errno{};
+  std::ranges::sort(entries, {}, &DirectoryEntry::name);
+  return entries;
+}
+
+uint64_t KernelFileSystem::Random() { return Host::Kernel().Random(); }
+
+}  // namespace weft

@@ -1,0 +1,83 @@
+// Threads for work that blocks. "weft/threadpool/executor.h" says how to submit and cancel.
+//
+// Threads start on demand, up to a limit, and retire when idle. They block all signals except
+// faults. The fast and slow lanes take turns, and each is first in, first out.
+//
+// Threads: any. One pool can serve many loops.
+// Lifetime: destroying it while work is pending stops the program. The destructor gives abandoned
+// clean-up work a second to finish, and does not wait for other abandoned work.
+
+#ifndef WEFT_THREADPOOL_THREAD_POOL_H_
+#define WEFT_THREADPOOL_THREAD_POOL_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/time/time.h"
+#include "weft/threadpool/executor.h"
+
+namespace weft {
+
+struct ThreadPoolOptions {
+  // 0 means twice the available cores, and at least 16. A limit of 1 is raised to 2, so that slow
+  // work always leaves a thread.
+  size_t max_threads = 0;
+  absl::Duration idle_timeout = absl::Seconds(10);
+  // For each lane. Work beyond it completes with kOverloaded.
+  size_t max_queued = 65536;
+  // Work that has waited longer completes with kOverloaded instead of running, and so does new
+  // work while its lane is that far behind.
+  absl::Duration max_queue_delay = absl::InfiniteDuration();
+  // Of the threads, as ps and debuggers show them. Linux keeps 15 bytes.
+  std::string name = "weft-pool";
+  // Stand-ins for tests. Null means the real one. `files` outlives the pool's threads.
+  FileSystem* files = nullptr;
+  std::shared_ptr<Resolver> resolver;
+};
+
+struct LaneStats {
+  size_t queued = 0;
+  size_t running = 0;
+  absl::Duration oldest_wait;  // Of the work that is queued now.
+  // Since the pool was made.
+  uint64_t started = 0;
+  uint64_t cancelled = 0;
+  uint64_t overloaded = 0;
+  absl::Duration total_wait;  // Of the work that has started.
+};
+
+struct ThreadPoolStats {
+  size_t threads = 0;
+  size_t idle_threads = 0;
+  LaneStats fast;  // Includes clean-up work.
+  LaneStats slow;
+};
+
+class ThreadPool final : public Executor {
+ public:
+  explicit ThreadPool(ThreadPoolOptions options = {});
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool() override;
+
+  size_t max_threads() const;
+  ThreadPoolStats stats() const;
+
+  FileSystem& files() override;
+  std::shared_ptr<Resolver> resolver() override;
+
+ private:
+  class State;
+
+  int Enqueue(Job& job) override;
+  Fate Stop(Job& job, Callback<> dispose) override;
+
+  // Shared with the threads, since one that runs abandoned work may outlive the pool.
+  const std::shared_ptr<State> state_;
+};
+
+}  // namespace weft
+
+#endif  // WEFT_THREADPOOL_THREAD_POOL_H_
