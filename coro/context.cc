@@ -1,0 +1,133 @@
+#include "weft/coro/context.h"
+
+#include <cxxabi.h>
+
+#if defined(ABSL_HAVE_ADDRESS_SANITIZER)
+#include <sanitizer/asan_interface.h>
+#include <sanitizer/lsan_interface.h>
+#elif defined(ABSL_HAVE_THREAD_SANITIZER)
+#include <sanitizer/tsan_interface.h>
+
+#include <vector>
+#endif
+
+// For functions that switch or never return: a sanitizer's entry and exit hooks would not pair up.
+#ifdef __clang__
+#define WEFT_UNINSTRUMENTED \
+  __attribute__((disable_sanitizer_instrumentation, no_sanitize("address")))
+#else
+#define WEFT_UNINSTRUMENTED __attribute__((no_sanitize("address", "thread")))
+#endif
+
+extern "C" void* weft_context_make(void* top, void (*start)(void*), void* argument);
+
+namespace weft {
+
+Context::Context() {
+  if (thread_exceptions_ == nullptr) {
+    thread_exceptions_ = reinterpret_cast<Exceptions*>(abi::__cxa_get_globals());
+  }
+#ifdef ABSL_HAVE_THREAD_SANITIZER
+  tsan_fiber_ = __tsan_get_current_fiber();
+#endif
+}
+
+Context::Context(std::span<char> stack, Entry entry, void* argument)
+    : stack_pointer_(weft_context_make(stack.data() + stack.size(), Start, this)),
+      entry_(entry),
+      argument_(argument) {
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+  stack_ = stack.data();
+  stack_size_ = stack.size();
+#endif
+}
+
+WEFT_UNINSTRUMENTED void Context::Start(void* self) {
+  Context& context = *static_cast<Context*>(self);
+  context.Arrived();
+  Context& next = context.entry_(context.argument_);
+  *thread_exceptions_ = next.exceptions_;
+  context.SanitizedSwitch(next, true);
+}
+
+#if defined(ABSL_HAVE_ADDRESS_SANITIZER)
+
+Context::~Context() {
+  if (stack_ == nullptr) return;
+  if (entry_ == nullptr) {
+    __lsan_unregister_root_region(stack_, stack_size_);
+    return;
+  }
+  // Frames that never returned are still poisoned.
+  const char* const top = static_cast<const char*>(stack_) + stack_size_;
+  __asan_unpoison_memory_region(stack_pointer_, top - static_cast<char*>(stack_pointer_));
+}
+
+WEFT_UNINSTRUMENTED void Context::SanitizedSwitch(Context& next, bool ending) {
+  next.came_from_ = this;
+  __sanitizer_start_switch_fiber(ending ? nullptr : &fake_stack_, next.stack_, next.stack_size_);
+  weft_context_switch(&stack_pointer_, next.stack_pointer_);
+  Arrived();
+}
+
+WEFT_UNINSTRUMENTED void Context::Arrived() {
+  Context& from = *came_from_;
+  const bool known = from.stack_ != nullptr;
+  __sanitizer_finish_switch_fiber(fake_stack_, &from.stack_, &from.stack_size_);
+  // LSan scans only the stack that is running, which is no longer the thread's own.
+  if (!known) __lsan_register_root_region(from.stack_, from.stack_size_);
+}
+
+#elif defined(ABSL_HAVE_THREAD_SANITIZER)
+
+namespace {
+
+// TSan's contexts are slow to make. A list shared by threads would order them, and hide races.
+struct SpareTsanFibers {
+  ~SpareTsanFibers() {
+    for (void* fiber : fibers) __tsan_destroy_fiber(fiber);
+  }
+  std::vector<void*> fibers;
+};
+thread_local SpareTsanFibers spare;
+
+void* TakeTsanFiber() {
+  if (spare.fibers.empty()) return __tsan_create_fiber(0);
+  void* const fiber = spare.fibers.back();
+  spare.fibers.pop_back();
+  return fiber;
+}
+
+}  // namespace
+
+Context::~Context() {
+  if (entry_ == nullptr || tsan_fiber_ == nullptr) return;
+  if (ended_ && spare.fibers.size() < 128) {
+    spare.fibers.push_back(tsan_fiber_);
+  } else {
+    __tsan_destroy_fiber(tsan_fiber_);
+  }
+}
+
+WEFT_UNINSTRUMENTED void Context::SanitizedSwitch(Context& next, bool ending) {
+  ended_ = ending;
+  if (next.tsan_fiber_ == nullptr) next.tsan_fiber_ = TakeTsanFiber();
+  __tsan_switch_to_fiber(next.tsan_fiber_, 0);
+  weft_context_switch(&stack_pointer_, next.stack_pointer_);
+}
+
+void Context::Arrived() {}
+
+#else
+
+Context::~Context() = default;
+
+void Context::SanitizedSwitch(Context& next, bool) {
+  weft_context_switch(&stack_pointer_, next.stack_pointer_);
+}
+
+void Context::Arrived() {}
+
+#endif
+
+}  // namespace weft

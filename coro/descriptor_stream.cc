@@ -1,0 +1,68 @@
+#include "weft/coro/descriptor_stream.h"
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+
+#include "weft/coro/io.h"
+#include "weft/coro/status.h"
+#include "weft/loop/socket.h"
+
+namespace weft {
+namespace {
+
+iovec Piece(std::string_view bytes) { return {const_cast<char*>(bytes.data()), bytes.size()}; }
+
+// Apart, so that a plain write does not have the array in its frame.
+[[gnu::noinline]] IoResult WriteVector(Descriptor& to, std::string_view first,
+                                       absl::Span<const std::string_view> rest) {
+  std::array<iovec, 32> pieces;
+  pieces[0] = Piece(first);
+  rest = rest.subspan(0, pieces.size() - 1);
+  std::ranges::transform(rest, pieces.begin() + 1, Piece);
+  return AwaitIo(IoRequest::WriteVector(to, {pieces.data(), rest.size() + 1}));
+}
+
+}  // namespace
+
+std::string DescriptorStream::Name() const {
+  return descriptor_.kind() == Descriptor::Kind::kPipe ? "pipe" : "socket";
+}
+
+absl::Status DescriptorStream::Check(int error, std::string_view call) const {
+  return error == 0 ? absl::OkStatus() : ErrnoStatus(error, call, Name());
+}
+
+absl::StatusOr<size_t> DescriptorStream::DoRead(std::span<char> buffer) {
+  const IoResult size = AwaitIo(IoRequest::Read(descriptor_, buffer));
+  if (!size.ok()) return Check(size.error(), "read");
+  return *size;
+}
+
+absl::StatusOr<size_t> DescriptorStream::DoWrite(std::string_view first,
+                                                 absl::Span<const std::string_view> rest) {
+  const IoResult size = rest.empty() ? AwaitIo(IoRequest::Write(descriptor_, first))
+                                     : WriteVector(descriptor_, first, rest);
+  if (!size.ok()) return Check(size.error(), "write");
+  return *size;
+}
+
+absl::Status DescriptorStream::DoCloseWrite() {
+  // A pipe's end goes one way, so closing it is the only way to say "no more".
+  if (descriptor_.kind() == Descriptor::Kind::kPipe) return DoClose();
+  return Check(ShutdownWrite(descriptor_), "shutdown");
+}
+
+void DescriptorStream::DoAbort() {
+  // It can only fail on a socket that is already closed.
+  if (descriptor_.kind() == Descriptor::Kind::kTcp) std::ignore = ResetOnClose(descriptor_);
+}
+
+absl::Status DescriptorStream::DoClose() {
+  if (!descriptor_.is_open() || std::exchange(closing_, true)) return absl::OkStatus();
+  const int error = AwaitIo(IoRequest::Close(descriptor_)).error();
+  closing_ = false;
+  return Check(error, "close");
+}
+
+}  // namespace weft

@@ -1,0 +1,41 @@
+// What a fiber can ask of its loop: the time, a pause, and whether it is cancelled.
+//
+// A fiber stays on the thread that started it, and gives the thread up only in a call that may
+// wait. Fibers of one loop share its thread_local variables and errno.
+//
+// Threads: fibers only, except InFiber.
+
+#ifndef WEFT_CORO_FIBER_H_
+#define WEFT_CORO_FIBER_H_
+
+#include <cstddef>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "weft/loop/instant.h"
+#include "weft/loop/loop.h"
+
+namespace weft {
+
+bool InFiber();
+Loop& CurrentLoop();
+// The loop's number in its Runtime.
+size_t CurrentLoopIndex();
+
+// The monotonic clock.
+Instant Now();
+
+// Waits at least that long. Cancelling ends the wait early.
+absl::Status Sleep(absl::Duration duration);
+absl::Status SleepUntil(Instant deadline);
+
+// Lets the loop's other fibers, timers and I/O run. It does so even when cancelled.
+void Yield();
+
+// OK, or the status that a wait would fail with now. Call it now and then in a long computation: it
+// notices a timeout that has just passed, and yields when the fiber has run for long enough.
+absl::Status CheckCancelled();
+
+}  // namespace weft
+
+#endif  // WEFT_CORO_FIBER_H_

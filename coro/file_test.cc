@@ -1,0 +1,73 @@
+#include "weft/coro/file.h"
+
+#include <unistd.h>
+
+#include <string>
+
+#include "gtest/gtest.h"
+#include "weft/coro/cancel.h"
+#include "weft/coro/paths.h"
+#include "weft/coro/testing/each_backend.h"
+#include "weft/loop/testing/process_state.h"
+
+namespace weft {
+namespace {
+
+using testing::ErrnoIn;
+
+WEFT_FIBER_SUITE(FileTest);
+
+WEFT_FIBER_TEST(FileTest, ReadsInlineAndThroughThePool) {
+  const testing::TempDirectory directory;
+  const std::string contents = testing::Pattern(1'000'000);
+  File file = *File::Open(directory.Write("file", contents));
+  EXPECT_EQ(file.Stat()->size, 1'000'000);
+  std::string buffer(2'000'000, '\0');
+  EXPECT_EQ(*file.Read(std::span(buffer).first(10), 5), 10U);
+  EXPECT_EQ(buffer.substr(0, 10), contents.substr(5, 10));
+  EXPECT_EQ(*file.Read(buffer, 0), contents.size());
+  EXPECT_TRUE(buffer.starts_with(contents));
+  EXPECT_OK(file.Close());
+  EXPECT_OK(file.Close());
+  EXPECT_EQ(ErrnoIn(file.Read(buffer, 0)), EBADF);
+}
+
+WEFT_FIBER_TEST(FileTest, ErrorsNameTheCallAndThePath) {
+  const absl::Status status = File::Open("/no/such\nfile").status();
+  EXPECT_TRUE(absl::IsNotFound(status));
+  EXPECT_EQ(ErrnoOf(status), ENOENT);
+  EXPECT_EQ(status.message(), "open /no/such\\nfile: No such file or directory");
+  const Timeout expired(absl::ZeroDuration());
+  EXPECT_EQ(Stat("/").status().message(), "stat /: timed out");
+}
+
+WEFT_FIBER_TEST(FileTest, CancellationStopsReadsButNotClose) {
+  const testing::TempDirectory directory;
+  File file = *File::Open(directory.Write("file", "x"));
+  const Timeout expired(absl::ZeroDuration());
+  char byte = 0;
+  EXPECT_EQ(ErrnoIn(file.Read({&byte, 1}, 0)), ETIMEDOUT);
+  EXPECT_OK(file.Close());
+}
+
+TEST_P(FileTest, ADroppedFileIsClosedByTheEndOfTheRuntime) {
+  const size_t baseline = testing::OpenDescriptors();
+  testing::RunInFiber(
+      [] {
+        for (int i = 0; i < 50; ++i) EXPECT_OK(File::Open("/dev/null"));
+      },
+      Options());
+  EXPECT_EQ(testing::OpenDescriptors(), baseline);
+}
+
+WEFT_FIBER_TEST(FileTest, StatAndRealPathKnowAboutLinks) {
+  const testing::TempDirectory directory;
+  const std::string file = directory.Write("file", "");
+  ASSERT_EQ(symlink("file", (directory / "link").c_str()), 0);
+  EXPECT_EQ(Stat(directory / "link")->type, FileType::kRegular);
+  EXPECT_EQ(Stat(directory / "link", Symlinks::kDoNotFollow)->type, FileType::kSymlink);
+  EXPECT_EQ(*RealPath(directory / "./link"), std::filesystem::canonical(file));
+}
+
+}  // namespace
+}  // namespace weft

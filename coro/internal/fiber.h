@@ -1,0 +1,125 @@
+// A fiber's record, which lives at the top of its own stack, and its chain of cancel blocks.
+//
+// Whoever spawns a fiber fills the record in. From its launch on, only its loop's thread touches
+// it, except where a field says otherwise.
+
+#ifndef WEFT_CORO_INTERNAL_FIBER_H_
+#define WEFT_CORO_INTERNAL_FIBER_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "absl/status/status.h"
+#include "weft/coro/context.h"
+#include "weft/coro/internal/outcome.h"
+#include "weft/coro/stack.h"
+#include "weft/loop/callback.h"
+#include "weft/loop/instant.h"
+#include "weft/loop/loop.h"
+#include "weft/queue/list.h"
+#include "weft/queue/require.h"
+
+namespace weft {
+class Scope;
+}
+
+namespace weft::internal {
+
+class Scheduler;
+struct Fiber;
+struct LocalBinding;
+
+enum class CancelReason : uint8_t { kNone, kCancelled, kTimedOut };
+
+// One Timeout, Shield, CancelOn or scope. A fiber's blocks form a chain, as they do on its stack.
+struct CancelBlock {
+  CancelBlock* outer = nullptr;
+  CancelBlock* inner = nullptr;
+  Scope* scope = nullptr;                     // Whose children are cancelled along with it.
+  Instant deadline = Instant::Never();        // The earliest that applies here.
+  CancelReason reason = CancelReason::kNone;  // Set once, from this block or one around it.
+  bool shield = false;
+};
+
+class FiberOwner {
+ public:
+  // Runs on the fiber, after its function and that function's captures are gone.
+  virtual void OnExit(Fiber& fiber, Outcome outcome) = 0;
+
+ protected:
+  ~FiberOwner() = default;
+};
+
+struct ReadyTag;
+struct SiblingTag;
+
+// The sibling link belongs to the scope, and if `shared`, is guarded by its mutex.
+struct Fiber : ListNode<ReadyTag>, ListNode<SiblingTag> {
+  Fiber(Scheduler& home, Stack memory, std::span<char> frames, Context::Entry entry)
+      : context(frames, entry, this), scheduler(home), stack(memory) {}
+
+  CancelReason cancel_reason() const { return innermost->reason; }
+
+  void Push(CancelBlock& block) {
+    block.outer = innermost;
+    if (!block.shield) {
+      block.reason = innermost->reason;
+      block.deadline = std::min(block.deadline, innermost->deadline);
+    }
+    innermost->inner = &block;
+    innermost = &block;
+  }
+
+  void Pop(CancelBlock& block);
+
+  Context context;
+  Scheduler& scheduler;
+  CancelBlock* innermost = &root;
+  // Set while it is parked in a wait that reacts to cancellation. Called at most once.
+  const Callback<>* on_cancel = nullptr;
+  const char* waiting_for = nullptr;
+
+  CancelBlock root;
+  Fiber* next_to_cancel = nullptr;
+  std::shared_ptr<const LocalBinding> locals;
+  Stack stack;
+  FiberOwner* owner = nullptr;
+  void* closure = nullptr;
+  absl::Status (*run)(void* closure) = nullptr;
+  bool shared = false;  // Its scope, or whoever spawned it, is on another thread.
+  Task start_task;      // Posted by the spawner.
+  Task cancel_task;     // Posted by the scope, under its mutex.
+};
+
+// Null in a loop's callbacks and on plain threads.
+inline constinit thread_local Fiber* current_fiber = nullptr;
+
+inline Fiber& CurrentFiber() {
+  WEFT_REQUIRE(
+      current_fiber != nullptr,
+      "this call needs a fiber: a loop callback, a pool job or a plain thread cannot make it");
+  return *current_fiber;
+}
+
+inline void Fiber::Pop(CancelBlock& block) {
+  WEFT_REQUIRE(this == current_fiber && innermost == &block,
+               "timeouts, shields and scopes end on their own fiber, innermost first");
+  innermost = block.outer;
+  innermost->inner = nullptr;
+}
+
+// Cancels `block` and everything beneath it, up to any shields. On the fiber's loop.
+void Cancel(Fiber& fiber, CancelBlock& block, CancelReason reason);
+
+// OK for kNone.
+absl::Status StatusOf(CancelReason reason);
+
+inline int ErrnoOf(CancelReason reason) {
+  return reason == CancelReason::kTimedOut ? ETIMEDOUT : ECANCELED;
+}
+
+}  // namespace weft::internal
+
+#endif  // WEFT_CORO_INTERNAL_FIBER_H_

@@ -1,0 +1,155 @@
+// The context switch, for x86-64 and AArch64.
+//
+//   void* weft_context_make(void* top, void (*start)(void*), void* argument);
+//     Lays out a stack as if it had been switched away from, and returns its stack pointer.
+//   void weft_context_switch(void** save, void* resume);
+//     Pushes what the ABI says a callee preserves, stores the stack pointer in *save, and pops
+//     the same from `resume`.
+//
+// The stack pointer is valid at every instruction, so signals may arrive at any time. Loading the
+// floating-point controls is slow, so it is done only when they differ.
+
+#define FUNCTION(name) .globl name; .hidden name; .type name, %function; .p2align 4; name: .cfi_startproc
+#define END(name) .cfi_endproc; .size name, . - name
+
+  .text
+
+#if defined(__x86_64__)
+
+#define PUSH(r) pushq r; .cfi_adjust_cfa_offset 8; .cfi_rel_offset r, 0
+#define POP(r) popq r; .cfi_adjust_cfa_offset -8; .cfi_restore r
+
+// From the stack pointer up: MXCSR, the x87 control word, r15, r14, r13, r12, rbx, rbp, rip.
+FUNCTION(weft_context_switch)
+  PUSH(%rbp)
+  PUSH(%rbx)
+  PUSH(%r12)
+  PUSH(%r13)
+  PUSH(%r14)
+  PUSH(%r15)
+  subq $8, %rsp
+  .cfi_adjust_cfa_offset 8
+  stmxcsr (%rsp)
+  fnstcw 4(%rsp)
+  movl (%rsp), %eax
+  movzwl 4(%rsp), %ecx
+
+  movq %rsp, (%rdi)
+  movq %rsi, %rsp
+
+  xorl (%rsp), %eax
+  xorw 4(%rsp), %cx
+  andl $0xffc0, %eax  // The low bits are status flags.
+  orl %ecx, %eax
+  jnz 2f
+  .cfi_remember_state
+1:
+  addq $8, %rsp
+  .cfi_adjust_cfa_offset -8
+  POP(%r15)
+  POP(%r14)
+  POP(%r13)
+  POP(%r12)
+  POP(%rbx)
+  POP(%rbp)
+  ret
+2:
+  .cfi_restore_state
+  ldmxcsr (%rsp)
+  fldcw 4(%rsp)
+  jmp 1b
+END(weft_context_switch)
+
+FUNCTION(weft_context_make)
+  andq $-16, %rdi
+  leaq -80(%rdi), %rax
+  stmxcsr (%rax)
+  fnstcw 4(%rax)
+  movq %rsi, 32(%rax)  // r12
+  movq %rdx, 40(%rax)  // rbx
+  movq $0, 48(%rax)    // rbp ends the chain of frame pointers.
+  leaq .Lfirst_resume(%rip), %rcx
+  movq %rcx, 56(%rax)
+  ret
+END(weft_context_make)
+
+FUNCTION(weft_context_root)
+  .cfi_undefined %rip  // Unwinders stop here.
+  nop                  // They look up the byte before a return address.
+.Lfirst_resume:
+  movq %rbx, %rdi
+  callq *%r12
+  ud2
+END(weft_context_root)
+
+#elif defined(__aarch64__)
+
+#define SAVE(a, b, at) stp a, b, [sp, at]; .cfi_rel_offset a, at; .cfi_rel_offset b, at + 8
+#define LOAD(a, b, at) ldp a, b, [sp, at]; .cfi_restore a; .cfi_restore b
+
+// From the stack pointer up: x19 to x30, d8 to d15, FPCR.
+FUNCTION(weft_context_switch)
+  sub sp, sp, 176
+  .cfi_adjust_cfa_offset 176
+  SAVE(x19, x20, 0)
+  SAVE(x21, x22, 16)
+  SAVE(x23, x24, 32)
+  SAVE(x25, x26, 48)
+  SAVE(x27, x28, 64)
+  SAVE(x29, x30, 80)
+  SAVE(d8, d9, 96)
+  SAVE(d10, d11, 112)
+  SAVE(d12, d13, 128)
+  SAVE(d14, d15, 144)
+  mrs x9, fpcr
+  str x9, [sp, 160]
+
+  mov x10, sp
+  str x10, [x0]
+  mov sp, x1
+
+  ldr x10, [sp, 160]
+  cmp x9, x10
+  b.eq 1f
+  msr fpcr, x10
+1:
+  LOAD(x19, x20, 0)
+  LOAD(x21, x22, 16)
+  LOAD(x23, x24, 32)
+  LOAD(x25, x26, 48)
+  LOAD(x27, x28, 64)
+  LOAD(x29, x30, 80)
+  LOAD(d8, d9, 96)
+  LOAD(d10, d11, 112)
+  LOAD(d12, d13, 128)
+  LOAD(d14, d15, 144)
+  add sp, sp, 176
+  .cfi_adjust_cfa_offset -176
+  ret
+END(weft_context_switch)
+
+FUNCTION(weft_context_make)
+  and x0, x0, -16
+  sub x0, x0, 176
+  stp x1, x2, [x0]  // x19, x20
+  adr x9, .Lfirst_resume
+  stp xzr, x9, [x0, 80]  // x29 ends the chain of frame pointers.
+  mrs x9, fpcr
+  str x9, [x0, 160]
+  ret
+END(weft_context_make)
+
+FUNCTION(weft_context_root)
+  .cfi_undefined x30  // Unwinders stop here.
+  nop                 // They look up the instruction before a return address.
+.Lfirst_resume:
+  mov x0, x20
+  blr x19
+  brk 0
+END(weft_context_root)
+
+#else
+#error "Weft's fibers run on x86-64 and AArch64."
+#endif
+
+  .section .note.GNU-stack, "", %progbits

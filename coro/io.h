@@ -1,0 +1,27 @@
+// Any of the loop's operations, as a straight-line call.
+//
+//   weft::IoResult size = weft::AwaitIo(weft::IoRequest::Read(socket, buffer));
+//
+// Threads: fibers only.
+
+#ifndef WEFT_CORO_IO_H_
+#define WEFT_CORO_IO_H_
+
+#include "absl/status/status.h"
+#include "weft/loop/operation.h"
+#include "weft/loop/result.h"
+
+namespace weft {
+
+// Cancelling gives ECANCELED, or ETIMEDOUT for a timeout, and then nothing was transferred. A close
+// ignores cancellation, and what it ends gives ECANCELED too.
+IoResult AwaitIo(const IoRequest& request);
+
+// Wait on a descriptor that Weft does not own, such as a database client's. They are
+// level-triggered, also return on an error or hang-up, and leave nothing behind when cancelled.
+absl::Status WaitReadable(int fd);
+absl::Status WaitWritable(int fd);
+
+}  // namespace weft
+
+#endif  // WEFT_CORO_IO_H_

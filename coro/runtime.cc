@@ -1,0 +1,70 @@
+#include "weft/coro/runtime.h"
+
+#include <optional>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "weft/coro/internal/loop_threads.h"
+#include "weft/coro/internal/scheduler.h"
+#include "weft/coro/status.h"
+#include "weft/threadpool/cores.h"
+
+namespace weft {
+namespace {
+
+struct MainOwner final : internal::FiberOwner {
+  void OnExit(internal::Fiber&, internal::Outcome ended) override { outcome = std::move(ended); }
+
+  std::optional<internal::Outcome> outcome;
+};
+
+}  // namespace
+
+absl::Status Runtime::Run(const RuntimeOptions& options, absl::FunctionRef<absl::Status()> main) {
+  WEFT_REQUIRE(Loop::Current() == nullptr, "Runtime::Run would block the loop that calls it");
+  if (options.loops > kMaxLoops) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(options.loops, " loops are over the limit of ", kMaxLoops));
+  }
+  internal::LoopThreads threads;
+  WEFT_RETURN_IF_ERROR(
+      threads.Start(options.loops != 0 ? options.loops : AvailableCores(), options.loop));
+  ThreadPool pool(options.pool);
+  Runtime runtime(options, threads.loops(), pool);
+  // The last fiber of another loop may still be leaving its stack.
+  const absl::Cleanup stop = [&threads] { threads.StopOthers(); };
+  return runtime.RunOnFirstLoop(main);
+}
+
+Runtime& Runtime::Current() { return internal::CurrentFiber().scheduler.runtime(); }
+
+Runtime::Runtime(RuntimeOptions options, absl::Span<Loop* const> loops, Executor& pool,
+                 ReadyOrder* order)
+    : options_(std::move(options)), pool_(pool) {
+  WEFT_REQUIRE(!loops.empty(), "a runtime needs a loop");
+  for (Loop* loop : loops) {
+    schedulers_.push_back(
+        std::make_unique<internal::Scheduler>(*this, schedulers_.size(), *loop, stacks_, order));
+  }
+}
+
+Runtime::~Runtime() = default;
+
+absl::Status Runtime::RunOnFirstLoop(absl::FunctionRef<absl::Status()> main) {
+  const Loop::Hold hold(loop(0));
+  WEFT_ASSIGN_OR_RETURN(internal::Fiber* const fiber,
+                        scheduler(0).Create(0, internal::Closure::Of(main), false));
+  MainOwner owner;
+  fiber->owner = &owner;
+  scheduler(0).MakeReady(*fiber);
+  while (!owner.outcome) loop(0).RunOnce();
+  return std::move(*owner.outcome).ReturnOrRethrow();
+}
+
+Loop& Runtime::loop(size_t index) const {
+  WEFT_REQUIRE(index < loop_count(), "there is no loop with that number");
+  return scheduler(index).loop();
+}
+
+}  // namespace weft

@@ -1,0 +1,87 @@
+// The loops that fibers run on, one for each core, and the thread pool that they share.
+//
+//   absl::Status status = weft::Runtime::Run({}, [] { return DoEverything(); });
+//
+// A whole program is simpler with RunMain, in "weft/coro/run_main.h".
+//
+// Threads: accessors may be used from any thread.
+
+#ifndef WEFT_CORO_RUNTIME_H_
+#define WEFT_CORO_RUNTIME_H_
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "weft/coro/stack.h"
+#include "weft/loop/loop.h"
+#include "weft/loop/options.h"
+#include "weft/threadpool/executor.h"
+#include "weft/threadpool/thread_pool.h"
+
+namespace weft {
+namespace internal {
+class Scheduler;
+}
+
+inline constexpr size_t kMaxLoops = 1024;
+
+struct RuntimeOptions {
+  // 0 means one for each core that the process may use, by affinity and cgroup quota.
+  size_t loops = 0;
+  // With an automatic choice, each loop falls back to epoll by itself.
+  LoopOptions loop;
+  ThreadPoolOptions pool;
+  // For fibers that do not ask for another size.
+  size_t stack_size = kDefaultStackSize;
+  // Spawn fails beyond this.
+  size_t max_fibers_per_loop = 2'000'000;
+};
+
+// Replaces first in, first out as the order in which ready fibers run.
+class ReadyOrder {
+ public:
+  virtual ~ReadyOrder() = default;
+  // Which of the `ready` fibers is next, counting from the oldest.
+  virtual size_t Pick(size_t ready) = 0;
+};
+
+class Runtime {
+ public:
+  // Runs `main` in a fiber, and returns its status or rethrows its exception once it has ended. The
+  // calling thread is loop 0, and other loops get threads of their own. Not from a fiber.
+  static absl::Status Run(const RuntimeOptions& options, absl::FunctionRef<absl::Status()> main);
+
+  // The calling fiber's.
+  static Runtime& Current();
+
+  // A runtime over parts that the caller makes and runs, as a simulation does. They outlive it, and
+  // no loop may be in a turn when it is destroyed.
+  Runtime(RuntimeOptions options, absl::Span<Loop* const> loops, Executor& pool,
+          ReadyOrder* order = nullptr);
+  ~Runtime();
+
+  // Starts `main` on loop 0 of such a runtime, and turns that loop until it has ended.
+  absl::Status RunOnFirstLoop(absl::FunctionRef<absl::Status()> main);
+
+  const RuntimeOptions& options() const { return options_; }
+  size_t loop_count() const { return schedulers_.size(); }
+  Loop& loop(size_t index) const;
+  Executor& pool() const { return pool_; }
+
+  // Not part of the public interface.
+  internal::Scheduler& scheduler(size_t index) const { return *schedulers_[index]; }
+
+ private:
+  const RuntimeOptions options_;
+  Executor& pool_;
+  StackPool stacks_;
+  std::vector<std::unique_ptr<internal::Scheduler>> schedulers_;
+};
+
+}  // namespace weft
+
+#endif  // WEFT_CORO_RUNTIME_H_

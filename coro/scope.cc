@@ -1,0 +1,163 @@
+#include "weft/coro/scope.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "weft/coro/internal/scheduler.h"
+#include "weft/coro/runtime.h"
+#include "weft/coro/status.h"
+#include "weft/coro/waiter.h"
+
+namespace weft {
+
+using internal::CancelReason;
+using internal::Fiber;
+using internal::Outcome;
+using internal::Scheduler;
+
+Scope::Scope() : parent_(internal::CurrentFiber()) {
+  parent_.Push(block_);
+  shared_reason_ = block_.reason;
+}
+
+Scope::~Scope() { parent_.Pop(block_); }
+
+absl::Status Scope::Run(absl::FunctionRef<absl::Status(Scope&)> body) {
+  Scope scope;
+  if (Outcome outcome = Outcome::Of([&] { return body(scope); }); !outcome.ok()) {
+    scope.Fail(std::move(outcome), scope.block_.reason != CancelReason::kNone);
+  }
+  scope.Join();
+  if (!scope.failure_.ok()) return std::move(scope.failure_).ReturnOrRethrow();
+  return scope.cancel_requested_ ? absl::OkStatus() : std::move(scope.cancellation_);
+}
+
+Scheduler* Scope::ChooseScheduler(size_t loop) const {
+  Runtime& runtime = parent_.scheduler.runtime();
+  if (loop != kCurrentLoop) return loop < runtime.loop_count() ? &runtime.scheduler(loop) : nullptr;
+  if (parent_.scheduler.IsCurrent()) return &parent_.scheduler;
+  for (size_t index = 0; index < runtime.loop_count(); ++index) {
+    if (runtime.scheduler(index).IsCurrent()) return &runtime.scheduler(index);
+  }
+  return &parent_.scheduler;
+}
+
+absl::Status Scope::SpawnClosure(const SpawnOptions& options, const internal::Closure& closure) {
+  Scheduler* const scheduler = ChooseScheduler(options.loop);
+  if (scheduler == nullptr) {
+    return absl::InvalidArgumentError(absl::StrCat("spawn: there is no loop ", options.loop,
+                                                   " among ",
+                                                   parent_.scheduler.runtime().loop_count()));
+  }
+  const bool shared = scheduler != &parent_.scheduler || !scheduler->IsCurrent();
+  WEFT_ASSIGN_OR_RETURN(Fiber* const child, scheduler->Create(options.stack_size, closure, shared));
+  child->owner = this;
+  child->root.deadline = block_.deadline;
+  if (const Fiber* spawner = internal::current_fiber) child->locals = spawner->locals;
+  if (shared) {
+    shared_.store(true, std::memory_order_relaxed);
+    const std::lock_guard lock(mutex_);
+    child->root.reason = shared_reason_;
+    shared_children_.PushBack(*child);
+  } else {
+    child->root.reason = block_.reason;
+    own_children_.PushBack(*child);
+  }
+  scheduler->Launch(*child);
+  return absl::OkStatus();
+}
+
+void Scope::OnExit(Fiber& child, Outcome outcome) {
+  if (!outcome.ok()) Fail(std::move(outcome), child.root.reason != CancelReason::kNone);
+
+  if (!child.shared) {
+    child.ListNode<internal::SiblingTag>::Unlink();
+    if (own_children_.empty() && std::exchange(parent_parked_, false)) {
+      parent_.scheduler.MakeReady(parent_);
+    }
+    return;
+  }
+
+  Waiter* joiner = nullptr;
+  {
+    const std::lock_guard lock(mutex_);
+    child.ListNode<internal::SiblingTag>::Unlink();
+    if (shared_children_.empty()) joiner = std::exchange(joiner_, nullptr);
+  }
+  // The scope may be gone from here on.
+  child.scheduler.loop().Withdraw(child.cancel_task);
+  if (joiner != nullptr) joiner->Wake();
+}
+
+void Scope::Fail(Outcome outcome, bool was_cancelled) {
+  Lock lock(mutex_);
+  if (was_cancelled && internal::IsCancellation(outcome.status)) {
+    cancellation_.Update(std::exchange(outcome.status, absl::OkStatus()));
+  } else if (failure_.ok()) {
+    failure_ = std::exchange(outcome, {});
+  }
+  CancelAndUnlock(lock, was_cancelled && failure_.ok() && absl::IsDeadlineExceeded(cancellation_)
+                            ? CancelReason::kTimedOut
+                            : CancelReason::kCancelled);
+  if (!outcome.ok()) outcome.Log();
+}
+
+void Scope::Cancel() {
+  Lock lock(mutex_);
+  cancel_requested_ = true;
+  CancelAndUnlock(lock, CancelReason::kCancelled);
+}
+
+void Scope::CancelAndUnlock(Lock& lock, CancelReason reason) {
+  auto cancel = [this, reason] { internal::Cancel(parent_, block_, reason); };
+  const bool here = parent_.scheduler.IsCurrent();
+  if (!here && !std::exchange(cancel_posted_, true)) {
+    shared_.store(true, std::memory_order_relaxed);
+    parent_.scheduler.loop().Post(cancel_task_, cancel);
+  }
+  lock.unlock();
+  if (here) cancel();
+}
+
+void Scope::CancelChildren(CancelReason reason, Fiber*& to_visit) {
+  auto mark = [&](Fiber& child) {
+    if (child.root.reason != CancelReason::kNone) return;
+    child.root.reason = reason;
+    child.next_to_cancel = std::exchange(to_visit, &child);
+  };
+  for (Fiber& child : own_children_) mark(child);
+
+  const std::lock_guard lock(mutex_);
+  shared_reason_ = reason;
+  for (Fiber& child : shared_children_) {
+    if (child.scheduler.IsCurrent()) {
+      mark(child);
+    } else {
+      child.scheduler.loop().Post(
+          child.cancel_task, [&child, reason] { internal::Cancel(child, child.root, reason); });
+    }
+  }
+}
+
+void Scope::Join() {
+  for (;;) {
+    if (!own_children_.empty()) {
+      parent_parked_ = true;
+      parent_.scheduler.Park(parent_, "children");
+      continue;
+    }
+    if (!shared_.load(std::memory_order_relaxed)) return;
+    Waiter waiter("children");
+    {
+      const std::lock_guard lock(mutex_);
+      if (shared_children_.empty()) {
+        if (cancel_posted_) parent_.scheduler.loop().Withdraw(cancel_task_);
+        return;
+      }
+      joiner_ = &waiter;
+    }
+    waiter.WaitUntilWoken();
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,115 @@
+// Every fiber belongs to a scope, which does not end until they all have. For a fixed set of
+// fibers, All and Race in "weft/coro/combine.h" are simpler.
+//
+//   std::vector<Page> pages(urls.size());  // Declared outside the body, so children may borrow it.
+//   absl::Status status = weft::WithScope([&](weft::Scope& scope) -> absl::Status {
+//     for (size_t i = 0; i < urls.size(); ++i) {
+//       WEFT_RETURN_IF_ERROR(scope.Spawn([&, i] { return Fetch(urls[i], pages[i]); }));
+//     }
+//     return absl::OkStatus();
+//   });
+//
+// Threads: WithScope needs a fiber. Spawn and Cancel may be called from anywhere, until it returns.
+// Lifetime: children outlive the body's own variables. They may borrow only the scope and what is
+// declared outside the body.
+
+#ifndef WEFT_CORO_SCOPE_H_
+#define WEFT_CORO_SCOPE_H_
+
+#include <atomic>
+#include <cstddef>
+#include <limits>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "weft/coro/internal/closure.h"
+#include "weft/coro/internal/fiber.h"
+#include "weft/loop/loop.h"
+#include "weft/queue/list.h"
+
+namespace weft {
+
+class Waiter;
+
+// The spawner's loop. Outside the scope's Runtime, the scope's own.
+inline constexpr size_t kCurrentLoop = std::numeric_limits<size_t>::max();
+
+struct SpawnOptions {
+  // A number below Runtime::loop_count(), or one of the constants above.
+  size_t loop = kCurrentLoop;
+  // 0 means the Runtime's default.
+  size_t stack_size = 0;
+};
+
+class Scope final : private internal::FiberOwner {
+ public:
+  // Starts a fiber that runs `function`, which returns absl::Status or void. It never switches. It
+  // fails, and starts nothing, at the fiber limit or if there is no memory for a stack. The child
+  // inherits the cancellation and timeouts around the scope, not those inside the body. In a
+  // cancelled scope it still runs, already cancelled.
+  template <typename F>
+  absl::Status Spawn(const SpawnOptions& options, F function) {
+    return SpawnClosure(options, internal::Closure::Of(function));
+  }
+  template <typename F>
+  absl::Status Spawn(F function) {
+    return SpawnClosure({}, internal::Closure::Of(function));
+  }
+
+  // Cancels the body and all children. That is not an error: WithScope then returns OK, unless one
+  // of them fails for a reason of its own.
+  void Cancel();
+
+ private:
+  template <typename Body>
+  friend absl::Status WithScope(Body&& body);
+  friend void internal::Cancel(internal::Fiber&, internal::CancelBlock&, internal::CancelReason);
+  using Lock = std::unique_lock<std::mutex>;
+  using Children = List<internal::Fiber, internal::SiblingTag>;
+
+  static absl::Status Run(absl::FunctionRef<absl::Status(Scope&)> body);
+
+  Scope();
+  ~Scope();
+
+  absl::Status SpawnClosure(const SpawnOptions& options, const internal::Closure& closure);
+  internal::Scheduler* ChooseScheduler(size_t loop) const;
+  void OnExit(internal::Fiber& child, internal::Outcome outcome) override;
+  void Fail(internal::Outcome outcome, bool was_cancelled);
+  void CancelAndUnlock(Lock& lock, internal::CancelReason reason);
+  void CancelChildren(internal::CancelReason reason, internal::Fiber*& to_visit);
+  void Join();
+
+  // Children that are spawned from the scope's loop, and run on it, need no lock.
+  internal::Fiber& parent_;
+  internal::CancelBlock block_{.scope = this};
+  Children own_children_;
+  bool parent_parked_ = false;
+
+  // Set before another thread first uses what follows, so that Join knows to take the lock.
+  std::atomic<bool> shared_ = false;
+  std::mutex mutex_;
+  Children shared_children_;
+  Waiter* joiner_ = nullptr;
+  internal::CancelReason shared_reason_ = internal::CancelReason::kNone;
+  Task cancel_task_;
+  bool cancel_posted_ = false;
+  bool cancel_requested_ = false;
+  internal::Outcome failure_;
+  absl::Status cancellation_;  // The first status that only reported being cancelled.
+};
+
+// Calls `body(scope)`, which returns absl::Status or void, then waits for the scope's children. The
+// first error or exception of any of them cancels the rest, and is returned or rethrown once all
+// have ended. Later ones are logged. When cancelled from outside it still waits for every child.
+template <typename Body>
+absl::Status WithScope(Body&& body) {
+  return Scope::Run([&body](Scope& scope) { return internal::CallForStatus(body, scope); });
+}
+
+}  // namespace weft
+
+#endif  // WEFT_CORO_SCOPE_H_

@@ -1,0 +1,197 @@
+#include "weft/coro/scope.h"
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <random>
+#include <stdexcept>
+#include <string>
+#include <thread>
+
+#include "gtest/gtest.h"
+#include "weft/coro/cancel.h"
+#include "weft/coro/combine.h"
+#include "weft/coro/testing/each_backend.h"
+
+namespace weft {
+namespace {
+
+using testing::ErrnoIn;
+using testing::Forever;
+
+WEFT_FIBER_SUITE(ScopeTest);
+
+WEFT_FIBER_TEST(ScopeTest, JoinsChildrenAndDestroysTheirCaptures) {
+  const auto token = std::make_shared<int>();
+  std::atomic<int> ended = 0;
+  EXPECT_OK(WithScope([&](Scope& scope) {
+    for (size_t i = 0; i < 20; ++i) {
+      EXPECT_OK(scope.Spawn({.loop = i % 2}, [&ended, token, moved = std::make_unique<int>(1)] {
+        EXPECT_OK(Sleep(absl::Microseconds(100)));
+        ended += *moved;
+      }));
+    }
+  }));
+  EXPECT_EQ(ended, 20);
+  EXPECT_EQ(token.use_count(), 1);
+}
+
+WEFT_FIBER_TEST(ScopeTest, TheFirstErrorCancelsTheBodyAndSiblings) {
+  for (const size_t loop : {0, 1}) {
+    const absl::Status status = WithScope([&](Scope& scope) {
+      EXPECT_OK(scope.Spawn({.loop = 0}, Forever));
+      EXPECT_OK(scope.Spawn({.loop = 1},
+                            [] { return Forever().IgnoreError(), absl::UnknownError("later"); }));
+      EXPECT_OK(scope.Spawn({.loop = loop}, [] { return absl::DataLossError("first"); }));
+      return Forever();
+    });
+    EXPECT_EQ(status, absl::DataLossError("first"));
+    EXPECT_OK(CheckCancelled());
+  }
+}
+
+WEFT_FIBER_TEST(ScopeTest, AChildsOwnTimeoutIsAnError) {
+  auto times_out = [] {
+    const Timeout timeout(absl::ZeroDuration());
+    return Forever();
+  };
+  EXPECT_EQ(ErrnoIn(All(Forever, times_out)), ETIMEDOUT);
+}
+
+WEFT_FIBER_TEST(ScopeTest, ExceptionsAreRethrownAfterTheJoin) {
+  for (const bool from_body : {false, true}) {
+    bool ended = false;
+    auto run = [&] {
+      return WithScope([&](Scope& scope) {
+        EXPECT_OK(scope.Spawn([&] { ended = !Forever().ok(); }));
+        if (from_body) throw std::range_error("body");
+        EXPECT_OK(scope.Spawn({.loop = 1}, [] { throw std::range_error("child"); }));
+      });
+    };
+    EXPECT_THROW(run().IgnoreError(), std::range_error);
+    EXPECT_TRUE(ended);
+  }
+}
+
+WEFT_FIBER_TEST(ScopeTest, AFailureDuringCleanUpOutranksTheCancellation) {
+  const Timeout timeout(absl::ZeroDuration());
+  EXPECT_EQ(All(Forever, [] { return absl::DataLossError("flush"); }),
+            absl::DataLossError("flush"));
+}
+
+WEFT_FIBER_TEST(ScopeTest, CancelIsNotAnErrorAndComesFromAnywhere) {
+  for (int from = 0; from < 3; ++from) {
+    EXPECT_OK(WithScope([&](Scope& scope) {
+      EXPECT_OK(scope.Spawn({.loop = 1}, Forever));
+      if (from == 0) scope.Cancel();
+      if (from == 1) EXPECT_OK(scope.Spawn({.loop = 1}, [&scope] { scope.Cancel(); }));
+      if (from == 2) std::thread([&] { scope.Cancel(); }).join();
+      EXPECT_EQ(ErrnoIn(Forever()), ECANCELED);
+      EXPECT_OK(scope.Spawn([] { EXPECT_EQ(ErrnoIn(CheckCancelled()), ECANCELED); }));
+      EXPECT_OK(scope.Spawn({.loop = 1}, [] { EXPECT_EQ(ErrnoIn(CheckCancelled()), ECANCELED); }));
+      return Forever();
+    }));
+  }
+}
+
+WEFT_FIBER_TEST(ScopeTest, ChildrenAndThreadsMaySpawnSiblings) {
+  std::atomic<int> ended = 0;
+  EXPECT_OK(WithScope([&](Scope& scope) {
+    std::thread([&] { EXPECT_OK(scope.Spawn([&] { ended += CurrentLoopIndex() == 0; })); }).join();
+    return scope.Spawn({.loop = 1}, [&] {
+      EXPECT_OK(Sleep(absl::Milliseconds(1)));
+      EXPECT_OK(scope.Spawn([&] { ended += CurrentLoopIndex() == 1; }));
+      return scope.Spawn({.loop = 0}, [&] { return scope.Spawn([&] { Yield(), ++ended; }); });
+    });
+  }));
+  EXPECT_EQ(ended, 3);
+}
+
+// Every way of ending, on both loops, in a tree that the seed decides.
+absl::Status RandomTree(unsigned seed, int depth, std::atomic<int>& alive) {
+  std::minstd_rand random(seed);
+  random.discard(2);
+  const Timeout timeout(absl::Microseconds(random() % 2000));
+  return WithScope([&](Scope& scope) {
+    for (unsigned i = depth == 0 ? 0 : random() % 4; i > 0; --i) {
+      ++alive;
+      EXPECT_OK(scope.Spawn({.loop = random() % 2}, [&alive, &scope, depth, next = random()] {
+        const absl::Status status = RandomTree(next, depth - 1, alive);
+        if (next % 5 == 0) scope.Cancel();
+        --alive;
+        return status;
+      }));
+    }
+    return random() % 3 == 0 ? Forever() : absl::OkStatus();
+  });
+}
+
+WEFT_FIBER_TEST(ScopeTest, RandomTreesLeaveNothingRunning) {
+  for (unsigned seed = 1; seed <= 200; ++seed) {
+    std::atomic<int> alive = 0;
+    const absl::Status status = RandomTree(seed, 3, alive);
+    ASSERT_EQ(alive, 0) << seed;
+    ASSERT_TRUE(status.ok() || absl::IsDeadlineExceeded(status)) << seed << " " << status;
+  }
+}
+
+absl::Status Chain(int depth, const CancelHandle& handle) {
+  if (depth > 0) return All([&] { return Chain(depth - 1, handle); });
+  handle.Cancel();
+  return Forever();
+}
+
+TEST_P(ScopeTest, CancelsADeepTreeOnASmallStack) {
+  testing::RunInFiber(
+      [] {
+        const CancelHandle handle;
+        const CancelOn block(handle);
+        EXPECT_EQ(ErrnoIn(Chain(1000, handle)), ECANCELED);
+      },
+      Options({.loops = 1, .stack_size = 64 << 10}));
+}
+
+TEST_P(ScopeTest, SpawnFailsCleanlyAndRecovers) {
+  testing::RunInFiber(
+      [] {
+        EXPECT_OK(WithScope([](Scope& scope) {
+          EXPECT_TRUE(absl::IsInvalidArgument(scope.Spawn({.loop = 1}, Yield)));
+          EXPECT_TRUE(
+              absl::IsInvalidArgument(scope.Spawn({.stack_size = kMaxStackSize + 1}, Yield)));
+          EXPECT_TRUE(absl::IsInvalidArgument(scope.Spawn(
+              {.stack_size = 1}, [big = std::array<char, 12000>{}] { return void(big); })));
+          EXPECT_OK(scope.Spawn(Yield));
+          EXPECT_OK(scope.Spawn(Yield));
+          EXPECT_TRUE(absl::IsResourceExhausted(scope.Spawn(Yield)));
+        }));
+        EXPECT_TRUE(absl::IsResourceExhausted(All(Forever, Forever, Forever)));
+        EXPECT_OK(All(Yield, Yield));
+      },
+      Options({.loops = 1, .max_fibers_per_loop = 3}));
+}
+
+WEFT_FIBER_TEST(ScopeTest, AllGivesEveryValue) {
+  auto values = All([] { return Yield(), std::make_unique<int>(1); }, [] {},
+                    []() -> absl::StatusOr<std::string> { return "three"; });
+  ASSERT_OK(values);
+  EXPECT_EQ(*std::get<0>(*values), 1);
+  EXPECT_EQ(std::get<2>(*values), "three");
+  EXPECT_EQ(All([] { return 1; }, [] { return absl::DataLossError(""); }).status(),
+            absl::DataLossError(""));
+}
+
+WEFT_FIBER_TEST(ScopeTest, RaceGivesTheFirstResultOnceAllHaveEnded) {
+  bool ended = false;
+  auto slow = [&]() -> absl::StatusOr<int> {
+    ended = !Forever().ok();
+    return 1;
+  };
+  EXPECT_EQ(*Race(slow, [] { return Yield(), 2; }), 2);
+  EXPECT_TRUE(ended);
+  EXPECT_EQ(Race(Forever, [] { return absl::DataLossError(""); }), absl::DataLossError(""));
+  const Timeout timeout(absl::Milliseconds(1));
+  EXPECT_EQ(ErrnoIn(Race(Forever, Forever)), ETIMEDOUT);
+}
+
+}  // namespace
+}  // namespace weft

@@ -1,0 +1,177 @@
+#include "weft/coro/stack.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cerrno>
+#include <cstdint>
+#include <fstream>
+
+#include "absl/base/config.h"
+#include "absl/strings/str_cat.h"
+
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+#include <sanitizer/lsan_interface.h>
+#endif
+
+namespace weft {
+namespace {
+
+constexpr int kMadviseGuardInstall = 102;  // Newer than some C libraries' headers.
+constexpr size_t kMaxWarm = 1024;
+constexpr size_t kSlabBytes = size_t{32} << 20;
+
+// Mappings are a limit on the whole process, so pools share this count.
+constinit std::atomic<size_t> protected_guards = 0;
+
+// An eighth of the mappings are left for malloc, threads and libraries.
+size_t MaxProtectedGuards() {
+  static const size_t limit = [] {
+    size_t mappings = 65530;
+    std::ifstream("/proc/sys/vm/max_map_count") >> mappings;
+    return (mappings - mappings / 8) / 2;
+  }();
+  return limit;
+}
+
+// LSan must scan parked stacks, but not the guards between them.
+void SetScanned([[maybe_unused]] Stack stack, [[maybe_unused]] bool scanned) {
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+  (scanned ? __lsan_register_root_region : __lsan_unregister_root_region)(stack.memory.data(),
+                                                                          stack.memory.size());
+#endif
+}
+
+}  // namespace
+
+// One mapping that holds up to 64 stacks, each above its guard. Masks have a bit for each.
+struct StackSlab : ListNode<> {
+  static absl::StatusOr<StackSlab*> Map(size_t stack_size) {
+    const size_t stride = stack_size + kStackGuardSize;
+    const size_t count = std::clamp<size_t>(kSlabBytes / stride, 1, 64);
+    void* const memory = mmap(nullptr, count * stride, PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    if (memory == MAP_FAILED) {
+      return absl::ErrnoToStatus(
+          errno, "mapping fiber stacks (see ulimit -v, vm.max_map_count and vm.overcommit_memory)");
+    }
+    madvise(memory, count * stride, MADV_NOHUGEPAGE);
+    return new StackSlab{.base = static_cast<char*>(memory), .stride = stride, .count = count};
+  }
+
+  ~StackSlab() {
+    munmap(base, count * stride);
+    protected_guards -= mprotected;
+  }
+
+  bool full() const { return static_cast<size_t>(std::popcount(used)) == count; }
+
+  absl::StatusOr<Stack> Take() {
+    const size_t index = std::countr_one(used);
+    char* const guard = base + index * stride;
+    if (index == guarded) {
+      if (absl::Status status = InstallGuard(guard); !status.ok()) return status;
+      ++guarded;
+    }
+    used |= uint64_t{1} << index;
+    return Stack{{guard + kStackGuardSize, stride - kStackGuardSize}, this};
+  }
+
+  void Put(Stack stack) { used &= ~(uint64_t{1} << (stack.memory.data() - base) / stride); }
+
+  absl::Status InstallGuard(char* guard) {
+    if (madvise(guard, kStackGuardSize, kMadviseGuardInstall) == 0) return absl::OkStatus();
+    if (++protected_guards <= MaxProtectedGuards() &&
+        mprotect(guard, kStackGuardSize, PROT_NONE) == 0) {
+      ++mprotected;
+      return absl::OkStatus();
+    }
+    return absl::ResourceExhaustedError(
+        absl::StrCat("no mappings are left for a fiber's stack guard, after ", --protected_guards,
+                     " stacks: raise the vm.max_map_count sysctl, or use Linux 6.13 or later"));
+  }
+
+  char* base;
+  size_t stride;
+  size_t count;
+  uint64_t used = 0;
+  size_t guarded = 0;  // Guards go in on first use, from the bottom, and stay.
+  size_t mprotected = 0;
+};
+
+size_t StackPool::RoundUp(size_t size) {
+  const size_t page = getpagesize();
+  return (std::max(size, kMinStackSize) + page - 1) / page * page;
+}
+
+StackPool::StackPool() = default;
+
+StackPool::~StackPool() {
+  for (auto& [size, size_class] : classes_) {
+    for (const Stack stack : size_class.warm) ReturnToSlab(stack);
+  }
+  WEFT_REQUIRE(slabs_ == 0, "a stack pool must outlive its stacks");
+}
+
+absl::StatusOr<Stack> StackPool::Acquire(size_t size) {
+  if (size > kMaxStackSize) {
+    return absl::InvalidArgumentError(absl::StrCat("a stack of ", size, " bytes is over 1 GiB"));
+  }
+  size = RoundUp(size);
+  const std::lock_guard lock(mutex_);
+  SizeClass& size_class = classes_[size];
+  if (!size_class.warm.empty()) {
+    const Stack stack = size_class.warm.back();
+    size_class.warm.pop_back();
+    --warm_;
+    SetScanned(stack, true);
+    return stack;
+  }
+
+  if (size_class.with_room.empty()) {
+    const absl::StatusOr<StackSlab*> slab = StackSlab::Map(size);
+    if (!slab.ok()) return slab.status();
+    size_class.with_room.PushFront(**slab);
+    ++slabs_;
+  }
+  StackSlab& slab = *size_class.with_room.front();
+  absl::StatusOr<Stack> stack = slab.Take();
+  if (stack.ok()) SetScanned(*stack, true);
+  if (slab.full() || slab.used == 0) slab.Unlink();
+  if (slab.used == 0) {
+    delete &slab;
+    --slabs_;
+  }
+  return stack;
+}
+
+void StackPool::Release(Stack stack) {
+  SetScanned(stack, false);
+  std::unique_lock lock(mutex_);
+  if (warm_ < kMaxWarm) {
+    classes_[stack.memory.size()].warm.push_back(stack);
+    ++warm_;
+    return;
+  }
+  lock.unlock();
+  madvise(stack.memory.data(), stack.memory.size(), MADV_DONTNEED);
+  lock.lock();
+  ReturnToSlab(stack);
+}
+
+void StackPool::ReturnToSlab(Stack stack) {
+  StackSlab& slab = *stack.slab;
+  slab.Put(stack);
+  if (slab.used == 0) {  // Only unmapping gives the page tables back.
+    slab.Unlink();
+    delete &slab;
+    --slabs_;
+  } else if (!slab.linked()) {
+    classes_[stack.memory.size()].with_room.PushBack(slab);
+  }
+}
+
+}  // namespace weft

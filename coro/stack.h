@@ -1,0 +1,92 @@
+// Guarded stacks, pooled in slabs. They need no loop.
+//
+// Every stack has an inaccessible guard below it, and takes memory only for the pages it touches.
+// From Linux 6.13 guards cost no mappings. Before that each stack costs two, so vm.max_map_count
+// limits a process to about 30,000 stacks by default.
+
+#ifndef WEFT_CORO_STACK_H_
+#define WEFT_CORO_STACK_H_
+
+#include <array>
+#include <cstddef>
+#include <map>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "weft/queue/list.h"
+
+namespace weft {
+
+inline constexpr size_t kDefaultStackSize = size_t{256} << 10;
+inline constexpr size_t kMinStackSize = size_t{16} << 10;
+inline constexpr size_t kMaxStackSize = size_t{1} << 30;
+inline constexpr size_t kStackGuardSize = size_t{64} << 10;
+
+struct StackSlab;
+
+struct Stack {
+  std::span<char> memory;
+  StackSlab* slab = nullptr;
+};
+
+// Threads: any. A stack may be released on another thread than acquired it.
+// Lifetime: every stack is released before the pool is destroyed.
+class StackPool {
+ public:
+  // The size that a request for `size` is given: at least the minimum, in whole pages.
+  static size_t RoundUp(size_t size);
+
+  StackPool();
+  ~StackPool();
+
+  absl::StatusOr<Stack> Acquire(size_t size);
+  // Up to 1,024 stacks are kept ready. The memory of any more goes back to the system.
+  void Release(Stack stack);
+
+ private:
+  struct SizeClass {
+    std::vector<Stack> warm;
+    List<StackSlab> with_room;
+  };
+
+  void ReturnToSlab(Stack stack);
+
+  std::mutex mutex_;
+  std::map<size_t, SizeClass> classes_;
+  size_t warm_ = 0;
+  size_t slabs_ = 0;
+};
+
+// Keeps a few stacks of one size in front of a pool, without its lock.
+//
+// Threads: one at a time.
+class StackCache {
+ public:
+  StackCache(StackPool& pool, size_t size) : pool_(pool), size_(StackPool::RoundUp(size)) {}
+  StackCache(const StackCache&) = delete;
+  ~StackCache() {
+    while (count_ > 0) pool_.Release(stacks_[--count_]);
+  }
+
+  absl::StatusOr<Stack> Acquire(size_t size) {
+    if (size == size_ && count_ > 0) return stacks_[--count_];
+    return pool_.Acquire(size);
+  }
+
+  void Release(Stack stack) {
+    if (stack.memory.size() != size_ || count_ == stacks_.size()) return pool_.Release(stack);
+    stacks_[count_++] = stack;
+  }
+
+ private:
+  StackPool& pool_;
+  const size_t size_;
+  size_t count_ = 0;
+  std::array<Stack, 64> stacks_;
+};
+
+}  // namespace weft
+
+#endif  // WEFT_CORO_STACK_H_

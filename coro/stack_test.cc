@@ -1,0 +1,75 @@
+#include "weft/coro/stack.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <thread>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "weft/loop/testing/process_state.h"
+
+namespace weft {
+namespace {
+
+// The kernel says EFAULT where the program would crash.
+bool Readable(const char* address) {
+  return syscall(SYS_faccessat, AT_FDCWD, address, F_OK) == 0 || errno != EFAULT;
+}
+
+bool Mapped(char* page) {
+  unsigned char resident = 0;
+  return mincore(page, 1, &resident) == 0;
+}
+
+void ExpectGuards() {
+  StackPool pool;
+  std::vector<Stack> stacks;
+  for (int i = 0; i < 150; ++i) {
+    const Stack stack = stacks.emplace_back(*pool.Acquire(i % 2 == 0 ? kDefaultStackSize : 1));
+    ASSERT_EQ(stack.memory.size(), i % 2 == 0 ? kDefaultStackSize : StackPool::RoundUp(1));
+    ASSERT_TRUE(Readable(&stack.memory.front()) && Readable(&stack.memory.back()));
+    ASSERT_FALSE(Readable(stack.memory.data() - 1));
+    ASSERT_FALSE(Readable(stack.memory.data() - kStackGuardSize));
+  }
+  for (const Stack stack : stacks) pool.Release(stack);
+}
+
+TEST(StackPool, EveryStackHasAGuard) { ExpectGuards(); }
+
+TEST(StackPool, EveryStackHasAGuardOnOlderKernels) {
+  std::thread([] {
+    testing::FailSystemCall(SYS_madvise, EINVAL);
+    ExpectGuards();
+  }).join();
+}
+
+TEST(StackPool, ReusesAReleasedStack) {
+  StackPool pool;
+  const Stack first = *pool.Acquire(kDefaultStackSize);
+  pool.Release(first);
+  const Stack second = *pool.Acquire(kDefaultStackSize);
+  EXPECT_EQ(first.memory.data(), second.memory.data());
+  pool.Release(second);
+}
+
+TEST(StackPool, UnmapsMostOfABurst) {
+  StackPool pool;
+  std::vector<Stack> stacks(3000);
+  for (Stack& stack : stacks) stack = *pool.Acquire(kMinStackSize);
+  for (const Stack stack : stacks) pool.Release(stack);
+  EXPECT_LT(std::ranges::count_if(stacks, [](Stack stack) { return Mapped(stack.memory.data()); }),
+            1200);
+}
+
+TEST(StackPool, RefusesAnAbsurdSize) {
+  StackPool pool;
+  EXPECT_TRUE(absl::IsInvalidArgument(pool.Acquire(static_cast<size_t>(-1)).status()));
+}
+
+}  // namespace
+}  // namespace weft

@@ -1,0 +1,64 @@
+#include "weft/coro/status.h"
+
+#include <cerrno>
+#include <exception>
+#include <string>
+#include <system_error>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/cord.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+
+namespace weft {
+namespace {
+
+constexpr std::string_view kErrnoPayload = "weft/errno";
+
+std::string Describe(int error) {
+  if (error == ECANCELED) return "cancelled";
+  return error == ETIMEDOUT ? "timed out" : std::generic_category().message(error);
+}
+
+}  // namespace
+
+absl::Status ErrnoStatus(int error, std::string_view call, std::string_view subject) {
+  if (error == 0) return absl::OkStatus();
+  const std::string message =
+      absl::StrCat(call, subject.empty() ? "" : " ", EscapeForLog(subject), ": ", Describe(error));
+  return WithErrno({absl::ErrnoToStatusCode(error), message}, error);
+}
+
+absl::Status WithErrno(absl::Status status, int error) {
+  status.SetPayload(kErrnoPayload, absl::Cord(absl::StrCat(error)));
+  return status;
+}
+
+int ErrnoOf(const absl::Status& status) {
+  int error = 0;
+  const auto payload = status.GetPayload(kErrnoPayload);
+  if (payload && absl::SimpleAtoi(std::string(*payload), &error)) return error;
+  if (absl::IsCancelled(status)) return ECANCELED;
+  return absl::IsDeadlineExceeded(status) ? ETIMEDOUT : 0;
+}
+
+absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> function) {
+  try {
+    return function();
+  } catch (const std::exception& thrown) {
+    return absl::InternalError(absl::StrCat("exception: ", thrown.what()));
+  } catch (...) {
+    return absl::InternalError("an exception of unknown type");
+  }
+}
+
+std::string EscapeForLog(std::string_view text) {
+  std::string escaped;
+  for (const char& byte : text) {
+    escaped += absl::ascii_iscntrl(byte) ? absl::CHexEscape({&byte, 1}) : std::string(1, byte);
+  }
+  return escaped;
+}
+
+}  // namespace weft

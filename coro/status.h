@@ -1,0 +1,54 @@
+// Errors above the loop are absl::Status values. One that came from a system call names the call
+// and its address or path, and keeps the errno.
+//
+// Threads: any.
+
+#ifndef WEFT_CORO_STATUS_H_
+#define WEFT_CORO_STATUS_H_
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+
+namespace weft {
+
+// "<call> <subject>: <error's text>", or OK if `error` is 0. Control characters are escaped.
+absl::Status ErrnoStatus(int error, std::string_view call, std::string_view subject = {});
+
+// `status`, with `error` for ErrnoOf to find.
+absl::Status WithErrno(absl::Status status, int error);
+
+// The errno behind a status of Weft's: ECANCELED for a cancellation, ETIMEDOUT for a timeout, and 0
+// if there is none.
+int ErrnoOf(const absl::Status& status);
+
+// What `function` returns, or an Internal error that describes what it threw.
+absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> function);
+
+// `text` on one line, with its control characters spelled out, so that it cannot forge a log entry.
+std::string EscapeForLog(std::string_view text);
+
+}  // namespace weft
+
+// Returns the absl::Status `expression` from the calling function, unless it is OK.
+#define WEFT_RETURN_IF_ERROR(...)                                                          \
+  do {                                                                                     \
+    if (::absl::Status weft_status = (__VA_ARGS__); !weft_status.ok()) return weft_status; \
+  } while (false)
+
+// Assigns an absl::StatusOr's value to `target`, which may be a declaration, or returns its error.
+#define WEFT_ASSIGN_OR_RETURN(target, ...) \
+  WEFT_INTERNAL_ASSIGN(WEFT_INTERNAL_JOIN(weft_status_or_, __COUNTER__), target, __VA_ARGS__)
+
+#define WEFT_INTERNAL_ASSIGN(result, target, ...)        \
+  auto result = (__VA_ARGS__);                           \
+  if (!result.ok()) return ::std::move(result).status(); \
+  target = *::std::move(result)
+#define WEFT_INTERNAL_JOIN(a, b) WEFT_INTERNAL_PASTE(a, b)
+#define WEFT_INTERNAL_PASTE(a, b) a##b
+
+#endif  // WEFT_CORO_STATUS_H_

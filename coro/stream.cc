@@ -1,0 +1,77 @@
+#include "weft/coro/stream.h"
+
+#include <cerrno>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "weft/coro/status.h"
+#include "weft/queue/require.h"
+
+namespace weft {
+namespace {
+
+absl::Status AbortedError() {
+  return WithErrno(
+      absl::FailedPreconditionError("the stream was aborted, or an earlier write failed"), EPIPE);
+}
+
+}  // namespace
+
+Stream::Stream(Stream&& other) noexcept : aborted_(other.aborted_) { other.RequireIdle(); }
+
+Stream& Stream::operator=(Stream&& other) noexcept {
+  RequireIdle();
+  other.RequireIdle();
+  aborted_ = other.aborted_;
+  return *this;
+}
+
+Stream::~Stream() { RequireIdle(); }
+
+void Stream::RequireIdle() const {
+  WEFT_REQUIRE(!reading_ && !writing_,
+               "a stream cannot be moved or destroyed while a fiber uses it");
+}
+
+absl::StatusOr<size_t> Stream::Read(std::span<char> buffer) {
+  WEFT_REQUIRE(!reading_, "one reader and one writer may wait on a stream at a time");
+  if (buffer.empty()) return absl::InvalidArgumentError("read: the buffer is empty");
+  reading_ = true;
+  const absl::Cleanup done = [this] { reading_ = false; };
+  return DoRead(buffer);
+}
+
+absl::Status Stream::WritePieces(absl::Span<const std::string_view> pieces) {
+  WEFT_REQUIRE(!writing_, "one reader and one writer may wait on a stream at a time");
+  if (aborted_) return AbortedError();
+  writing_ = true;
+  const absl::Cleanup done = [this] { writing_ = false; };
+  for (size_t skip = 0;;) {
+    for (; !pieces.empty() && skip >= pieces.front().size(); pieces.remove_prefix(1)) {
+      skip -= pieces.front().size();
+    }
+    if (pieces.empty()) return absl::OkStatus();
+    absl::StatusOr<size_t> written = DoWrite(pieces.front().substr(skip), pieces.subspan(1));
+    if (!written.ok()) {
+      Abort();
+      return std::move(written).status();
+    }
+    skip += *written;
+  }
+}
+
+absl::Status Stream::CloseWrite() {
+  WEFT_REQUIRE(!writing_, "one reader and one writer may wait on a stream at a time");
+  return aborted_ ? AbortedError() : DoCloseWrite();
+}
+
+void Stream::Abort() {
+  if (!std::exchange(aborted_, true)) DoAbort();
+}
+
+absl::Status Stream::Close() {
+  if (writing_) Abort();  // That write is about to be cut short.
+  return DoClose();
+}
+
+}  // namespace weft

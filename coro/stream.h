@@ -1,0 +1,70 @@
+// A two-way stream of bytes: a TCP connection, a pipe, an in-memory pair.
+//
+// Threads: fibers only, except Abort and destruction. An idle stream may be moved to, used on or
+// destroyed on any loop. One reader and one writer may wait at a time, on one loop.
+// Lifetime: the destructor closes without waiting. Destroying or moving a stream that a fiber is
+// waiting on stops the program; use Close to end such waits.
+
+#ifndef WEFT_CORO_STREAM_H_
+#define WEFT_CORO_STREAM_H_
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+
+namespace weft {
+
+class Stream {
+ public:
+  virtual ~Stream();
+
+  // Reads at least one byte into `buffer`, which is not empty, or returns 0 at the end of the
+  // stream. Cancelling loses no bytes, and the stream stays usable.
+  absl::StatusOr<size_t> Read(std::span<char> buffer);
+
+  // Writes everything. If it fails or is cancelled, some part may have been sent: the stream is
+  // then aborted, as below.
+  absl::Status WriteAll(std::string_view bytes) { return WritePieces({&bytes, 1}); }
+  // The same for several pieces, in as few system calls as possible.
+  absl::Status WritePieces(absl::Span<const std::string_view> pieces);
+
+  // Half-closes: the peer reads the end of the stream, and reading still works.
+  absl::Status CloseWrite();
+
+  // Marks what was written as incomplete. Later writes and CloseWrite fail, and closing resets the
+  // connection, so that the peer cannot take a truncated reply for a whole one.
+  void Abort();
+
+  // Ends pending reads and writes, which fail, and closes. It ignores cancellation. Closing again
+  // does nothing.
+  absl::Status Close();
+
+ protected:
+  Stream() = default;
+  Stream(Stream&& other) noexcept;
+  Stream& operator=(Stream&& other) noexcept;
+
+ private:
+  // Each of the first two spends from the fiber's budget and checks for cancellation.
+  virtual absl::StatusOr<size_t> DoRead(std::span<char> buffer) = 0;
+  // Writes at least one byte of `first`, which is not empty, and may go on into `rest`.
+  virtual absl::StatusOr<size_t> DoWrite(std::string_view first,
+                                         absl::Span<const std::string_view> rest) = 0;
+  virtual absl::Status DoCloseWrite() = 0;
+  virtual void DoAbort() = 0;
+  virtual absl::Status DoClose() = 0;
+
+  void RequireIdle() const;
+
+  bool reading_ = false;
+  bool writing_ = false;
+  bool aborted_ = false;
+};
+
+}  // namespace weft
+
+#endif  // WEFT_CORO_STREAM_H_

@@ -1,0 +1,61 @@
+// One wait. Every waiting call in Weft is built on it, and so can a bridge to a callback API be:
+//
+//   weft::Waiter waiter("reply");
+//   client.Send(request, [&] { waiter.Wake(); });
+//   waiter.WaitUntilWoken([&] { client.Abort(); });
+//
+// When several parties could end the wait, each first calls Claim, and only the winner calls Wake.
+//
+// Threads: a fiber or a plain thread makes it and waits on it, once. Claim and Wake may be called
+// from anywhere. A loop callback cannot wait.
+// Lifetime: the waiter may be gone as soon as Wake is called, or cancellation has claimed it. So
+// call Claim under a lock that the waiting side takes to withdraw the waiter.
+
+#ifndef WEFT_CORO_WAITER_H_
+#define WEFT_CORO_WAITER_H_
+
+#include <atomic>
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "weft/coro/internal/fiber.h"
+#include "weft/loop/callback.h"
+#include "weft/loop/loop.h"
+
+namespace weft {
+
+class Waiter {
+ public:
+  // `waiting_for` is a string literal, for debugging.
+  explicit Waiter(const char* waiting_for) : waiting_for_(waiting_for) {}
+
+  // True for exactly one caller, which must then call Wake.
+  [[nodiscard]] bool Claim() { return !claimed_.exchange(true, std::memory_order_relaxed); }
+
+  // Ends the wait, or lets it return at once if it has not begun. What the caller did before is
+  // visible after the wait. It never blocks, fails or allocates.
+  void Wake();
+
+  // Returns OK once woken, or an error if cancellation won the claim.
+  absl::Status Wait();
+
+  // Returns only once woken. If the fiber is or becomes cancelled first, `on_cancel` runs once, on
+  // its loop, to hurry the waker along.
+  void WaitUntilWoken(const Callback<>& on_cancel = {});
+
+ private:
+  void WakeHere();
+
+  internal::Fiber* const fiber_ = internal::current_fiber;
+  const char* const waiting_for_;
+  // Only decides a winner. Wake does the publishing.
+  std::atomic<bool> claimed_ = false;
+  bool parked_ = false;
+  // For a fiber, only its loop's thread touches this. For a plain thread it is a futex.
+  std::atomic<uint32_t> woken_ = 0;
+  Task wake_task_;
+};
+
+}  // namespace weft
+
+#endif  // WEFT_CORO_WAITER_H_
