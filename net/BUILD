@@ -1,0 +1,34 @@
+load("//tools:defs.bzl", "weft_library", "weft_test")
+
+weft_library(
+    name = "net",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = ["//:net_users"],
+    deps = [
+        "//coro",
+        "//loop",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/log:absl_log",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/time",
+    ],
+)
+
+weft_test(
+    name = "net_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":net",
+        "//coro",
+        "//coro/testing",
+        "//coro/testing:each_backend",
+        "//loop",
+        "//loop/testing",
+    ],
+)

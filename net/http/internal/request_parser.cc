@@ -1,0 +1,129 @@
+#include "weft/net/http/internal/request_parser.h"
+
+#include <boost/beast/http/basic_parser.hpp>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+
+namespace weft::http::internal {
+
+namespace beast = boost::beast;
+
+class RequestParser::Beast final : public beast::http::basic_parser<true> {
+ public:
+  explicit Beast(RequestHead& head) : head_(head) {}
+
+  std::span<char> room;  // What is left of the caller's buffer.
+
+ private:
+  using Text = beast::string_view;
+  using Error = beast::error_code;
+
+  void on_request_impl(beast::http::verb, Text method, Text target, int version, Error&) override {
+    head_.method = method;
+    head_.target = target;
+    head_.minor_version = version % 10;
+  }
+  void on_field_impl(beast::http::field, Text name, Text value, Error&) override {
+    // Trailers are dropped: a proxy in front may have checked only the header.
+    if (!is_header_done()) head_.headers.Add(name, value);
+  }
+  size_t on_body_impl(Text body, Error&) override {
+    const size_t size = body.copy(room.data(), room.size());
+    room = room.subspan(size);
+    return size;
+  }
+  size_t on_chunk_body_impl(uint64_t, Text body, Error& error) override {
+    return on_body_impl(body, error);
+  }
+  void on_response_impl(int, Text, int, Error&) override {}
+  void on_header_impl(Error&) override {}
+  void on_body_init_impl(const boost::optional<uint64_t>&, Error&) override {}
+  void on_chunk_header_impl(uint64_t, Text, Error&) override {}
+  void on_finish_impl(Error&) override {}
+
+  RequestHead& head_;
+};
+
+RequestParser::RequestParser(const Limits& limits)
+    : limits_(limits), beast_(std::make_unique<Beast>(head_)) {
+  Reset();
+}
+
+RequestParser::~RequestParser() = default;
+
+void RequestParser::Reset() {
+  head_.method.clear();
+  head_.headers.Clear();
+  head_.minor_version = 1;
+  head_.keep_alive = false;
+  std::destroy_at(beast_.get());  // Beast's parser is good for one message.
+  std::construct_at(beast_.get(), head_);
+  beast_->header_limit(limits_.max_header_size);
+  beast_->body_limit(limits_.max_body_size);
+}
+
+bool RequestParser::head_done() const { return beast_->is_header_done(); }
+bool RequestParser::done() const { return beast_->is_done(); }
+
+std::optional<uint64_t> RequestParser::body_left() const {
+  if (done()) return 0;
+  const auto left = beast_->content_length_remaining();
+  return left ? std::optional(*left) : std::nullopt;
+}
+
+RequestParser::Progress RequestParser::Parse(std::string_view input, std::span<char> body) {
+  if (input.empty()) return {};
+  const bool in_head = !head_done();
+  beast_->room = body;
+  beast::error_code error;
+  const size_t consumed = beast_->put({input.data(), input.size()}, error);
+
+  if (error == beast::http::error::header_limit) {
+    Refuse(head_.method.empty() ? 414 : 431,
+           absl::StrCat("the header is over ", limits_.max_header_size, " bytes"));
+  } else if (error == beast::http::error::body_limit) {
+    Refuse(413, absl::StrCat("the body is over ", limits_.max_body_size, " bytes"));
+  } else if (error == beast::http::error::need_more) {
+    // Beast has no limit on a chunk's size line.
+    if (input.size() - consumed > limits_.max_header_size) Refuse(400, "a chunk line is too long");
+  } else if (error == beast::http::error::bad_version) {
+    Refuse(400, "the request line must end with HTTP/1.1 or HTTP/1.0, and then CRLF");
+  } else if (error) {
+    Refuse(400, error.message());
+  } else if (in_head) {
+    CheckHead();
+  }
+  return {consumed, body.size() - beast_->room.size()};
+}
+
+// What RFC 9112 requires and Beast lets through.
+void RequestParser::CheckHead() {
+  const Headers& headers = head_.headers;
+  const bool http11 = head_.minor_version == 1;
+  head_.keep_alive = beast_->keep_alive();
+  head_.content_length = body_left();
+  head_.expects_continue =
+      http11 && !done() &&
+      absl::EqualsIgnoreCase(headers.Get("Expect").value_or(""), "100-continue");
+
+  if (const size_t hosts = headers.Count("Host"); hosts > 1 || (hosts == 0 && http11)) {
+    return Refuse(400, "there must be one Host header");
+  }
+  if (const auto coding = headers.Get("Transfer-Encoding")) {
+    if (!http11 || !beast_->chunked() || headers.Count("Content-Length") > 0) {
+      return Refuse(400, "the length of the body is ambiguous");
+    }
+    if (!absl::EqualsIgnoreCase(*coding, "chunked")) {
+      return Refuse(501, "chunked is the only transfer coding");
+    }
+  }
+  const std::string_view target = head_.target;
+  if (!target.starts_with('/') && !absl::StartsWithIgnoreCase(target, "http://") &&
+      !absl::StartsWithIgnoreCase(target, "https://") && head_.method != "CONNECT" &&
+      (target != "*" || head_.method != "OPTIONS")) {
+    Refuse(400, "the target must be a path or an absolute URL");
+  }
+}
+
+}  // namespace weft::http::internal

@@ -1,0 +1,31 @@
+// The limits of an HTTP server.
+//
+// Threads: a plain value.
+
+#ifndef WEFT_NET_HTTP_LIMITS_H_
+#define WEFT_NET_HTTP_LIMITS_H_
+
+#include <cstdint>
+
+#include "absl/time/time.h"
+
+namespace weft::http {
+
+struct Limits {
+  // The request line and header fields together. Over it: 431, or 414 if the line alone is.
+  uint32_t max_header_size = 32 << 10;
+  // Over it: 413.
+  uint64_t max_body_size = 16 << 20;
+  // For the first byte of a request. After it, the connection is closed.
+  absl::Duration idle_timeout = absl::Seconds(60);
+  // From then until the end of the header. After it: 408.
+  absl::Duration header_timeout = absl::Seconds(10);
+  // For each read of a request's body. After it: 408.
+  absl::Duration body_timeout = absl::Seconds(30);
+  // For the client to take each 256 KiB of a response. After it, the connection is reset.
+  absl::Duration write_timeout = absl::Seconds(120);
+};
+
+}  // namespace weft::http
+
+#endif  // WEFT_NET_HTTP_LIMITS_H_

@@ -1,0 +1,70 @@
+#include "weft/net/http/request.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "weft/coro/cancel.h"
+#include "weft/coro/fiber.h"
+#include "weft/coro/status.h"
+
+namespace weft::http {
+
+std::string_view Request::path() const {
+  const std::string_view path = target().substr(0, target().find('?'));
+  const size_t scheme_end = path.starts_with('/') ? std::string_view::npos : path.find("://");
+  if (scheme_end == std::string_view::npos) return path;
+  const size_t start = path.find('/', scheme_end + 3);
+  return start == std::string_view::npos ? "/" : path.substr(start);
+}
+
+std::string_view Request::query() const {
+  const size_t mark = target().find('?');
+  return mark == std::string_view::npos ? std::string_view() : target().substr(mark + 1);
+}
+
+absl::StatusOr<size_t> Request::Read(std::span<char> buffer) {
+  if (buffer.empty()) return absl::InvalidArgumentError("read: the buffer is empty");
+  WEFT_RETURN_IF_ERROR(CheckCancelled());
+  for (;;) {
+    if (const auto& refusal = parser_.refusal()) {
+      return absl::InvalidArgumentError(absl::StrCat("request body: ", refusal->reason));
+    }
+    if (parser_.done()) return 0;
+    const auto [consumed, produced] = parser_.Parse(wire_.input(), buffer);
+    wire_.Consume(consumed);
+    if (produced > 0) return produced;
+    if (consumed == 0 && !parser_.refusal()) WEFT_RETURN_IF_ERROR(ReceiveMore());
+  }
+}
+
+absl::Status Request::ReceiveMore() {
+  if (std::exchange(owes_continue_, false)) wire_.output() += "HTTP/1.1 100 Continue\r\n\r\n";
+  WEFT_RETURN_IF_ERROR(wire_.Flush());
+  const Timeout timeout(wire_.limits().body_timeout);
+  const absl::StatusOr<size_t> size = wire_.Fill();
+  if (!size.ok() && !timeout.expired()) return size.status();
+  if (!size.ok()) parser_.Refuse(408, "the body took too long");
+  if (size.ok() && *size == 0) parser_.Refuse(400, "the body is incomplete");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> Request::ReadAll() {
+  std::string body;
+  // It grows with what arrives, not with what the client claims.
+  for (size_t size = 0; !parser_.done() || parser_.refusal();) {
+    const uint64_t step = std::clamp<size_t>(size, 4096, 65536);
+    body.resize(size + std::clamp<uint64_t>(parser_.body_left().value_or(step), 1, step));
+    WEFT_ASSIGN_OR_RETURN(const size_t more, Read(std::span(body).subspan(size)));
+    body.resize(size += more);
+  }
+  return body;
+}
+
+bool Request::CanSkipBody() const {
+  constexpr uint64_t kMaxSkip = 64 << 10;
+  if (parser_.refusal()) return false;
+  return parser_.done() || (!owes_continue_ && parser_.body_left().value_or(kMaxSkip) < kMaxSkip);
+}
+
+}  // namespace weft::http

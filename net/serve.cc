@@ -1,0 +1,158 @@
+#include "weft/net/serve.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <utility>
+#include <vector>
+
+#include "absl/log/absl_log.h"
+#include "weft/coro/fiber.h"
+#include "weft/coro/fiber_local.h"
+#include "weft/coro/runtime.h"
+#include "weft/coro/scope.h"
+#include "weft/coro/status.h"
+#include "weft/loop/timer.h"
+
+namespace weft::net {
+namespace {
+
+constexpr absl::Duration kFirstPause = absl::Milliseconds(2);
+constexpr absl::Duration kLongestPause = absl::Milliseconds(100);
+constexpr absl::Duration kBetweenReports = absl::Seconds(1);
+
+// What a server keeps for one loop. Loops share none of it, as handlers use it on every request.
+struct alignas(64) Shard {
+  const ServeOptions* options = nullptr;
+  CancelHandle drain;
+  CancelHandle stop;
+  std::atomic<size_t> connections = 0;
+};
+
+constinit FiberLocal<const Shard*> current_shard;
+
+void Report(const ServeOptions* options, const absl::Status& error) {
+  if (options != nullptr && options->on_error) return options->on_error(error);
+  ABSL_LOG(WARNING) << EscapeForLog(error.ToString(absl::StatusToStringMode::kWithNoExtraData));
+}
+
+class Server {
+ public:
+  Server(absl::FunctionRef<absl::Status(TcpStream&)> handler, const ServeOptions& options)
+      : handler_(handler), options_(options), shards_(Runtime::Current().loop_count()) {
+    for (Shard& shard : shards_) shard.options = &options;
+  }
+
+  absl::Status Run(TcpListener& listener) {
+    absl::Status status;
+    Timer grace;
+    WEFT_RETURN_IF_ERROR(WithScope([&](Scope& scope) {
+      status = AcceptUntilCancelled(listener, scope);
+      status.Update(listener.Close());
+      for (const Shard& shard : shards_) shard.drain.Cancel();
+      grace.Start(CurrentLoop(), options_.grace_period, [this] {
+        for (const Shard& shard : shards_) shard.stop.Cancel();
+      });
+    }));
+    return status;
+  }
+
+ private:
+  absl::Status AcceptUntilCancelled(TcpListener& listener, Scope& scope) {
+    absl::Duration pause = kFirstPause;
+    Instant next_report;
+    for (;;) {
+      absl::StatusOr<TcpStream> stream = listener.Accept();
+      const absl::Status status = stream.ok() ? Spawn(scope, *std::move(stream)) : stream.status();
+      if (status.ok()) {
+        pause = kFirstPause;
+        continue;
+      }
+      if (!CheckCancelled().ok()) return absl::OkStatus();
+      if (IsPermanent(status)) return status;
+      if (Now() >= next_report) {
+        Report(&options_, status);
+        next_report = Now() + kBetweenReports;
+      }
+      // The connection is still queued, so trying again at once would spin.
+      Sleep(pause).IgnoreError();
+      pause = std::min(pause * 2, kLongestPause);
+    }
+  }
+
+  static bool IsPermanent(const absl::Status& status) {
+    const int error = ErrnoOf(status);
+    return error == EBADF || error == ECANCELED || absl::IsInvalidArgument(status);
+  }
+
+  absl::Status Spawn(Scope& scope, TcpStream stream) {
+    const size_t loop = LeastBusyLoop();
+    Shard& shard = shards_[loop];
+    shard.connections.fetch_add(1, std::memory_order_relaxed);
+    absl::Status status = scope.Spawn({.loop = loop, .stack_size = options_.stack_size},
+                                      [this, &shard, stream = std::move(stream)]() mutable {
+                                        Handle(shard, stream);
+                                        shard.connections.fetch_sub(1, std::memory_order_relaxed);
+                                      });
+    if (!status.ok()) shard.connections.fetch_sub(1, std::memory_order_relaxed);
+    return status;
+  }
+
+  // Ties go round in turn.
+  size_t LeastBusyLoop() {
+    auto load = [this](size_t loop) {
+      return shards_[loop].connections.load(std::memory_order_relaxed);
+    };
+    size_t best = next_loop_;
+    for (size_t step = 1; step < shards_.size(); ++step) {
+      const size_t loop = (next_loop_ + step) % shards_.size();
+      if (load(loop) < load(best)) best = loop;
+    }
+    next_loop_ = (best + 1) % shards_.size();
+    return best;
+  }
+
+  void Handle(const Shard& shard, TcpStream& stream) {
+    const Shield shield;
+    const CancelOn stop(shard.stop);
+    const auto binding = current_shard.Bind(&shard);
+    bool returned = false;
+    const absl::Status status = CatchExceptions([&] {
+      absl::Status result = handler_(stream);
+      returned = true;
+      return result;
+    });
+    if (status.ok()) return;
+    // The handler did not choose where to stop, so its reply may be cut short.
+    if (!returned || shard.stop.cancelled()) stream.Abort();
+    if (!absl::IsCancelled(status) || !shard.drain.cancelled()) Report(&options_, status);
+  }
+
+  const absl::FunctionRef<absl::Status(TcpStream&)> handler_;
+  const ServeOptions& options_;
+  std::vector<Shard> shards_;
+  size_t next_loop_ = 0;
+};
+
+}  // namespace
+
+absl::Status Serve(TcpListener& listener, absl::FunctionRef<absl::Status(TcpStream&)> handler,
+                   const ServeOptions& options) {
+  return Server(handler, options).Run(listener);
+}
+
+CancelOnDrain::CancelOnDrain() {
+  if (const auto* shard = current_shard.Get()) block_.emplace((*shard)->drain);
+}
+
+bool Draining() {
+  const auto* shard = current_shard.Get();
+  return shard != nullptr && (*shard)->drain.cancelled();
+}
+
+void ReportError(const absl::Status& error) {
+  const auto* shard = current_shard.Get();
+  Report(shard != nullptr ? (*shard)->options : nullptr, error);
+}
+
+}  // namespace weft::net

@@ -1,0 +1,63 @@
+// Runs a handler for each connection, on all of the runtime's loops.
+//
+//   absl::Status Echo(weft::net::TcpStream& stream) { ... }
+//   return weft::net::Serve(listener, Echo);
+//
+// Threads: fibers only. The handler and `on_error` are called concurrently, on several threads.
+
+#ifndef WEFT_NET_SERVE_H_
+#define WEFT_NET_SERVE_H_
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "weft/coro/cancel.h"
+#include "weft/net/tcp.h"
+
+namespace weft::net {
+
+struct ServeOptions {
+  // How long handlers may go on once Serve is cancelled.
+  absl::Duration grace_period = absl::Seconds(10);
+  // For handlers' fibers. 0 means the Runtime's default.
+  size_t stack_size = 0;
+  // Is told of handlers' errors and exceptions, and of trouble accepting, but not of cancellations
+  // that the drain caused. It must not throw. By default they are logged.
+  std::function<void(const absl::Status&)> on_error;
+};
+
+// Gives each connection to the loop that has the fewest, and closes it when `handler` returns. A
+// handler's failure ends only its own connection. When descriptors or memory run out, accepting
+// pauses and resumes by itself.
+//
+// Handlers are shielded from the caller's cancellation. When that comes, Serve drains: it closes
+// the listener, cancels every CancelOnDrain block, cancels the handlers that are left after the
+// grace period, and returns OK once all have ended. If the listener itself fails, Serve drains and
+// returns that error.
+absl::Status Serve(TcpListener& listener, absl::FunctionRef<absl::Status(TcpStream&)> handler,
+                   const ServeOptions& options = {});
+
+// Marks its block as idle: the waits in it are cancelled as soon as the enclosing Serve drains. Put
+// it around the wait for a next request. Outside a handler and its children it does nothing.
+class [[nodiscard]] CancelOnDrain {
+ public:
+  [[nodiscard]] CancelOnDrain();
+
+ private:
+  std::optional<CancelOn> block_;
+};
+
+// Whether the enclosing Serve is draining.
+bool Draining();
+
+// Tells the enclosing Serve's `on_error` of a failure that does not end the handler. Outside Serve
+// it is logged.
+void ReportError(const absl::Status& error);
+
+}  // namespace weft::net
+
+#endif  // WEFT_NET_SERVE_H_

@@ -1,0 +1,167 @@
+#include "weft/net/serve.h"
+
+#include <sys/resource.h>
+
+#include <array>
+#include <atomic>
+#include <cstdlib>
+#include <functional>
+#include <mutex>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "weft/coro/combine.h"
+#include "weft/coro/testing/each_backend.h"
+#include "weft/loop/unique_fd.h"
+
+namespace weft::net {
+namespace {
+
+using testing::ErrnoIn;
+using testing::ReadToEnd;
+
+char ReadByte(Stream& stream) {
+  char byte = 0;
+  return stream.Read({&byte, 1}).value_or(0) == 1 ? byte : '\0';
+}
+
+class ServeTest : public testing::FiberTest {
+ protected:
+  // Serves until `client` returns or calls `drain_.Cancel()`.
+  void Run(const std::function<absl::Status(TcpStream&)>& handler,
+           const std::function<void()>& client, size_t loops = 2) {
+    options_.on_error = [this](const absl::Status& error) {
+      const std::lock_guard lock(mutex_);
+      errors_.push_back(error);
+    };
+    auto serve = [&] {
+      const CancelOn block(drain_);
+      return Serve(listener_, handler, options_);
+    };
+    testing::RunInFiber([&] { return All(serve, [&] { client(), drain_.Cancel(); }); },
+                        Options({.loops = loops}));
+  }
+
+  TcpStream Connect() { return *TcpStream::Connect(listener_.address()); }
+
+  TcpListener listener_ = *TcpListener::Bind("127.0.0.1:0");
+  ServeOptions options_;
+  CancelHandle drain_;
+  std::mutex mutex_;
+  std::vector<absl::Status> errors_;
+};
+WEFT_ON_EACH_BACKEND(ServeTest);
+
+absl::Status SayLoopAndWait(TcpStream& stream) {
+  WEFT_RETURN_IF_ERROR(stream.WriteAll(std::to_string(CurrentLoopIndex())));
+  return ReadToEnd(stream).status();
+}
+
+TEST_P(ServeTest, SpreadsConnectionsEvenly) {
+  Run(
+      SayLoopAndWait,
+      [&] {
+        std::vector<TcpStream> streams(16);
+        std::array<int, 4> counts{};
+        for (TcpStream& stream : streams) ++counts.at(ReadByte(stream = Connect()) - '0');
+        EXPECT_EQ(counts, (std::array{4, 4, 4, 4}));
+      },
+      4);
+}
+
+TEST_P(ServeTest, AFailureEndsOnlyItsOwnConnection) {
+  auto handler = [](TcpStream& stream) -> absl::Status {
+    const char command = ReadByte(stream);
+    if (command == 't') throw std::runtime_error("thrown");
+    WEFT_RETURN_IF_ERROR(stream.WriteAll("bye"));
+    return command == 'e' ? absl::DataLossError("returned") : absl::OkStatus();
+  };
+  Run(handler, [&] {
+    for (const char* command : {"t", "e", "."}) {
+      TcpStream stream = Connect();
+      EXPECT_OK(stream.WriteAll(command));
+      EXPECT_EQ(ReadToEnd(stream).value_or("reset"), *command == 't' ? "reset" : "bye");
+    }
+  });
+  EXPECT_EQ(errors_, (std::vector{absl::InternalError("exception: thrown"),
+                                  absl::DataLossError("returned")}));
+}
+
+TEST_P(ServeTest, DrainingClosesIdleConnectionsAndLetsBusyOnesFinish) {
+  options_.grace_period = absl::Hours(1);
+  auto handler = [](TcpStream& stream) -> absl::Status {
+    WEFT_RETURN_IF_ERROR(stream.WriteAll("+"));
+    {
+      const CancelOnDrain idle;
+      if (ReadByte(stream) == '\0') return CheckCancelled();
+    }
+    WEFT_RETURN_IF_ERROR(stream.WriteAll("+"));
+    ReadByte(stream);
+    return stream.WriteAll(Draining() ? "draining" : "serving");
+  };
+  Run(handler, [&] {
+    TcpStream idle = Connect();
+    TcpStream busy = Connect();
+    EXPECT_OK(busy.WriteAll("a"));
+    EXPECT_EQ(ReadByte(idle) + ReadByte(busy) + ReadByte(busy), 3 * '+');
+    drain_.Cancel();
+    EXPECT_EQ(*ReadToEnd(idle), "");
+    EXPECT_EQ(ErrnoIn(TcpStream::Connect(listener_.address())), ECONNREFUSED);
+    EXPECT_OK(busy.WriteAll("b"));
+    EXPECT_EQ(*ReadToEnd(busy), "draining");
+  });
+  EXPECT_TRUE(errors_.empty());
+}
+
+TEST_P(ServeTest, TheGracePeriodEndsWithAReset) {
+  options_.grace_period = absl::Milliseconds(20);
+  Run(SayLoopAndWait, [&] {
+    TcpStream stream = Connect();
+    ReadByte(stream);
+    const Instant start = Now();
+    drain_.Cancel();
+    EXPECT_EQ(ErrnoIn(ReadToEnd(stream)), ECONNRESET);
+    EXPECT_GE(Now() - start, options_.grace_period);
+  });
+  EXPECT_TRUE(errors_.empty());
+}
+
+TEST_P(ServeTest, AClosedListenerIsAnError) {
+  testing::RunInFiber(
+      [&] {
+        EXPECT_OK(listener_.Close());
+        EXPECT_EQ(ErrnoIn(Serve(listener_, SayLoopAndWait)), EBADF);
+      },
+      Options());
+}
+
+TEST_P(ServeTest, PausesWithoutDescriptorsAndResumes) {
+  auto client = [&] {
+    TcpStream old = Connect();
+    ReadByte(old);
+    Descriptor socket = *OpenSocket(Host::Kernel(), AF_INET, SOCK_STREAM);
+    const rlimit limit{64, 64};
+    ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    std::vector<UniqueFd> hoard;
+    while (hoard.emplace_back(dup(0))) {
+    }
+    std::ignore = connect(socket.fd(), listener_.address().data(), listener_.address().size());
+    TcpStream waiting(std::move(socket), {});
+
+    const uint64_t turns = CurrentLoop().turns();
+    EXPECT_OK(Sleep(absl::Milliseconds(50)));
+    EXPECT_LT(CurrentLoop().turns() - turns, 100U);
+    hoard.clear();
+    EXPECT_NE(ReadByte(waiting), '\0');
+  };
+  auto in_child = [&] {
+    Run(SayLoopAndWait, client);
+    std::exit(!HasFailure() && !errors_.empty() && ErrnoOf(errors_[0]) == EMFILE ? 0 : 1);
+  };
+  EXPECT_EXIT(in_child(), ::testing::ExitedWithCode(0), "");
+}
+
+}  // namespace
+}  // namespace weft::net
