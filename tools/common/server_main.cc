@@ -1,0 +1,107 @@
+#include "weft/tools/common/server_main.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "absl/flags/flag.h"
+#include "absl/flags/parse.h"
+#include "absl/flags/usage.h"
+#include "absl/flags/usage_config.h"
+#include "absl/log/globals.h"
+#include "absl/log/initialize.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "weft/coro/fiber.h"
+#include "weft/coro/run_main.h"
+#include "weft/coro/status.h"
+
+ABSL_FLAG(std::string, host, "127.0.0.1",
+          "The IPv4 or IPv6 address to listen on. 0.0.0.0 or :: means every interface.");
+ABSL_FLAG(int, port, 0, "The TCP port. 0 picks a free one.");
+ABSL_FLAG(int, threads, 0, "How many event loops. 0 means one for each available core.");
+ABSL_FLAG(weft::BackendKind, backend, weft::BackendKind::kAuto, "auto, io_uring or epoll.");
+
+namespace weft::tools {
+namespace {
+
+absl::Status CheckRange(std::string_view flag, int value, int most) {
+  if (value >= 0 && value <= most) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("--", flag, "=", value, " is not from 0 to ", most));
+}
+
+absl::Status Prepare(const Tool& tool, Arguments arguments) {
+  if (arguments.size() > tool.max_arguments) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("unexpected argument \"", arguments[tool.max_arguments], "\"; try --help"));
+  }
+  WEFT_RETURN_IF_ERROR(CheckRange("port", absl::GetFlag(FLAGS_port), 65535));
+  WEFT_RETURN_IF_ERROR(CheckRange("threads", absl::GetFlag(FLAGS_threads), kMaxLoops));
+
+  if (const char* typed_in = std::getenv("BUILD_WORKING_DIRECTORY")) {  // Set by `bazel run`.
+    WEFT_RETURN_IF_ERROR(ErrnoStatus(ErrorOf(chdir(typed_in)), "chdir", typed_in));
+  }
+
+  // The usual soft limit of 1,024 exists only for the sake of select().
+  if (rlimit files; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+  std::signal(SIGPIPE, SIG_IGN);  // Losing whatever reads the log must not end the server.
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+int ServerMain(int argc, char** argv, const Tool& tool,
+               absl::FunctionRef<absl::Status(Arguments)> main) {
+  absl::SetProgramUsageMessage(tool.usage);
+  absl::FlagsUsageConfig help;
+  help.contains_help_flags = [](std::string_view file) {
+    return absl::StrContains(file, "tools/");
+  };
+  absl::SetFlagsUsageConfig(help);
+  absl::SetFlag(&FLAGS_port, tool.default_port);
+  const std::vector<char*> positional = absl::ParseCommandLine(argc, argv);
+  const Arguments arguments = Arguments(positional).subspan(1);
+  absl::InitializeLog();
+  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kInfo);
+
+  if (const absl::Status status = Prepare(tool, arguments); !status.ok()) {
+    absl::FPrintF(stderr, "%s: %s\n", program_invocation_short_name,
+                  EscapeForLog(status.message()));
+    return 1;
+  }
+  return RunMain([&] { return main(arguments); },
+                 {.loops = static_cast<size_t>(absl::GetFlag(FLAGS_threads)),
+                  .loop = {.backend = absl::GetFlag(FLAGS_backend)}});
+}
+
+absl::StatusOr<net::TcpListener> ListenAndAnnounce(std::string_view url_scheme) {
+  const std::string host = absl::GetFlag(FLAGS_host);
+  const auto address = SocketAddress::FromHost(host, absl::GetFlag(FLAGS_port));
+  if (!address) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "--host=", host, " is not an address such as 127.0.0.1, ::1, 0.0.0.0 or localhost"));
+  }
+  WEFT_ASSIGN_OR_RETURN(net::TcpListener listener, net::TcpListener::Bind(*address));
+
+  const Loop& loop = CurrentLoop();
+  const size_t threads = Runtime::Current().loop_count();
+  const std::string note = loop.fallback_reason().empty() ? "" : "; " + loop.fallback_reason();
+  absl::PrintF("listening on %s%s%v (%s, %d thread%s%s)\n", url_scheme,
+               url_scheme.empty() ? "" : "://", listener.address(), loop.backend_name(), threads,
+               threads == 1 ? "" : "s", note);
+  std::fflush(stdout);
+  return listener;
+}
+
+}  // namespace weft::tools

@@ -1,0 +1,36 @@
+// What the server tools share: their common flags, start-up line and exit codes.
+
+#ifndef WEFT_TOOLS_COMMON_SERVER_MAIN_H_
+#define WEFT_TOOLS_COMMON_SERVER_MAIN_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "weft/net/tcp.h"
+
+namespace weft::tools {
+
+using Arguments = absl::Span<char* const>;
+
+struct Tool {
+  std::string_view usage;
+  uint16_t default_port = 0;
+  size_t max_arguments = 0;
+};
+
+// Parses --host, --port, --threads and --backend, and runs `main` with the other arguments under
+// RunMain. Relative paths start from where the user typed the command, under `bazel run` too.
+int ServerMain(int argc, char** argv, const Tool& tool,
+               absl::FunctionRef<absl::Status(Arguments)> main);
+
+// Listens where the flags say, and prints the one start-up line.
+absl::StatusOr<net::TcpListener> ListenAndAnnounce(std::string_view url_scheme = {});
+
+}  // namespace weft::tools
+
+#endif  // WEFT_TOOLS_COMMON_SERVER_MAIN_H_

@@ -1,0 +1,21 @@
+load("//tools:defs.bzl", "weft_binary", "weft_test")
+
+weft_binary(
+    name = "echo",
+    srcs = ["main.cc"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//coro",
+        "//net",
+        "//tools/common",
+    ],
+)
+
+weft_test(
+    name = "echo_test",
+    data = [":echo"],
+    deps = [
+        "//loop/testing",
+        "//tools/testing",
+    ],
+)

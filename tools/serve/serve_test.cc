@@ -1,0 +1,250 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "gtest/gtest.h"
+#include "weft/loop/testing/backends.h"
+#include "weft/loop/testing/process_state.h"
+#include "weft/tools/testing/program.h"
+
+namespace weft::testing {
+namespace {
+
+constexpr char kServe[] = "tools/serve/serve";
+
+struct Reply {
+  std::string Header(const std::string& name) const {
+    const size_t at = head.find("\r\n" + name + ": ");
+    if (at == std::string::npos) return "";
+    const size_t value = at + name.size() + 4;
+    return head.substr(value, head.find('\r', value) - value);
+  }
+
+  int status = 0;
+  std::string head;
+  std::string body;
+};
+
+Reply ReadHead(Client& client) {
+  Reply reply;
+  for (std::string byte;
+       !reply.head.ends_with("\r\n\r\n") && !(byte = client.Receive(1)).empty();) {
+    reply.head += byte;
+  }
+  reply.status = std::stoi(reply.head.substr(9));
+  return reply;
+}
+
+std::string RequestFor(const std::string& target, const std::string& method = "GET") {
+  return method + " " + target + " HTTP/1.1\r\nHost: test\r\n\r\n";
+}
+
+class ServeTest : public BackendTest {
+ protected:
+  void SetUp() override {
+    BackendTest::SetUp();
+    if (IsSkipped()) return;
+    outside_.Write("site/hello.txt", "hello");
+    serve_.emplace(std::vector<std::string>{kServe, "--port=0", "--threads=2",
+                                            "--backend=" + AbslUnparseFlag(GetParam()), "site"},
+                   std::vector<std::string>{"BUILD_WORKING_DIRECTORY=" + outside_.path()});
+    port_ = serve_->ReadPort();
+  }
+
+  void TearDown() override {
+    if (!serve_) return;
+    serve_->Signal(SIGTERM);
+    EXPECT_EQ(serve_->ReadRest(), "");
+    EXPECT_EQ(serve_->Wait(), 0);
+  }
+
+  Reply Exchange(const std::string& request) const {
+    Client client(port_);
+    client.Send(request);
+    client.CloseWrite();
+    Reply reply = ReadHead(client);
+    reply.body = client.ReceiveRest();
+    return reply;
+  }
+  Reply Get(const std::string& target) const { return Exchange(RequestFor(target)); }
+
+  std::string Write(const std::string& name, std::string_view contents = "secret") const {
+    return outside_.Write("site/" + name, contents);
+  }
+  void Link(const std::string& name, const std::string& target) const {
+    std::filesystem::create_symlink(target, outside_ / ("site/" + name));
+  }
+
+  const TempDirectory outside_;
+  std::optional<Program> serve_;
+  uint16_t port_ = 0;
+};
+WEFT_ON_EACH_BACKEND(ServeTest);
+
+TEST_P(ServeTest, AnswersGetAndHeadOnOneConnection) {
+  Client client(port_);
+  for (const std::string method : {"HEAD", "GET", "HEAD", "GET"}) {
+    client.Send(RequestFor("/hello.txt?v=1", method));
+    const Reply reply = ReadHead(client);
+    EXPECT_EQ(reply.status, 200);
+    EXPECT_EQ(reply.Header("Content-Length"), "5");
+    EXPECT_EQ(reply.Header("Content-Type"), "text/plain; charset=utf-8");
+    if (method == "GET") EXPECT_EQ(client.Receive(5), "hello");
+  }
+}
+
+TEST_P(ServeTest, NamesTheContentType) {
+  for (const auto& [name, type] : {std::pair{"a.HTML", "text/html; charset=utf-8"},
+                                   {"a.min.js", "text/javascript; charset=utf-8"},
+                                   {"a.svg", "image/svg+xml"},
+                                   {"a.wasm", "application/wasm"},
+                                   {"b.css/html", "application/octet-stream"}}) {
+    Write(name);
+    EXPECT_EQ(Get(std::string("/") + name).Header("Content-Type"), type);
+  }
+}
+
+TEST_P(ServeTest, SendsFilesOfEverySizeWhole) {
+  for (const size_t size : {0, 1, 8192, 8193, 131071, 131072, 131073, 3'000'000}) {
+    const std::string contents = Pattern(size);
+    Write("file", contents);
+    const Reply reply = Get("/file");
+    EXPECT_EQ(reply.Header("Content-Length"), std::to_string(size));
+    EXPECT_TRUE(reply.body == contents) << size;
+  }
+}
+
+TEST_P(ServeTest, StreamsAHugeFileInBoundedMemory) {
+  std::filesystem::resize_file(Write("huge"), uintmax_t{5} << 30);
+  Get("/hello.txt");
+  const int64_t kib_before = serve_->Status("VmHWM");
+  Client client(port_);
+  client.Send(RequestFor("/huge"));
+  EXPECT_EQ(ReadHead(client).Header("Content-Length"), "5368709120");
+  for (int i = 0; i < 100; ++i) ASSERT_EQ(client.Receive(1 << 20).size(), 1U << 20);
+  EXPECT_LT(serve_->Status("VmHWM") - kib_before, 32 << 10);
+}
+
+TEST_P(ServeTest, DecodesNames) {
+  Write("a b/é+100%?.txt", "found");
+  EXPECT_EQ(Get("/a%20b/%C3%a9+100%25%3F.txt").body, "found");
+  EXPECT_EQ(Get("//a%20b/./é%2B100%25%3f.txt").body, "found");
+  EXPECT_EQ(Get("/hello.txt%").status, 400);
+  EXPECT_EQ(Get("/hello.txt%00.png").status, 400);
+}
+
+TEST_P(ServeTest, NeverLeavesTheDirectoryOrShowsADotfile) {
+  outside_.Write("secret", "secret");
+  outside_.Write("site-private/secret", "secret");
+  Write(".env");
+  Write(".git/config");
+  Write(".well-known/.secret");
+  Link("relative", "../secret");
+  Link("absolute", outside_ / "secret");
+  Link("sibling", "../site-private/secret");
+  Link("up", "..");
+  Link("env", ".env");
+  Link("git", ".git");
+  Link(".alias", "hello.txt");
+  Link("loop", "loop");
+  for (const char* target :
+       {"/../secret", "/%2e%2e/secret", "/..%2fsecret", "/.well-known/../../secret", "/.env",
+        "/%2eenv", "/.git/config", "/.well-known/.secret", "/relative", "/absolute", "/sibling",
+        "/up", "/up/secret", "/env", "/git/config", "/.alias", "/loop", "http://test/../secret"}) {
+    EXPECT_EQ(Get(target).status, 404) << target;
+  }
+}
+
+TEST_P(ServeTest, FollowsLinksThatStayInsideAndServesWellKnown) {
+  Write(".well-known/token", "token");
+  Link("relative", "hello.txt");
+  Link("absolute", outside_ / "site/hello.txt");
+  EXPECT_EQ(Get("/.well-known/token").body, "token");
+  EXPECT_EQ(Get("/relative").body, "hello");
+  EXPECT_EQ(Get("/absolute").body, "hello");
+}
+
+TEST_P(ServeTest, ServesOnlyRegularFiles) {
+  ASSERT_EQ(mkfifo((outside_ / "site/fifo").c_str(), 0600), 0);
+  Write("directory/file");
+  for (const std::string& target :
+       std::vector<std::string>{"/fifo", "/", "/directory", "/directory/", "/hello.txt/",
+                                "/missing", "/" + std::string(5000, 'x')}) {
+    EXPECT_EQ(Get(target).status, 404) << target;
+  }
+}
+
+TEST_P(ServeTest, ADirectoryStandsForItsIndex) {
+  Write("a b/index.html", "index");
+  EXPECT_EQ(Get("/a%20b/").body, "index");
+  EXPECT_EQ(Get("//a%20b?x=1").Header("Location"), "/a%20b/?x=1");
+}
+
+TEST_P(ServeTest, FollowsADirectoryThatIsReplaced) {
+  std::filesystem::rename(outside_ / "site", outside_ / "old");
+  EXPECT_EQ(Get("/hello.txt").status, 404);
+  Write("hello.txt", "rebuilt");
+  EXPECT_EQ(Get("/hello.txt").body, "rebuilt");
+}
+
+TEST_P(ServeTest, RefusesBadRequests) {
+  EXPECT_EQ(Exchange("nonsense\r\n\r\n").status, 400);
+  EXPECT_EQ(Exchange("GET / HTTP/1.1\r\nX: " + std::string(100'000, 'x') + "\r\n\r\n").status, 431);
+  const Reply reply = Exchange(RequestFor("/hello.txt", "DELETE"));
+  EXPECT_EQ(reply.status, 405);
+  EXPECT_EQ(reply.Header("Allow"), "GET, HEAD");
+}
+
+TEST_P(ServeTest, AFileThatShrinksResetsTheDownload) {
+  const std::string file = Write("file");
+  std::filesystem::resize_file(file, uintmax_t{1} << 30);
+  Client client(port_);
+  client.Send(RequestFor("/file"));
+  ReadHead(client);
+  std::filesystem::resize_file(file, 0);
+  client.ReceiveRest();
+  EXPECT_EQ(client.error(), ECONNRESET);
+  EXPECT_TRUE(serve_->ReadLine().ends_with("GET /file: the file shrank while it was being sent"));
+}
+
+TEST_P(ServeTest, ASignalLetsADownloadFinishAndASecondDoesNot) {
+  constexpr size_t kSize = size_t{32} << 20;
+  std::filesystem::resize_file(Write("file"), kSize);
+  Client finished(port_), cut_short(port_);
+  for (Client* client : {&finished, &cut_short}) {
+    client->Send(RequestFor("/file"));
+    ReadHead(*client);
+  }
+  serve_->Signal(SIGINT);
+  EXPECT_EQ(finished.ReceiveRest().size(), kSize);
+  EXPECT_FALSE(Client(port_).connected());
+  serve_->Signal(SIGINT);
+  EXPECT_EQ(serve_->Wait(), -SIGINT);
+  serve_.reset();
+}
+
+TEST(ServeArguments, TheDefaultIsWhereTheUserIs) {
+  const TempDirectory here;
+  here.Write("file", "here");
+  Program serve({kServe, "--port=0"}, {"BUILD_WORKING_DIRECTORY=" + here.path()});
+  Client client(serve.ReadPort());
+  client.Send("GET /file HTTP/1.0\r\n\r\n");
+  EXPECT_TRUE(client.ReceiveRest().ends_with("\r\n\r\nhere"));
+}
+
+TEST(ServeArguments, ABadDirectoryGetsOneLine) {
+  for (const auto& [directory, line] :
+       {std::pair{"/no/such", "serve: cannot serve /no/such: No such file or directory\n"},
+        {"/dev/null", "serve: cannot serve /dev/null: Not a directory\n"}}) {
+    Program serve({kServe, "--port=0", directory});
+    EXPECT_EQ(serve.ReadRest(), line);
+    EXPECT_EQ(serve.Wait(), 1);
+  }
+}
+
+}  // namespace
+}  // namespace weft::testing
