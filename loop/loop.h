@@ -142,9 +142,10 @@ class Loop {
   void RunTimers();
   void CollectPosts();
   static void RunTasks(List<Task>& tasks);
-  IoResult Begin(Operation& operation, const IoRequest& what, const Callback<IoResult>& done);
+  [[gnu::always_inline]] inline IoResult Begin(Operation& operation, const IoRequest& what,
+                                               const Callback<IoResult>& done);
   IoResult BeginClose(Operation& operation);
-  void End(Operation& operation);
+  [[gnu::always_inline]] inline void End(Operation& operation);
 
   static inline constinit thread_local Loop* current_ = nullptr;
 

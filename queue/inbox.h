@@ -27,7 +27,9 @@ class InboxNode {
   InboxNode() = default;
   InboxNode(const InboxNode&) = delete;
   InboxNode& operator=(const InboxNode&) = delete;
-  ~InboxNode() { WEFT_REQUIRE(older_ == this, "an inbox node must be drained before it is destroyed"); }
+  ~InboxNode() {
+    WEFT_REQUIRE(older_ == this, "an inbox node must be drained before it is destroyed");
+  }
 
  private:
   template <typename>

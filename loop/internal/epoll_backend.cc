@@ -109,7 +109,7 @@ class EpollBackend final : public KernelBackend {
     return epoll()->Add(fd, EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET, index * 2 + 1);
   }
 
-  static IoResult AttemptIn(Slot& slot, const IoRequest& request) {
+  [[gnu::always_inline]] static IoResult AttemptIn(Slot& slot, const IoRequest& request) {
     const IoResult result = Attempt(request);
     if (!request.reads()) return result;
     // Only TCP promises that a short read emptied the queue, which saves a read that would fail.
@@ -129,7 +129,7 @@ class EpollBackend final : public KernelBackend {
     if ((events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) != 0) Retry(slot, slot.writer);
   }
 
-  void Retry(Slot& slot, Operation*& waiter) {
+  [[gnu::always_inline]] void Retry(Slot& slot, Operation*& waiter) {
     if (waiter == nullptr) return;
     const IoResult result = AttemptIn(slot, RequestOf(*waiter));
     if (result.error() != kPending) FinishWaiter(waiter, result);

@@ -21,14 +21,14 @@ bool IsPipe(const IoRequest& request) {
 }
 
 // Pipes have no MSG_NOSIGNAL, so block SIGPIPE and swallow the one that this write raises.
-IoResult WritePipe(int fd, const iovec* pieces, size_t count) {
+IoResult WritePipe(int fd, absl::Span<const iovec> pieces) {
   sigset_t pipe_signal;
   sigemptyset(&pipe_signal);
   sigaddset(&pipe_signal, SIGPIPE);
   const BlockSignals blocked(pipe_signal);
-  const IoResult result = ResultOf(writev(fd, pieces, static_cast<int>(count)));
+  const IoResult result = ResultOf(writev(fd, pieces.data(), static_cast<int>(pieces.size())));
   size_t offered = 0;
-  for (size_t i = 0; i < count; ++i) offered += pieces[i].iov_len;
+  for (const iovec& piece : pieces) offered += piece.iov_len;
   // A reader that leaves in mid-write raises it too, with a short count instead of an error.
   if (result.ok() ? *result < offered : result.error() == EPIPE) {
     const timespec no_wait{};
@@ -37,17 +37,11 @@ IoResult WritePipe(int fd, const iovec* pieces, size_t count) {
   return result;
 }
 
-IoResult Write(const IoRequest& request) {
-  if (!IsPipe(request)) return ResultOf(send(request.fd, request.data, request.size, MSG_NOSIGNAL));
-  const iovec piece{request.data, request.size};
-  return WritePipe(request.fd, &piece, 1);
-}
-
 IoResult WriteVector(const IoRequest& request) {
   msghdr message{};
   message.msg_iov = static_cast<iovec*>(request.data);
   message.msg_iovlen = std::min<size_t>(request.size, IOV_MAX);
-  if (IsPipe(request)) return WritePipe(request.fd, message.msg_iov, message.msg_iovlen);
+  if (IsPipe(request)) return WritePipe(request.fd, {message.msg_iov, message.msg_iovlen});
   return ResultOf(sendmsg(request.fd, &message, MSG_NOSIGNAL));
 }
 
@@ -83,12 +77,11 @@ IoResult Poll(const IoRequest& request) {
 IoResult AttemptOnce(const IoRequest& request) {
   switch (request.kind) {
     case IoRequest::Kind::kRead:
-      return ResultOf(IsPipe(request) ? read(request.fd, request.data, request.size)
-                                      : recv(request.fd, request.data, request.size, 0));
+      return ResultOf(read(request.fd, request.data, request.size));
     case IoRequest::Kind::kAccept:
       return Accept(request);
     case IoRequest::Kind::kWrite:
-      return Write(request);
+      return WritePipe(request.fd, {iovec{request.data, request.size}});
     case IoRequest::Kind::kWriteVector:
       return WriteVector(request);
     case IoRequest::Kind::kConnect:
@@ -115,7 +108,7 @@ void KernelBackend::Wake() {
   errno = saved_errno;
 }
 
-IoResult KernelBackend::Attempt(const IoRequest& request) {
+IoResult KernelBackend::AttemptOther(const IoRequest& request) {
   for (;;) {
     const IoResult result = AttemptOnce(request);
     if (result.error() != EINTR) return result;

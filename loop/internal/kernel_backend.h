@@ -5,8 +5,11 @@
 #define WEFT_LOOP_INTERNAL_KERNEL_BACKEND_H_
 
 #include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include <memory>
+#include <tuple>
 
 #include "weft/loop/backend.h"
 #include "weft/loop/internal/epoll_set.h"
@@ -22,7 +25,18 @@ class KernelBackend : public Backend {
 
  protected:
   // Tries the request without blocking. Errno{kPending} means: wait for the descriptor and repeat.
-  static IoResult Attempt(const IoRequest& request);
+  // The common cases are inline, as every return that follows a system call is mispredicted.
+  [[gnu::always_inline]] static IoResult Attempt(const IoRequest& request) {
+    if (!IsSocketTransfer(request)) return AttemptOther(request);
+    const auto [fd, data, size] = std::tuple(request.fd, request.data, request.size);
+    return ResultOf(TEMP_FAILURE_RETRY(request.reads() ? recv(fd, data, size, 0)
+                                                       : send(fd, data, size, MSG_NOSIGNAL)));
+  }
+
+  static bool IsSocketTransfer(const IoRequest& request) {
+    return (request.kind == IoRequest::Kind::kRead || request.kind == IoRequest::Kind::kWrite) &&
+           request.descriptor->kind() != Descriptor::Kind::kPipe;
+  }
 
   // Negative if it could not be made. Watched edge-triggered, so it never needs reading.
   int wake_fd() const { return wake_.get(); }
@@ -35,6 +49,8 @@ class KernelBackend : public Backend {
   void FinishPoll(Operation& operation, IoResult result);
 
  private:
+  static IoResult AttemptOther(const IoRequest& request);
+
   const std::shared_ptr<EpollSet> epoll_ = std::make_shared<EpollSet>();
   UniqueFd wake_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
 };

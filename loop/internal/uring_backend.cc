@@ -75,7 +75,7 @@ class UringBackend final : public KernelBackend {
   IoResult Start(Operation& operation) override {
     const IoRequest& request = RequestOf(operation);
     if (request.kind == IoRequest::Kind::kPoll) return StartPoll(operation);
-    if (IsTransfer(request)) {
+    if (IsSocketTransfer(request)) {
       Queue(operation, kTransfer);
       return Errno{kPending};
     }
@@ -116,11 +116,6 @@ class UringBackend final : public KernelBackend {
 
  private:
   static constexpr int kMaxRounds = 64;
-
-  static bool IsTransfer(const IoRequest& request) {
-    return (request.kind == IoRequest::Kind::kRead || request.kind == IoRequest::Kind::kWrite) &&
-           request.descriptor->kind() != Descriptor::Kind::kPipe;
-  }
 
   bool KernelHasMore() const {
     const unsigned flags = __atomic_load_n(ring_.sq.kflags, __ATOMIC_RELAXED);
