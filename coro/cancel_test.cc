@@ -6,6 +6,7 @@
 
 #include "gtest/gtest.h"
 #include "weft/coro/combine.h"
+#include "weft/coro/io.h"
 #include "weft/coro/testing/each_backend.h"
 
 namespace weft {
@@ -45,6 +46,28 @@ WEFT_FIBER_TEST(CancelTest, AComputationNoticesItsTimeout) {
   }
   EXPECT_EQ(ErrnoIn(CheckCancelled()), ETIMEDOUT);
   EXPECT_EQ(ErrnoIn(Sleep(absl::ZeroDuration())), ETIMEDOUT);
+}
+
+WEFT_FIBER_TEST(CancelTest, ATimeoutNoticedInAnInnerBlockOutlastsIt) {
+  const Timeout outer(absl::Microseconds(20));
+  while (!outer.expired()) {
+  }
+  {
+    const Timeout inner(absl::Hours(1));
+    EXPECT_EQ(ErrnoIn(CheckCancelled()), ETIMEDOUT);
+  }
+  EXPECT_EQ(ErrnoIn(WaitReadable(-1)), ETIMEDOUT);
+}
+
+WEFT_FIBER_TEST(CancelTest, ALongComputationGivesTheLoopATurnAtEachCheck) {
+  for (int i = 0; i < 200; ++i) Yield();
+  for (int step = 0; step < 3; ++step) {
+    const uint64_t turns = CurrentLoop().turns();
+    for (const Instant end = Now() + absl::Milliseconds(1); Now() < end;) {
+    }
+    EXPECT_OK(CheckCancelled());
+    EXPECT_GT(CurrentLoop().turns(), turns);
+  }
 }
 
 WEFT_FIBER_TEST(CancelTest, AShieldBlocksOuterCancellationNotInner) {

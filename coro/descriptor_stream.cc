@@ -58,11 +58,12 @@ void DescriptorStream::DoAbort() {
   if (descriptor_.kind() == Descriptor::Kind::kTcp) std::ignore = ResetOnClose(descriptor_);
 }
 
-absl::Status DescriptorStream::DoClose() {
-  if (!descriptor_.is_open() || std::exchange(closing_, true)) return absl::OkStatus();
-  const int error = AwaitIo(IoRequest::Close(descriptor_)).error();
-  closing_ = false;
-  return Check(error, "close");
+absl::Status DescriptorStream::DoClose() { return Check(descriptor_.Close(), "close"); }
+
+size_t DescriptorStream::Undelivered() const {
+  return descriptor_.kind() == Descriptor::Kind::kTcp
+             ? descriptor_.host().Undelivered(descriptor_.fd())
+             : 0;
 }
 
 }  // namespace weft

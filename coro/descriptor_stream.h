@@ -23,6 +23,8 @@ class DescriptorStream : public Stream {
   Descriptor& descriptor() { return descriptor_; }
   const Descriptor& descriptor() const { return descriptor_; }
 
+  size_t Undelivered() const final;
+
  private:
   // What error messages call this stream.
   virtual std::string Name() const;
@@ -37,7 +39,6 @@ class DescriptorStream : public Stream {
   absl::Status Check(int error, std::string_view call) const;
 
   Descriptor descriptor_;
-  bool closing_ = false;
 };
 
 }  // namespace weft

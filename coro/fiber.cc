@@ -39,11 +39,12 @@ void Yield() {
 absl::Status CheckCancelled() {
   Fiber& self = CurrentFiber();
   self.scheduler.SpendTime(self);
-  const Instant deadline = self.innermost->deadline;
-  if (self.cancel_reason() == CancelReason::kNone && deadline != Instant::Never() &&
-      Now() >= deadline) {
-    // The timer that would do this has not had its turn. The deadline covers this block too.
-    Cancel(self, *self.innermost, CancelReason::kTimedOut);
+  internal::CancelBlock* block = self.innermost;
+  if (block->reason == CancelReason::kNone && block->deadline != Instant::Never()) {
+    // The timer that would do this may not have had its turn.
+    const Instant now = Now();
+    while (block->outer != nullptr && block->outer->deadline <= now) block = block->outer;
+    if (block->deadline <= now) Cancel(self, *block, CancelReason::kTimedOut);
   }
   return StatusOf(self.cancel_reason());
 }

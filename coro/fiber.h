@@ -29,7 +29,8 @@ Instant Now();
 absl::Status Sleep(absl::Duration duration);
 absl::Status SleepUntil(Instant deadline);
 
-// Lets the loop's other fibers, timers and I/O run. It does so even when cancelled.
+// Lets the loop's other ready fibers run, even when cancelled. Timers and I/O get their turn within
+// 32 yields of the time slice's end; CheckCancelled is prompter.
 void Yield();
 
 // OK, or the status that a wait would fail with now. Call it now and then in a long computation: it

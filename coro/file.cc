@@ -12,6 +12,14 @@
 #include "weft/threadpool/file_steps.h"
 
 namespace weft {
+namespace {
+
+auto Count(std::atomic<int>& calls) {
+  calls.fetch_add(1, std::memory_order_relaxed);
+  return absl::Cleanup([&calls] { calls.fetch_sub(1, std::memory_order_relaxed); });
+}
+
+}  // namespace
 
 absl::StatusOr<File> File::Open(std::string_view path, const OpenOptions& options) {
   WEFT_ASSIGN_OR_RETURN(
@@ -53,8 +61,7 @@ void File::CloseInBackground() {
 }
 
 absl::Status File::Run(std::string_view call, absl::FunctionRef<int()> body) const {
-  calls_.fetch_add(1, std::memory_order_relaxed);
-  const absl::Cleanup done = [this] { calls_.fetch_sub(1, std::memory_order_relaxed); };
+  const auto counted = Count(calls_);
   return internal::FileCall(call, path_, [body](FileSystem&, const auto&) { return body(); });
 }
 
@@ -63,6 +70,7 @@ absl::StatusOr<size_t> File::Read(std::span<char> into, int64_t offset) const {
 }
 
 absl::StatusOr<size_t> File::ReadVector(absl::Span<const iovec> into, int64_t offset) const {
+  const auto counted = Count(calls_);
   if (Checkpoint(internal::CurrentFiber()) == internal::CancelReason::kNone) {
     if (const std::optional<size_t> size = files_->TryRead(handle_, into, offset)) return *size;
   }
@@ -83,6 +91,7 @@ absl::Status File::Close() {
   RequireIdle();
   if (!is_open()) return absl::OkStatus();
   const FileHandle handle = std::exchange(handle_, {});
+  const auto counted = Count(calls_);
   return internal::FileCall(
       "close", path_, [&](FileSystem&, const auto&) { return files_->Close(handle); },
       Lane::kCleanup);

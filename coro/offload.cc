@@ -17,14 +17,13 @@ absl::Status OffloadJob::Await(Lane lane, std::unique_ptr<OffloadJob>* owner) {
       self.scheduler.loop(), work_, lane, [this](const std::stop_token& stop) { Run(stop); },
       [&](int outcome) {
         error = outcome;
-        waiter.Wake();
+        if (waiter.Claim()) waiter.Wake();
       });
-  waiter.WaitUntilWoken([this, owner, &waiter] {
-    if (owner == nullptr) return work_.Cancel();
-    work_.Abandon([job = owner->release()] { delete job; });
-    waiter.Wake();
-  });
-  // `this` is gone if it was abandoned.
+  if (owner == nullptr) {
+    waiter.WaitUntilWoken([this] { work_.Cancel(); });
+  } else if (!waiter.Wait().ok() && work_.pending()) {
+    work_.Abandon([job = owner->release()] { delete job; });  // `this` may be gone.
+  }
   if (error == kOverloaded) {
     absl::Status status = absl::ResourceExhaustedError("the thread pool is overloaded");
     return WithErrno(std::move(status), kOverloaded);

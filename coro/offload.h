@@ -87,9 +87,9 @@ internal::OffloadCall<F&>::Result Offload(F&& function, Lane lane = Lane::kFast)
   return call.Take();
 }
 
-// For a function that owns all that it uses, and may hang. Cancelling returns at once; the function
-// runs on, and it and its result are destroyed on the pool's thread. It then holds up neither the
-// Runtime's end nor exit.
+// For a function that owns all that it uses, and may hang. Cancelling returns at once. If the
+// function is running then, it runs on, holds up neither the Runtime's end nor exit, and is
+// destroyed with its result on the pool's thread.
 template <typename F>
 internal::OffloadCall<F>::Result OffloadOwned(F function, Lane lane = Lane::kSlow) {
   using Call = internal::OffloadCall<F>;

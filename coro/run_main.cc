@@ -18,7 +18,7 @@ int RunMain(absl::FunctionRef<absl::Status()> main, const RuntimeOptions& option
     SignalWatcher watcher;
     const int error = watcher.Start(
         CurrentLoop(), {SIGINT, SIGTERM}, [&stop](int) { stop.Cancel(); },
-        SignalWatcher::Repeat::kDefaultAction);
+        SignalWatcher::Repeat::kKill);
     WEFT_RETURN_IF_ERROR(ErrnoStatus(error, "watching SIGINT and SIGTERM"));
     const CancelOn block(stop);
     const absl::Status result = main();

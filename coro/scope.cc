@@ -110,6 +110,7 @@ void Scope::Cancel() {
 
 void Scope::CancelAndUnlock(Lock& lock, CancelReason reason) {
   auto cancel = [this, reason] { internal::Cancel(parent_, block_, reason); };
+  if (shared_reason_ == CancelReason::kNone) shared_reason_ = reason;
   const bool here = parent_.scheduler.IsCurrent();
   if (!here && !std::exchange(cancel_posted_, true)) {
     shared_.store(true, std::memory_order_relaxed);

@@ -94,6 +94,15 @@ WEFT_FIBER_TEST(ScopeTest, CancelIsNotAnErrorAndComesFromAnywhere) {
   }
 }
 
+WEFT_FIBER_TEST(ScopeTest, ACancelFromAnotherLoopCoversItsNextSpawn) {
+  EXPECT_OK(WithScope([](Scope& scope) {
+    return scope.Spawn({.loop = 1}, [&scope] {
+      scope.Cancel();
+      return scope.Spawn([] { EXPECT_EQ(ErrnoIn(CheckCancelled()), ECANCELED); });
+    });
+  }));
+}
+
 WEFT_FIBER_TEST(ScopeTest, ChildrenAndThreadsMaySpawnSiblings) {
   std::atomic<int> ended = 0;
   EXPECT_OK(WithScope([&](Scope& scope) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
 #include "weft/queue/require.h"
 
@@ -11,31 +12,18 @@ namespace weft {
 namespace {
 
 absl::Status AbortedError() {
+  CheckCancelled().IgnoreError();  // So that a retry loop cannot hold the thread.
   return WithErrno(
       absl::FailedPreconditionError("the stream was aborted, or an earlier write failed"), EPIPE);
 }
 
 }  // namespace
 
-Stream::Stream(Stream&& other) noexcept : aborted_(other.aborted_) { other.RequireIdle(); }
-
-Stream& Stream::operator=(Stream&& other) noexcept {
-  RequireIdle();
-  other.RequireIdle();
-  aborted_ = other.aborted_;
-  return *this;
-}
-
-Stream::~Stream() { RequireIdle(); }
-
-void Stream::RequireIdle() const {
-  WEFT_REQUIRE(!reading_ && !writing_,
-               "a stream cannot be moved or destroyed while a fiber uses it");
-}
-
 absl::StatusOr<size_t> Stream::Read(std::span<char> buffer) {
   WEFT_REQUIRE(!reading_, "one reader and one writer may wait on a stream at a time");
   if (buffer.empty()) return absl::InvalidArgumentError("read: the buffer is empty");
+  if (calls_.closed()) return PendingCalls::ClosedError("read");
+  const PendingCalls::Call call(calls_);
   reading_ = true;
   const absl::Cleanup done = [this] { reading_ = false; };
   return DoRead(buffer);
@@ -43,7 +31,9 @@ absl::StatusOr<size_t> Stream::Read(std::span<char> buffer) {
 
 absl::Status Stream::WritePieces(absl::Span<const std::string_view> pieces) {
   WEFT_REQUIRE(!writing_, "one reader and one writer may wait on a stream at a time");
+  if (calls_.closed()) return PendingCalls::ClosedError("write");
   if (aborted_) return AbortedError();
+  const PendingCalls::Call call(calls_);
   writing_ = true;
   const absl::Cleanup done = [this] { writing_ = false; };
   for (size_t skip = 0;;) {
@@ -62,6 +52,8 @@ absl::Status Stream::WritePieces(absl::Span<const std::string_view> pieces) {
 
 absl::Status Stream::CloseWrite() {
   WEFT_REQUIRE(!writing_, "one reader and one writer may wait on a stream at a time");
+  if (calls_.closed()) return PendingCalls::ClosedError("shutdown");
+  const PendingCalls::Call call(calls_);
   return aborted_ ? AbortedError() : DoCloseWrite();
 }
 
@@ -70,8 +62,7 @@ void Stream::Abort() {
 }
 
 absl::Status Stream::Close() {
-  if (writing_) Abort();  // That write is about to be cut short.
-  return DoClose();
+  return calls_.Close([this] { return DoClose(); });
 }
 
 }  // namespace weft

@@ -15,12 +15,13 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "weft/coro/pending_calls.h"
 
 namespace weft {
 
 class Stream {
  public:
-  virtual ~Stream();
+  virtual ~Stream() = default;
 
   // Reads at least one byte into `buffer`, which is not empty, or returns 0 at the end of the
   // stream. Cancelling loses no bytes, and the stream stays usable.
@@ -39,14 +40,17 @@ class Stream {
   // connection, so that the peer cannot take a truncated reply for a whole one.
   void Abort();
 
-  // Ends pending reads and writes, which fail, and closes. It ignores cancellation. Closing again
-  // does nothing.
+  // Cancels any pending read and write, waits for them to return, and closes. It ignores
+  // cancellation itself. Closing again only waits for that.
   absl::Status Close();
+
+  // How many written bytes the peer has yet to acknowledge, or 0 if the stream cannot tell.
+  virtual size_t Undelivered() const { return 0; }
 
  protected:
   Stream() = default;
-  Stream(Stream&& other) noexcept;
-  Stream& operator=(Stream&& other) noexcept;
+  Stream(Stream&&) noexcept = default;
+  Stream& operator=(Stream&&) noexcept = default;
 
  private:
   // Each of the first two spends from the fiber's budget and checks for cancellation.
@@ -56,10 +60,10 @@ class Stream {
                                          absl::Span<const std::string_view> rest) = 0;
   virtual absl::Status DoCloseWrite() = 0;
   virtual void DoAbort() = 0;
+  // Called once, when no other call is pending.
   virtual absl::Status DoClose() = 0;
 
-  void RequireIdle() const;
-
+  PendingCalls calls_;
   bool reading_ = false;
   bool writing_ = false;
   bool aborted_ = false;

@@ -1,5 +1,7 @@
 #include "weft/loop/host.h"
 
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -36,6 +38,10 @@ class KernelHost final : public Host {
   }
   Result<SocketAddress> LocalAddress(int fd) override { return Address(getsockname, fd); }
   Result<SocketAddress> PeerAddress(int fd) override { return Address(getpeername, fd); }
+  size_t Undelivered(int fd) override {
+    int bytes = 0;
+    return ioctl(fd, SIOCOUTQ, &bytes) == 0 ? bytes : 0;
+  }
 
   absl::Time WallTime() override {
     timespec now;

@@ -9,6 +9,7 @@
 #ifndef WEFT_LOOP_HOST_H_
 #define WEFT_LOOP_HOST_H_
 
+#include <cstddef>
 #include <cstdint>
 
 #include "absl/time/time.h"
@@ -35,6 +36,8 @@ class Host {
   virtual int GetOption(int fd, int level, int name, void* value, socklen_t size) = 0;
   virtual Result<SocketAddress> LocalAddress(int fd) = 0;
   virtual Result<SocketAddress> PeerAddress(int fd) = 0;
+  // The bytes written to a TCP socket that its peer has not acknowledged.
+  virtual size_t Undelivered(int fd) = 0;
 
   // The calendar time. Deadlines use Loop::Now() instead.
   virtual absl::Time WallTime() = 0;

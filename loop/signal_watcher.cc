@@ -47,17 +47,25 @@ class LockedTable {
 };
 
 bool CanWatch(int signal) {
-  for (const int fatal : {SIGKILL, SIGSTOP, SIGSEGV, SIGBUS, SIGFPE, SIGILL}) {
+  for (const int fatal : {SIGKILL, SIGSTOP, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS}) {
     if (signal == fatal) return false;
   }
   struct sigaction current;
   return signal > 0 && signal <= kMaxSignal && sigaction(signal, nullptr, &current) == 0;
 }
 
-// Takes effect when the running handler returns.
 void TakeDefaultAction(int signal) {
   std::signal(signal, SIG_DFL);
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, signal);
+  pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
   raise(signal);
+}
+
+[[noreturn]] void Kill(int signal) {
+  TakeDefaultAction(signal);
+  _exit(128 + signal);  // Default actions do not apply to a container's first process.
 }
 
 }  // namespace
@@ -117,7 +125,7 @@ void SignalWatcher::Handle(int signal) {
     const LockedTable table;
     for (SignalWatcher& watcher : table->watchers) {
       if ((watcher.watched_ & Bit(signal)) == 0) continue;
-      if (watcher.heard_ && watcher.repeat_ == Repeat::kDefaultAction) TakeDefaultAction(signal);
+      if (watcher.heard_ && watcher.repeat_ == Repeat::kKill) Kill(signal);
       watcher.heard_ = true;
       if (std::exchange(watcher.arrived_, watcher.arrived_ | Bit(signal)) != 0) continue;
       watcher.hold_->loop().Post(watcher.task_, [&watcher] { watcher.Deliver(); });

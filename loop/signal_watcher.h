@@ -28,8 +28,8 @@ class SignalWatcher : private ListNode<> {
  public:
   enum class Repeat : uint8_t {
     kDeliver,
-    // After the first of its signals, the next takes its default action, even if the loop is stuck.
-    kDefaultAction,
+    // After the first of its signals, the next ends the process, even if the loop is stuck.
+    kKill,
   };
 
   SignalWatcher() = default;

@@ -67,9 +67,8 @@ TEST_P(SignalTest, RefusesWhatCannotBeWatched) {
 TEST_P(SignalTest, ARepeatCanKillAStuckLoop) {
   auto signal_twice = [&] {
     SignalWatcher watcher;
-    ASSERT_EQ(watcher.Start(
-                  loop(), {SIGINT, SIGTERM}, [](int) {}, SignalWatcher::Repeat::kDefaultAction),
-              0);
+    ASSERT_EQ(
+        watcher.Start(loop(), {SIGINT, SIGTERM}, [](int) {}, SignalWatcher::Repeat::kKill), 0);
     raise(SIGINT);
     raise(SIGTERM);
   };

@@ -19,6 +19,7 @@ namespace {
 
 constexpr absl::Duration kFirstPause = absl::Milliseconds(2);
 constexpr absl::Duration kLongestPause = absl::Milliseconds(100);
+constexpr absl::Duration kLastCall = absl::Milliseconds(50);
 constexpr absl::Duration kBetweenReports = absl::Seconds(1);
 
 // What a server keeps for one loop. Loops share none of it, as handlers use it on every request.
@@ -143,6 +144,18 @@ absl::Status Serve(TcpListener& listener, absl::FunctionRef<absl::Status(TcpStre
 
 CancelOnDrain::CancelOnDrain() {
   if (const auto* shard = current_shard.Get()) block_.emplace((*shard)->drain);
+}
+
+absl::StatusOr<size_t> ReadUnlessDrained(Stream& stream, std::span<char> buffer) {
+  {
+    const CancelOnDrain idle;
+    absl::StatusOr<size_t> size = stream.Read(buffer);
+    if (size.ok() || !absl::IsCancelled(size.status()) || !Draining()) return size;
+  }
+  WEFT_RETURN_IF_ERROR(CheckCancelled());
+  const Timeout last_call(kLastCall);
+  absl::StatusOr<size_t> size = stream.Read(buffer);
+  return absl::IsDeadlineExceeded(size.status()) && last_call.expired() ? 0 : std::move(size);
 }
 
 bool Draining() {

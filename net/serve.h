@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <functional>
 #include <optional>
+#include <span>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -50,6 +51,10 @@ class [[nodiscard]] CancelOnDrain {
  private:
   std::optional<CancelOn> block_;
 };
+
+// Reads the start of a next request, as Stream::Read does. Once the enclosing Serve drains, it
+// waits only 50 ms more, for one that is already on its way, and then returns 0.
+absl::StatusOr<size_t> ReadUnlessDrained(Stream& stream, std::span<char> buffer);
 
 // Whether the enclosing Serve is draining.
 bool Draining();

@@ -147,6 +147,40 @@ TEST_P(StreamTest, CloseEndsPendingCallsEvenWhenCancelled) {
   });
 }
 
+TEST_P(StreamTest, CloseWaitsUntilEveryCallHasReturned) {
+  for (int yields = 0; yields < 4; ++yields) {
+    ForEachKind([yields](Stream& near, Stream& far) {
+      bool returned = false;
+      char byte = 0;
+      auto close = [&] {
+        for (int i = 0; i < yields; ++i) EXPECT_OK(Sleep(absl::ZeroDuration()));
+        EXPECT_OK(near.Close());
+        EXPECT_TRUE(returned);
+      };
+      auto read = [&] {
+        while (near.Read({&byte, 1}).ok()) {
+        }
+        returned = true;
+      };
+      EXPECT_OK(far.WriteAll(std::string(1000, 'x')));
+      EXPECT_OK(All(read, close, close));
+    });
+  }
+}
+
+TEST_P(StreamTest, AWriteThatRacesCloseIsWholeOrReset) {
+  for (const size_t size : {size_t{5}, kFlood}) {
+    ForEachKind([size](Stream& near, Stream& far) {
+      bool written = false;
+      EXPECT_OK(All([&] { written = near.WriteAll(std::string(size, 'x')).ok(); },
+                    [&] { return near.Close(); }));
+      const absl::StatusOr<std::string> received = ReadToEnd(far);
+      EXPECT_EQ(received.ok(), written);
+      EXPECT_TRUE(!written || received->size() == size);
+    });
+  }
+}
+
 TEST_P(StreamTest, AnEmptyBufferIsNotMistakenForTheEnd) {
   ForEachKind(
       [](Stream& near, Stream&) { EXPECT_TRUE(absl::IsInvalidArgument(near.Read({}).status())); });

@@ -50,6 +50,8 @@ absl::StatusOr<TcpListener> TcpListener::Bind(std::string_view address,
 }
 
 absl::StatusOr<TcpStream> TcpListener::Accept() {
+  if (calls_.closed()) return PendingCalls::ClosedError("accept");
+  const PendingCalls::Call call(calls_);
   Descriptor socket;
   SocketAddress peer;
   const int error = AwaitIo(IoRequest::Accept(socket_, socket, &peer)).error();
@@ -58,8 +60,8 @@ absl::StatusOr<TcpStream> TcpListener::Accept() {
 }
 
 absl::Status TcpListener::Close() {
-  const int error = AwaitIo(IoRequest::Close(socket_)).error();
-  return ErrnoStatus(error == EBADF ? 0 : error, "close", address_.ToString());
+  return calls_.Close(
+      [this] { return ErrnoStatus(socket_.Close(), "close", address_.ToString()); });
 }
 
 }  // namespace weft::net

@@ -17,6 +17,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "weft/coro/descriptor_stream.h"
+#include "weft/coro/pending_calls.h"
 #include "weft/loop/address.h"
 #include "weft/loop/descriptor.h"
 #include "weft/loop/socket.h"
@@ -61,7 +62,7 @@ class TcpListener {
   // Cancelling loses no connection.
   absl::StatusOr<TcpStream> Accept();
 
-  // Ends a pending Accept, and frees the port. It ignores cancellation.
+  // Cancels a pending Accept, waits for it, and frees the port. It ignores cancellation itself.
   absl::Status Close();
 
  private:
@@ -70,6 +71,7 @@ class TcpListener {
 
   Descriptor socket_;
   SocketAddress address_;
+  PendingCalls calls_;
 };
 
 }  // namespace weft::net

@@ -17,7 +17,7 @@ namespace {
 constexpr absl::Duration kSlice = absl::Microseconds(200);
 constexpr size_t kMaxExtraSwitches = 4096;
 // Reading the clock costs several switches, so it is read after at most this many.
-constexpr size_t kMaxGrant = 64;
+constexpr size_t kMaxGrant = 32;
 
 constexpr size_t kCacheLine = 64;
 
@@ -110,6 +110,11 @@ void Scheduler::ReleaseEnded() {
   const Stack stack = fiber->stack;
   fiber->~Fiber();
   stacks_.Release(stack);
+}
+
+void Scheduler::SpendTime(Fiber& self) {
+  if (loop_.Now() >= end_of_slice_) switches_left_ = budget_ = 0;
+  if (--budget_ < 0) Yield(self);
 }
 
 void Scheduler::SchedulePhase() {

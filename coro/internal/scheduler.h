@@ -60,13 +60,11 @@ class Scheduler {
 
   // Spends from the running fiber's budget, and yields when there is none left.
   void Spend(Fiber& self) {
-    if (--budget_ < 0) Yield(self);
+    if (--budget_ < 0) SpendTime(self);
   }
 
   // For callers that may have computed for long: also yields when the time slice is over.
-  void SpendTime(Fiber& self) {
-    if (--budget_ < 0 || loop_.Now() >= end_of_slice_) Yield(self);
-  }
+  void SpendTime(Fiber& self);
 
  private:
   // Calls that a fiber may finish at once before it must let others run.

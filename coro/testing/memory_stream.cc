@@ -44,20 +44,19 @@ class MemoryStream final : public Stream {
     return ErrnoStatus(error, call, "memory stream");
   }
 
-  absl::Status Wait(Lock& lock, Waiter*& slot, const char* call) {
+  static absl::Status Wait(Lock& lock, Waiter*& slot, const char* call) {
     Waiter waiter(call);
     slot = &waiter;
     lock.unlock();
-    const absl::Status status = waiter.Wait();
+    absl::Status status = waiter.Wait();
     lock.lock();
     slot = nullptr;
-    return status.ok() && in_.read_closed ? Error(ECANCELED, call) : status;
+    return status;
   }
 
   absl::StatusOr<size_t> DoRead(std::span<char> buffer) override {
     WEFT_RETURN_IF_ERROR(CheckCancelled());
     Lock lock(link_->mutex);
-    if (in_.read_closed) return Error(EBADF, "read");
     while (in_.bytes.empty() && !in_.write_closed) {
       WEFT_RETURN_IF_ERROR(Wait(lock, in_.reader, "read"));
     }
@@ -72,7 +71,6 @@ class MemoryStream final : public Stream {
                                  absl::Span<const std::string_view>) override {
     WEFT_RETURN_IF_ERROR(CheckCancelled());
     Lock lock(link_->mutex);
-    if (in_.read_closed) return Error(EBADF, "write");
     while (!out_.read_closed && !out_.write_closed && out_.bytes.size() == link_->capacity) {
       WEFT_RETURN_IF_ERROR(Wait(lock, out_.writer, "write"));
     }
@@ -85,7 +83,6 @@ class MemoryStream final : public Stream {
 
   absl::Status DoCloseWrite() override {
     const Lock lock(link_->mutex);
-    if (in_.read_closed) return Error(EBADF, "shutdown");
     out_.write_closed = true;
     Notify(out_.reader);
     return absl::OkStatus();
@@ -99,7 +96,8 @@ class MemoryStream final : public Stream {
   absl::Status DoClose() override {
     const Lock lock(link_->mutex);
     in_.read_closed = out_.write_closed = true;
-    for (Waiter* waiter : {in_.reader, in_.writer, out_.reader, out_.writer}) Notify(waiter);
+    Notify(in_.writer);
+    Notify(out_.reader);
     return absl::OkStatus();
   }
 

@@ -59,6 +59,7 @@ class UringBackend final : public KernelBackend {
     if (result < 0) return -result;
     open_ = true;
     io_uring_ring_dontfork(&ring_);
+    io_uring_set_iowait(&ring_, false);  // Or an idle loop counts as waiting for a disk.
 
     // A sandbox may allow setting up a ring but not entering it.
     Wake();

@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 
 namespace weft::http {
 
@@ -26,6 +27,16 @@ size_t Headers::Count(std::string_view name) const {
   for (size_t i = 0; i < size(); ++i)
     count += absl::EqualsIgnoreCase((*this)[i].name, name) ? 1 : 0;
   return count;
+}
+
+bool Headers::HasToken(std::string_view name, std::string_view token) const {
+  for (size_t i = 0; i < size(); ++i) {
+    if (!absl::EqualsIgnoreCase((*this)[i].name, name)) continue;
+    for (const std::string_view item : absl::StrSplit((*this)[i].value, ',')) {
+      if (absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(item), token)) return true;
+    }
+  }
+  return false;
 }
 
 void Headers::Add(std::string_view name, std::string_view value) {

@@ -28,6 +28,8 @@ class Headers {
   // The first field with that name.
   std::optional<std::string_view> Get(std::string_view name) const;
   size_t Count(std::string_view name) const;
+  // Whether `token`, in any case, is in the comma-separated list of any field with that name.
+  bool HasToken(std::string_view name, std::string_view token) const;
 
   void Add(std::string_view name, std::string_view value);
   // Keeps the memory for the next message.

@@ -41,7 +41,8 @@ class Response {
   // Without a `length` the body is chunked, and the header leaves at once. With one, it leaves with
   // the first Write, and writing any other amount resets the connection.
   absl::Status Begin(std::optional<uint64_t> length = std::nullopt);
-  // Sends at once. Calls Begin() first if need be.
+  // Calls Begin() first if need be. It sends at once, except that the end of a reply to a pipelined
+  // request leaves with the next reply, or as soon as a handler waits.
   absl::Status Write(std::string_view bytes);
 
   int status() const { return status_; }

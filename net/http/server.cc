@@ -1,21 +1,24 @@
 #include "weft/net/http/server.h"
 
-#include <cstddef>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include <optional>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
+#include "weft/net/linger.h"
 
 namespace weft::http {
 namespace {
 
-// When a drain begins, a request may already be on its way.
-constexpr absl::Duration kLastCall = absl::Milliseconds(50);
-// How long, and for how many bytes, a closing server goes on reading.
+// For a client that is still sending to get to its reply.
 constexpr absl::Duration kLingerTime = absl::Seconds(2);
-constexpr size_t kLingerBytes = size_t{64} << 20;
+// Left to itself the kernel takes megabytes at a time, and a slow client would look stalled.
+constexpr int kMaxUnsent = 256 << 10;
 
 int StatusFor(const absl::Status& error) {
   switch (error.code()) {
@@ -46,58 +49,61 @@ class internal::Connection {
   Connection(Stream& stream, Handler handler, const Limits& limits, const SocketAddress& peer)
       : wire_(stream, limits), parser_(limits), handler_(handler), peer_(peer) {}
 
-  void Run() {
+  absl::Status Run() {
     while (ReadHead()) {
       Request request(wire_, parser_, peer_);
       Response response(request, scratch_);
-      if (!Answer(request, response)) {
+      bool whole = false;
+      wire_.FlushIfItWaits([&] { whole = Answer(request, response); });
+      if (!whole) {
         wire_.Flush().IgnoreError();  // Earlier replies may be waiting.
-        return wire_.stream().Abort();
+        wire_.stream().Abort();
+        return CheckCancelled();
       }
-      if (!response.keep_alive_ || !SkipBody(request)) return Linger();
+      if (!response.keep_alive_ || !SkipBody(request))
+        return End(!parser_.done() || parser_.head().keep_alive);
       parser_.Reset();
     }
+    return End(false);
   }
 
  private:
   // Returns false if there is nothing more to answer. Otherwise the head is done or refused.
   bool ReadHead() {
-    if (!CheckCancelled().ok()) return false;
-    if (wire_.input().empty() && !AwaitRequest()) return false;
+    if (!CheckCancelled().ok() || !AwaitRequest()) return false;
     if (ParseHead()) return true;
     if (!wire_.Flush().ok()) return false;
     const Timeout timeout(wire_.limits().header_timeout);
     do {
       const absl::StatusOr<size_t> size = wire_.Fill();
       if (size.value_or(0) > 0) continue;
-      if (!HasBegun() || (!size.ok() && !timeout.expired())) return false;
+      if (!size.ok() && !timeout.expired()) return false;
       parser_.Refuse(size.ok() ? 400 : 408,
                      size.ok() ? "the header is incomplete" : "the header took too long");
     } while (!ParseHead());
     return true;
   }
 
-  bool HasBegun() const { return !parser_.head().method.empty() || !wire_.input().empty(); }
-
   bool ParseHead() {
-    // Some clients follow a body with a blank line.
-    while (parser_.head().method.empty() && wire_.input().starts_with("\r\n")) wire_.Consume(2);
-    const bool undecided = parser_.head().method.empty() && wire_.input() == "\r";
-    if (!parser_.refusal() && !undecided) wire_.Consume(parser_.Parse(wire_.input()).consumed);
+    if (!parser_.refusal()) wire_.Consume(parser_.Parse(wire_.input()).consumed);
     return parser_.refusal() || parser_.head_done();
   }
 
+  // Some clients follow a body with a blank line, which does not begin a request.
+  bool RequestHasBegun() {
+    while (wire_.input().starts_with("\r\n")) wire_.Consume(2);
+    return !wire_.input().empty() && wire_.input() != "\r";
+  }
+
   bool AwaitRequest() {
+    if (RequestHasBegun()) return true;
     if (!wire_.Flush().ok()) return false;
     wire_.Shrink();
-    {
-      const net::CancelOnDrain idle;
-      const Timeout timeout(wire_.limits().idle_timeout);
-      const absl::StatusOr<size_t> size = wire_.Fill();
-      if (size.ok() || wire_.broken() || !net::Draining()) return size.value_or(0) > 0;
+    const Timeout timeout(wire_.limits().idle_timeout);
+    while (wire_.Fill(/*idle=*/true).value_or(0) > 0) {
+      if (RequestHasBegun()) return true;
     }
-    const Timeout timeout(kLastCall);
-    return wire_.Fill().value_or(0) > 0;
+    return false;
   }
 
   // Returns false if the response is incomplete.
@@ -130,17 +136,13 @@ class internal::Connection {
     return request.ReadAll().ok();
   }
 
-  // Closing with unread input resets the connection, which can destroy the reply.
-  void Linger() {
-    if (!wire_.Flush().ok() || !wire_.stream().CloseWrite().ok()) return;
-    const bool client_is_done =
-        !parser_.refusal() && parser_.done() && !parser_.head().keep_alive && wire_.input().empty();
-    if (client_is_done) return;
-    const Timeout timeout(kLingerTime);
-    for (size_t dropped = 0; dropped < kLingerBytes; dropped += wire_.input().size()) {
-      wire_.Consume(wire_.input().size());
-      if (wire_.Fill().value_or(0) == 0) return;
-    }
+  absl::Status End(bool client_may_be_sending) {
+    if (!wire_.Flush().ok()) return CheckCancelled();
+    const bool patient = client_may_be_sending || parser_.refusal() || !wire_.input().empty();
+    // A client that asked to close sends no more, so closing cannot cause a reset.
+    if (!patient && parser_.done()) return absl::OkStatus();
+    if (!wire_.broken()) net::Linger(wire_.stream(), patient ? kLingerTime : absl::ZeroDuration());
+    return absl::OkStatus();
   }
 
   Wire wire_;
@@ -152,11 +154,12 @@ class internal::Connection {
 
 absl::Status ServeConnection(Stream& stream, Handler handler, const Limits& limits,
                              const SocketAddress& peer) {
-  internal::Connection(stream, handler, limits, peer).Run();
-  return CheckCancelled();
+  return internal::Connection(stream, handler, limits, peer).Run();
 }
 
 absl::Status Serve(net::TcpListener& listener, Handler handler, const ServerOptions& options) {
+  // Connections inherit it. Without it they still work.
+  std::ignore = SetOption(listener.descriptor(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, kMaxUnsent);
   return net::Serve(
       listener,
       [&](net::TcpStream& stream) {

@@ -41,7 +41,7 @@ struct ServerOptions {
 absl::Status Serve(net::TcpListener& listener, Handler handler, const ServerOptions& options = {});
 
 // Serves one connection, over any stream, until it should be closed. What the client does is never
-// an error: this fails only if it is cancelled, and the stream is then of no further use.
+// an error: this fails only if cancellation cuts a response short.
 absl::Status ServeConnection(Stream& stream, Handler handler, const Limits& limits = {},
                              const SocketAddress& peer = {});
 

@@ -1,5 +1,6 @@
 #include "weft/net/http/server.h"
 
+#include <atomic>
 #include <functional>
 #include <stdexcept>
 #include <string>
@@ -84,6 +85,7 @@ WEFT_TEST(HttpServer, ClosesWhenEitherSideAsks) {
   EXPECT_EQ(Exchange(absl::StrCat(kPost, "Connection: close\r\n\r\n", kGet), Hello), closing);
   EXPECT_EQ(Exchange(absl::StrCat("GET / HTTP/1.0\r\nConnection: Keep-Alive\r\n\r\n", kGet), Hello),
             Ok("hello", "Connection: keep-alive\r\n") + Ok("hello"));
+  EXPECT_EQ(Exchange("GET / HTTP/1.0\r\nConnection: keep-alive, close\r\n\r\n", Hello), closing);
   auto closes = [](Request& request, Response& response) {
     return response.AddHeader("connection", "close"), Hello(request, response);
   };
@@ -143,6 +145,7 @@ WEFT_TEST(HttpServer, RefusesMalformedAndAmbiguousRequests) {
            "GET / HTTP/1.1\r\n\r\n",
            "GET / HTTP/1.1\r\nHost: h\r\n",
            "GET path HTTP/1.1\r\nHost: h\r\n\r\n",
+           "GET / HTTP/1.1\r\nHost: a b/c\r\n\r\n",
            post + "Host: again\r\n\r\n",
            post + "Name : value\r\n\r\n",
            post + "No colon\r\n\r\n",
@@ -249,7 +252,9 @@ class HttpOverTcp : public testing::FiberTest {
   void Run(Handler handler, const std::function<void(net::TcpStream&)>& client) {
     auto serve = [&] {
       const CancelOn block(drain_);
-      return Serve(listener_, handler, {.limits = {.max_body_size = 1000}});
+      return Serve(listener_, handler,
+                   {.limits = {.max_body_size = 1000, .header_timeout = absl::Hours(1)},
+                    .serve = {.grace_period = absl::Hours(1)}});
     };
     auto use = [&] {
       net::TcpStream stream = *net::TcpStream::Connect(listener_.address());
@@ -283,6 +288,41 @@ TEST_P(HttpOverTcp, AHalfClosedClientGetsAllOfALargeReply) {
       });
 }
 
+TEST_P(HttpOverTcp, APipelinedReplyDoesNotWaitForTheNextHandler) {
+  std::atomic<bool> first_arrived = false;
+  auto handler = [&](Request& request, Response& response) {
+    if (request.method() == "POST") testing::WaitUntil([&] { return first_arrived.load(); });
+    return response.Send(request.method());
+  };
+  Run(handler, [&](net::TcpStream& stream) {
+    EXPECT_OK(stream.WriteAll(absl::StrCat(kGet, kPost, "Connection: close\r\n\r\n")));
+    char first = 0;
+    EXPECT_OK(stream.Read({&first, 1}));
+    first_arrived = true;
+    EXPECT_EQ(WithoutDates(first + *ReadToEnd(stream)),
+              Ok("GET") + Ok("POST", "Connection: close\r\n"));
+  });
+}
+
+TEST_P(HttpOverTcp, ALateRequestDuringADrainDoesNotDestroyTheLastReply) {
+  const std::string body = testing::Pattern(300'000);
+  std::atomic<bool> sent = false;
+  auto handler = [&](Request&, Response& response) {
+    EXPECT_OK(response.Send(body));
+    sent = true;
+    return absl::OkStatus();
+  };
+  Run(handler, [&](net::TcpStream& stream) {
+    EXPECT_OK(stream.WriteAll(kGet));
+    const Instant give_up = Now() + absl::Milliseconds(200);  // Small buffers may not take it all.
+    testing::WaitUntil([&] { return sent || Now() > give_up; });
+    drain_.Cancel();
+    EXPECT_OK(Sleep(absl::Milliseconds(100)));
+    EXPECT_OK(stream.WriteAll(kGet));
+    EXPECT_TRUE(ReadToEnd(stream).value_or("").ends_with(body));
+  });
+}
+
 TEST_P(HttpOverTcp, ARequestUnderWayIsAnsweredDuringADrain) {
   auto handler = [&](Request& request, Response& response) {
     drain_.Cancel();
@@ -297,7 +337,7 @@ TEST_P(HttpOverTcp, ARequestUnderWayIsAnsweredDuringADrain) {
 
 TEST_P(HttpOverTcp, ADrainClosesAnIdleConnectionCleanly) {
   Run(Hello, [&](net::TcpStream& stream) {
-    EXPECT_OK(stream.WriteAll(kGet));
+    EXPECT_OK(stream.WritePieces({kGet, "\r\n"}));
     char first = 0;
     EXPECT_OK(stream.Read({&first, 1}));
     drain_.Cancel();

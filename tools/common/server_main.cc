@@ -25,7 +25,7 @@
 
 ABSL_FLAG(std::string, host, "127.0.0.1",
           "The IPv4 or IPv6 address to listen on. 0.0.0.0 or :: means every interface.");
-ABSL_FLAG(int, port, 0, "The TCP port. 0 picks a free one.");
+ABSL_FLAG(int, port, weft::tools::kTool.default_port, "The TCP port. 0 picks a free one.");
 ABSL_FLAG(int, threads, 0, "How many event loops. 0 means one for each available core.");
 ABSL_FLAG(weft::BackendKind, backend, weft::BackendKind::kAuto, "auto, io_uring or epoll.");
 
@@ -38,10 +38,10 @@ absl::Status CheckRange(std::string_view flag, int value, int most) {
       absl::StrCat("--", flag, "=", value, " is not from 0 to ", most));
 }
 
-absl::Status Prepare(const Tool& tool, Arguments arguments) {
-  if (arguments.size() > tool.max_arguments) {
+absl::Status Prepare(Arguments arguments) {
+  if (arguments.size() > kTool.max_arguments) {
     return absl::InvalidArgumentError(
-        absl::StrCat("unexpected argument \"", arguments[tool.max_arguments], "\"; try --help"));
+        absl::StrCat("unexpected argument \"", arguments[kTool.max_arguments], "\"; try --help"));
   }
   WEFT_RETURN_IF_ERROR(CheckRange("port", absl::GetFlag(FLAGS_port), 65535));
   WEFT_RETURN_IF_ERROR(CheckRange("threads", absl::GetFlag(FLAGS_threads), kMaxLoops));
@@ -61,21 +61,19 @@ absl::Status Prepare(const Tool& tool, Arguments arguments) {
 
 }  // namespace
 
-int ServerMain(int argc, char** argv, const Tool& tool,
-               absl::FunctionRef<absl::Status(Arguments)> main) {
-  absl::SetProgramUsageMessage(tool.usage);
+int ServerMain(int argc, char** argv, absl::FunctionRef<absl::Status(Arguments)> main) {
+  absl::SetProgramUsageMessage(kTool.usage);
   absl::FlagsUsageConfig help;
   help.contains_help_flags = [](std::string_view file) {
     return absl::StrContains(file, "tools/");
   };
   absl::SetFlagsUsageConfig(help);
-  absl::SetFlag(&FLAGS_port, tool.default_port);
   const std::vector<char*> positional = absl::ParseCommandLine(argc, argv);
   const Arguments arguments = Arguments(positional).subspan(1);
   absl::InitializeLog();
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kInfo);
 
-  if (const absl::Status status = Prepare(tool, arguments); !status.ok()) {
+  if (const absl::Status status = Prepare(arguments); !status.ok()) {
     absl::FPrintF(stderr, "%s: %s\n", program_invocation_short_name,
                   EscapeForLog(status.message()));
     return 1;

@@ -23,10 +23,12 @@ struct Tool {
   size_t max_arguments = 0;
 };
 
+// Each tool defines this.
+extern const Tool kTool;
+
 // Parses --host, --port, --threads and --backend, and runs `main` with the other arguments under
 // RunMain. Relative paths start from where the user typed the command, under `bazel run` too.
-int ServerMain(int argc, char** argv, const Tool& tool,
-               absl::FunctionRef<absl::Status(Arguments)> main);
+int ServerMain(int argc, char** argv, absl::FunctionRef<absl::Status(Arguments)> main);
 
 // Listens where the flags say, and prints the one start-up line.
 absl::StatusOr<net::TcpListener> ListenAndAnnounce(std::string_view url_scheme = {});

@@ -7,6 +7,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "weft/coro/status.h"
 #include "weft/net/http/url.h"
 #include "weft/tools/serve/content_type.h"
@@ -33,10 +35,12 @@ absl::Status SendContents(const Site::Entry& entry, http::Response& response) {
 // Relative links in a directory's page only work if its URL ends with a slash.
 absl::Status RedirectToDirectory(std::string_view path, std::string_view query,
                                  http::Response& response) {
-  path.remove_prefix(path.find_first_not_of('/'));  // A browser takes "//name" for another host.
+  // A browser takes "//name" for another host.
+  const std::string parts = absl::StrJoin(absl::StrSplit(path, '/', absl::SkipEmpty()), "/");
   response.SetStatus(302);
-  response.AddHeader("Location", absl::StrCat("/", http::PercentEncodePath(path), "/",
-                                              query.empty() ? "" : "?", query));
+  response.AddHeader("Location",
+                     absl::StrCat("/", http::PercentEncodePath(parts), parts.empty() ? "" : "/",
+                                  query.empty() ? "" : "?", query));
   return response.Send();
 }
 
@@ -51,7 +55,7 @@ absl::Status ServeFile(const Site& site, http::Request& request, http::Response&
   if (!path) return response.SendError(400, "a % in the path is not followed by two hex digits");
   if (absl::StrContains(*path, '\0')) return response.SendError(400, "the path has a NUL byte");
 
-  const bool wants_index = path->ends_with('/');
+  const bool wants_index = request.path().ends_with('/');
   if (wants_index) *path += "index.html";
   WEFT_ASSIGN_OR_RETURN(const Site::Entry entry, site.Find(*path));
   if (entry.is_directory) {

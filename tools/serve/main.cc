@@ -18,13 +18,13 @@ absl::Status Main(Arguments arguments) {
 }
 
 }  // namespace
+
+const Tool kTool = {.usage =
+                        "serves the files in a directory over HTTP.\n\n"
+                        "  serve [flags] [DIRECTORY]",
+                    .default_port = 8080,
+                    .max_arguments = 1};
+
 }  // namespace weft::tools
 
-int main(int argc, char** argv) {
-  return weft::tools::ServerMain(argc, argv,
-                                 {.usage = "serves the files in a directory over HTTP.\n\n"
-                                           "  serve [flags] [DIRECTORY]",
-                                  .default_port = 8080,
-                                  .max_arguments = 1},
-                                 weft::tools::Main);
-}
+int main(int argc, char** argv) { return weft::tools::ServerMain(argc, argv, weft::tools::Main); }

@@ -30,7 +30,8 @@ Result<Site::Entry> FindBlocking(FileSystem& files, const std::string& root,
   const Result<std::string> real_root = files.RealPath(root);
   if (!real_root.ok()) return Errno{real_root.error()};
   const Result<std::string> real = files.RealPath(absl::StrCat(*real_root, path));
-  if (!real.ok()) return Errno{real.error()};
+  // The directory that refused may be outside, and then its existence is a secret too.
+  if (!real.ok()) return Errno{real.error() == EACCES ? ENOENT : real.error()};
   std::string_view inside = *real;
   if (!absl::ConsumePrefix(&inside, absl::StripSuffix(*real_root, "/")) ||
       (!inside.empty() && !inside.starts_with('/')) || IsHidden(inside)) {
@@ -61,6 +62,10 @@ absl::StatusOr<Site> Site::Open(std::string_view directory) {
   const int error =
       directory.empty() ? ENOENT : ErrnoOf(Stat(absl::StrCat(directory, "/.")).status());
   WEFT_RETURN_IF_ERROR(ErrnoStatus(error, "cannot serve", directory));
+  // Otherwise every request would fail, without saying why.
+  WEFT_RETURN_IF_ERROR(
+      ErrnoStatus(ErrnoOf(File::Open("/", {.flags = O_PATH, .no_symlinks = true}).status()),
+                  "cannot use openat2, which needs Linux 5.6"));
   std::error_code failure;
   Site site(std::filesystem::absolute(directory, failure));
   WEFT_RETURN_IF_ERROR(ErrnoStatus(failure.value(), "cannot serve", directory));

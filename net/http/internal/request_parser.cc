@@ -1,7 +1,9 @@
 #include "weft/net/http/internal/request_parser.h"
 
+#include <algorithm>
 #include <boost/beast/http/basic_parser.hpp>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
@@ -81,7 +83,8 @@ RequestParser::Progress RequestParser::Parse(std::string_view input, std::span<c
 
   if (error == beast::http::error::header_limit) {
     Refuse(head_.method.empty() ? 414 : 431,
-           absl::StrCat("the header is over ", limits_.max_header_size, " bytes"));
+           absl::StrCat("the header is over ", limits_.max_header_size,
+                        " bytes, or a folded field over 4096"));
   } else if (error == beast::http::error::body_limit) {
     Refuse(413, absl::StrCat("the body is over ", limits_.max_body_size, " bytes"));
   } else if (error == beast::http::error::need_more) {
@@ -101,7 +104,8 @@ RequestParser::Progress RequestParser::Parse(std::string_view input, std::span<c
 void RequestParser::CheckHead() {
   const Headers& headers = head_.headers;
   const bool http11 = head_.minor_version == 1;
-  head_.keep_alive = beast_->keep_alive();
+  head_.keep_alive = !headers.HasToken("Connection", "close") &&
+                     (http11 || headers.HasToken("Connection", "keep-alive"));
   head_.content_length = body_left();
   head_.expects_continue =
       http11 && !done() &&
@@ -109,6 +113,12 @@ void RequestParser::CheckHead() {
 
   if (const size_t hosts = headers.Count("Host"); hosts > 1 || (hosts == 0 && http11)) {
     return Refuse(400, "there must be one Host header");
+  }
+  auto in_host = [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("-._~%!$&'()*+,;=:[]", c);
+  };
+  if (!std::ranges::all_of(headers.Get("Host").value_or(""), in_host)) {
+    return Refuse(400, "the Host header is malformed");
   }
   if (const auto coding = headers.Get("Transfer-Encoding")) {
     if (!http11 || !beast_->chunked() || headers.Count("Content-Length") > 0) {
