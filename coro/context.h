@@ -45,6 +45,9 @@ class Context {
 #endif
   }
 
+  // Where a suspended context's frames begin.
+  const void* stack_pointer() const { return stack_pointer_; }
+
  private:
   // The Itanium C++ ABI's __cxa_eh_globals, which the runtime keeps for each thread.
   struct Exceptions {

@@ -9,6 +9,7 @@ weft_library(
     hdrs = [
         "inbox.h",
         "list.h",
+        "prefetch.h",
         "require.h",
         "timer_queue.h",
     ],

@@ -9,6 +9,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "weft/coro/status.h"
+#include "weft/queue/prefetch.h"
 
 namespace weft::internal {
 namespace {
@@ -140,6 +141,13 @@ void Scheduler::RunPhase() {
   ReleaseEnded();
   phase_due_ = false;
   if (ready_count_ > 0) SchedulePhase();
+}
+
+// The next fiber's innermost frames, and for the one after, its record and outermost frames.
+void Scheduler::PrefetchNext() {
+  const auto next = ready_.begin();
+  Prefetch(next->context.stack_pointer(), 0, 896);
+  Prefetch(&*std::next(next), -768, 256);
 }
 
 void Scheduler::ChooseNext() {

@@ -69,12 +69,14 @@ class Scheduler {
  private:
   // Calls that a fiber may finish at once before it must let others run.
   static constexpr int kBudget = 64;
+  static constexpr size_t kFitInCache = 16;
 
   static Context& RunFiber(void* fiber) noexcept;
 
   void SchedulePhase();
   void RunPhase();
   void ChooseNext();
+  void PrefetchNext();
   void ReleaseEnded();
 
   // Takes the next fiber, or else the loop, and makes it current.
@@ -89,6 +91,7 @@ class Scheduler {
     --switches_left_;
     budget_ = kBudget;
     current_fiber = ready_.PopFront();
+    if (ready_count_ > kFitInCache) PrefetchNext();
     return current_fiber->context;
   }
 

@@ -16,6 +16,7 @@
 
 #include "weft/loop/internal/alarm.h"
 #include "weft/loop/internal/kernel_backend.h"
+#include "weft/queue/prefetch.h"
 
 namespace weft::internal {
 namespace {
@@ -74,7 +75,10 @@ class EpollBackend final : public KernelBackend {
     const bool sleep = deadline != Instant::Past();
     if (!sleep && waiting_ == 0) return;
     if (sleep) alarm_.RingBy(deadline);
-    for (const epoll_event& event : epoll()->Wait(absl::MakeSpan(events_), sleep)) {
+    const absl::Span<const epoll_event> ready = epoll()->Wait(absl::MakeSpan(events_), sleep);
+    for (size_t i = 0; i < ready.size(); ++i) {
+      if (i + 2 < ready.size()) PrefetchReaders(ready[i + 1], ready[i + 2]);
+      const epoll_event& event = ready[i];
       const uint64_t data = event.data.u64;
       if (data % 2 == 1) {
         OnReady(slots_[data / 2], event.events);
@@ -96,6 +100,18 @@ class EpollBackend final : public KernelBackend {
     // A FIN, an error or urgent data has been seen, so a short read no longer proves `drained`.
     bool irregular = false;
   };
+
+  // An operation must have arrived before what it points to can be asked for.
+  void PrefetchReaders(const epoll_event& next, const epoll_event& after) {
+    auto reader = [this](const epoll_event& event) {
+      return event.data.u64 % 2 == 1 ? slots_[event.data.u64 / 2].reader : nullptr;
+    };
+    if (const Operation* operation = reader(after)) Prefetch(operation, 0, sizeof(Operation) + 63);
+    if (const Operation* operation = reader(next)) {
+      Prefetch(RequestOf(*operation).descriptor, 0, 1);
+      Prefetch(RequestOf(*operation).data, 0, 256);
+    }
+  }
 
   Operation*& WaiterFor(const IoRequest& request) {
     Slot& slot = slots_[request.fd];
