@@ -27,7 +27,7 @@ struct Closure {
   template <typename Stored>
   static Closure Of(Stored& function) {
     return {
-        .source = std::addressof(function),
+        .source = static_cast<void*>(std::addressof(function)),
         .size = sizeof(Stored),
         .alignment = alignof(Stored),
         .construct = [](void* at,

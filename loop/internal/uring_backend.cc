@@ -185,7 +185,8 @@ class UringBackend final : public KernelBackend {
     }
     const IoRequest& request = RequestOf(operation);
     const size_t size = std::min<size_t>(request.size, INT_MAX);
-    if ((ScratchOf(operation) &= ~kUnsubmitted) == kReadiness) {
+    ScratchOf(operation) &= ~kUnsubmitted;
+    if (ScratchOf(operation) == kReadiness) {
       io_uring_prep_poll_add(entry, request.fd, request.reads() ? POLLIN : POLLOUT);
     } else if (request.reads()) {
       io_uring_prep_recv(entry, request.fd, request.data, size, 0);
