@@ -32,7 +32,7 @@ class Context {
   Context(std::span<char> stack, Entry entry, void* argument);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
-  ~Context();
+  ~Context();  // NOLINT(performance-trivially-destructible): not under a sanitizer.
 
   // Suspends this context, which is the running one, until another switches to it.
   void SwitchTo(Context& next) {

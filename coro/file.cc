@@ -29,6 +29,16 @@ absl::StatusOr<File> File::Open(std::string_view path, const OpenOptions& option
   return File(Runtime::Current().pool().files(), handle, std::string(path));
 }
 
+absl::StatusOr<File> File::OpenTemporary(std::string_view prefix) {
+  std::string path;
+  auto open = [&](FileSystem& files, const auto&) {
+    return blocking::OpenTemporary(files, prefix, path);
+  };
+  WEFT_ASSIGN_OR_RETURN(const FileHandle handle,
+                        internal::FileCallFor<FileHandle>("create", prefix, open));
+  return File(Runtime::Current().pool().files(), handle, std::move(path));
+}
+
 File::File(File&& other) noexcept { *this = std::move(other); }
 
 File& File::operator=(File&& other) noexcept {
@@ -79,6 +89,27 @@ absl::StatusOr<size_t> File::ReadVector(absl::Span<const iovec> into, int64_t of
     return (size = blocking::ReadFully(*files_, handle_, into, offset)).error();
   }));
   return *size;
+}
+
+absl::Status File::Write(std::string_view bytes, int64_t offset) const {
+  return WriteVector({iovec{const_cast<char*>(bytes.data()), bytes.size()}}, offset);
+}
+
+absl::Status File::WriteVector(absl::Span<const iovec> pieces, int64_t offset) const {
+  return Run("write",
+             [&] { return blocking::WriteFully(*files_, handle_, pieces, offset).error(); });
+}
+
+absl::Status File::Sync(SyncMode mode) const {
+  return Run("sync", [&] { return files_->Sync(handle_, mode); });
+}
+
+absl::Status File::Truncate(int64_t size) const {
+  return Run("truncate", [&] { return files_->Truncate(handle_, size); });
+}
+
+absl::Status File::SetPermissions(mode_t permissions) const {
+  return Run("chmod", [&] { return files_->SetPermissions(handle_, permissions); });
 }
 
 absl::StatusOr<FileInfo> File::Stat() const {

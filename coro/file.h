@@ -20,6 +20,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -32,6 +33,10 @@ namespace weft {
 class File {
  public:
   static absl::StatusOr<File> Open(std::string_view path, const OpenOptions& options = {});
+
+  // Creates `prefix` followed by 12 random characters, for this user only, and opens it for reading
+  // and writing. path() tells its name. Nothing removes it later.
+  static absl::StatusOr<File> OpenTemporary(std::string_view prefix);
 
   // A closed file.
   File() = default;
@@ -50,6 +55,13 @@ class File {
   absl::StatusOr<size_t> Read(std::span<char> into, int64_t offset) const;
   absl::StatusOr<size_t> ReadVector(absl::Span<const iovec> into, int64_t offset) const;
 
+  // Writes everything, or gives the error that stopped it. A part may have been written by then.
+  absl::Status Write(std::string_view bytes, int64_t offset = kCurrentPosition) const;
+  absl::Status WriteVector(absl::Span<const iovec> pieces, int64_t offset = kCurrentPosition) const;
+
+  absl::Status Sync(SyncMode mode = SyncMode::kAll) const;
+  absl::Status Truncate(int64_t size) const;
+  absl::Status SetPermissions(mode_t permissions) const;
   absl::StatusOr<FileInfo> Stat() const;
 
   // Ignores cancellation. The file is closed even if this reports an error.

@@ -69,5 +69,32 @@ WEFT_FIBER_TEST(FileTest, StatAndRealPathKnowAboutLinks) {
   EXPECT_EQ(*RealPath(directory / "./link"), std::filesystem::canonical(file));
 }
 
+WEFT_FIBER_TEST(FileTest, WritesAndManagesFiles) {
+  const testing::TempDirectory directory;
+  const std::string base = *MakeTemporaryDirectory(directory / "tmp-");
+  EXPECT_OK(MakeDirectory(base + "/sub"));
+  File file = *File::OpenTemporary(base + "/");
+  EXPECT_OK(file.Write("hello "));
+  EXPECT_OK(file.Write("world, again"));
+  EXPECT_OK(file.Write("J", 0));
+  EXPECT_OK(file.Truncate(11));
+  EXPECT_OK(file.SetPermissions(0644));
+  EXPECT_OK(file.Sync());
+  EXPECT_OK(file.Close());
+  EXPECT_OK(Rename(file.path(), base + "/a"));
+  EXPECT_OK(CopyFile(base + "/a", base + "/b"));
+  EXPECT_OK(Symlink("a", base + "/link"));
+  EXPECT_OK(ReplaceFile(base + "/link", "new"));
+  EXPECT_EQ(*ReadLink(base + "/link"), "a");
+  EXPECT_EQ(*ReadFile(base + "/a"), "new");
+  EXPECT_EQ(*ReadFile(base + "/b"), "Jello world");
+  EXPECT_OK(Unlink(base + "/b"));
+  EXPECT_OK(RemoveDirectory(base + "/sub"));
+  EXPECT_EQ(ListDirectory(base)->size(), 2U);
+  EXPECT_EQ(Rename("/no/a", "/no/b").message(), "rename /no/a to /no/b: No such file or directory");
+  EXPECT_EQ(File::Open("/dev/full", {.flags = O_WRONLY})->Write("x").message(),
+            "write /dev/full: No space left on device");
+}
+
 }  // namespace
 }  // namespace weft

@@ -13,12 +13,16 @@ using internal::CancelReason;
 
 const char* Describe(IoRequest::Kind kind) {
   switch (kind) {
+    case IoRequest::Kind::kReap:
+      return "process";
     case IoRequest::Kind::kRead:
+    case IoRequest::Kind::kReceive:
       return "read";
     case IoRequest::Kind::kAccept:
       return "accept";
     case IoRequest::Kind::kWrite:
     case IoRequest::Kind::kWriteVector:
+    case IoRequest::Kind::kSend:
       return "write";
     case IoRequest::Kind::kConnect:
       return "connect";

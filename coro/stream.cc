@@ -1,9 +1,11 @@
 #include "weft/coro/stream.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
 #include "weft/queue/require.h"
@@ -27,6 +29,21 @@ absl::StatusOr<size_t> Stream::Read(std::span<char> buffer) {
   reading_ = true;
   const absl::Cleanup done = [this] { reading_ = false; };
   return DoRead(buffer);
+}
+
+absl::StatusOr<std::string> Stream::ReadToEnd(size_t max_size) {
+  std::string all;
+  for (size_t size = 0; size <= max_size;) {
+    if (size == all.size()) all.resize(size + std::clamp<size_t>(size, 1024, 65536));
+    WEFT_ASSIGN_OR_RETURN(const size_t more, Read(std::span(all).subspan(size)));
+    if (more == 0) {
+      all.resize(size);
+      return all;
+    }
+    size += more;
+  }
+  return absl::ResourceExhaustedError(
+      absl::StrCat("read: the stream has over ", max_size, " bytes"));
 }
 
 absl::Status Stream::WritePieces(absl::Span<const std::string_view> pieces) {

@@ -10,6 +10,7 @@
 
 #include <cstddef>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -26,6 +27,10 @@ class Stream {
   // Reads at least one byte into `buffer`, which is not empty, or returns 0 at the end of the
   // stream. Cancelling loses no bytes, and the stream stays usable.
   absl::StatusOr<size_t> Read(std::span<char> buffer);
+
+  // Everything up to the end of the stream. More than `max_size` bytes is ResourceExhausted. An
+  // error, or cancelling, drops what it had read.
+  absl::StatusOr<std::string> ReadToEnd(size_t max_size);
 
   // Writes everything. If it fails or is cancelled, some part may have been sent: the stream is
   // then aborted, as below.

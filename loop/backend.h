@@ -49,12 +49,18 @@ class Backend {
   // Returns the operation's result if there is one already, or Errno{kPending}.
   virtual IoResult Start(Operation& operation) = 0;
 
-  // Called at most once for each start, and only before the operation has finished.
+  // Called at most once for each start, and only before the operation has finished. A poll is
+  // finished by the time this returns.
   virtual void Cancel(Operation& operation) = 0;
 
   // Finishes what is ready. If nothing is, sleeps until something is, until Wake or until
   // `deadline`; it may return sooner. With Instant::Past() it never sleeps.
   virtual void Wait(Instant deadline) = 0;
+
+  // For a loop that is embedded in another, and called after each of its turns. Submits what is
+  // queued, and gives a descriptor that is readable whenever Wait has something to do, or after
+  // Wake. Wait(Instant::Past()) must clear that.
+  virtual Result<int> PrepareForeignWait() { return Errno{ENOTSUP}; }
 
   // Ends the current Wait that sleeps, or else the next. Any thread or signal handler.
   virtual void Wake() = 0;

@@ -46,6 +46,8 @@ class Descriptor {
 
   bool is_open() const { return fd_ >= 0; }
   bool busy() const { return reader_ != nullptr || writer_ != nullptr || closer_ != nullptr; }
+  // Whether an IoRequest::Close is pending.
+  bool closing() const { return closer_ != nullptr; }
   // For calls that Weft does not wrap. Do not read from it or close it.
   int fd() const { return fd_; }
   Kind kind() const { return kind_; }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <thread>
+#include <tuple>
 #include <utility>
 
+#include "weft/loop/internal/embedding.h"
 #include "weft/loop/timer.h"
 
 namespace weft {
@@ -12,9 +14,12 @@ struct Loop::OwnedTask : Task {
   absl::AnyInvocable<void() &&> function;
 };
 
+Loop::Loop(std::unique_ptr<Backend> backend) : backend_(std::move(backend)) {}
+
 Loop::~Loop() {
   RequireOwnThread();
   WEFT_REQUIRE(!in_turn_, "a loop cannot be destroyed by its own callback");
+  EndForeignWait();
   // Destroying a dropped function may post another.
   while (!inbox_.empty() || !posted_.empty()) {
     CollectPosts();
@@ -69,6 +74,7 @@ Instant Loop::NextDeadline() const {
 void Loop::Turn(bool may_sleep) {
   WEFT_REQUIRE(!in_turn_, "a loop cannot be run from its own callback");
   in_turn_ = true;
+  if (embedding_) EndForeignWait();
   ++turns_;
   Loop* const outer = std::exchange(current_, this);
 
@@ -81,6 +87,38 @@ void Loop::Turn(bool may_sleep) {
 
   current_ = outer;
   in_turn_ = false;
+  if (embedding_) BeginForeignWait();
+}
+
+Result<int> Loop::EmbeddingFd() {
+  RequireOwnThread();
+  if (embedding_) return embedding_->fd();
+  const Result<int> backend_fd = backend_->PrepareForeignWait();
+  if (!backend_fd.ok()) return backend_fd;
+  auto embedding = std::make_unique<internal::Embedding>();
+  if (const int error = embedding->Init(*backend_fd); error != 0) return Errno{error};
+  embedding_ = std::move(embedding);
+  if (!in_turn_) BeginForeignWait();
+  return embedding_->fd();
+}
+
+void Loop::BeginForeignWait() {
+  std::ignore = backend_->PrepareForeignWait();
+  foreign_sleep_ = inbox_.TrySleep();
+  foreign_wait_ = true;
+  UpdateForeignWait(false);
+}
+
+void Loop::UpdateForeignWait(bool ready_now) {
+  const Instant deadline = ready_now ? Instant::Past() : NextDeadline();
+  if (deadline > Now()) return embedding_->SetDeadline(deadline);
+  foreign_wait_ = false;
+  backend_->Wake();
+}
+
+void Loop::EndForeignWait() {
+  foreign_wait_ = false;
+  if (std::exchange(foreign_sleep_, false) && inbox_.EndSleep()) ++wakes_owed_;
 }
 
 void Loop::Wait(bool may_sleep) {
@@ -133,6 +171,7 @@ IoResult Loop::Begin(Operation& operation, const IoRequest& what, const Callback
   operation.loop_ = this;
   operation.finished_ = operation.cancelled_ = false;
   ++operations_;
+  NoteNewWork();
 
   IoRequest& request = operation.request_;
   if (request.kind == IoRequest::Kind::kPoll) return backend_->Start(operation);
@@ -188,6 +227,13 @@ void Loop::Cancel(Operation& operation) {
   WEFT_REQUIRE(operation.loop_ == this, "an operation is cancelled on the loop that started it");
   if (operation.finished_ || operation.request_.kind == IoRequest::Kind::kClose) return;
   if (!std::exchange(operation.cancelled_, true)) backend_->Cancel(operation);
+  NoteNewWork();
+}
+
+void Loop::Retract(Operation& poll) {
+  Cancel(poll);
+  poll.Unlink();
+  End(poll);
 }
 
 void Loop::Post(Task& task, Callback<> run) {
@@ -212,6 +258,7 @@ void Loop::Defer(Task& task, Callback<> run) {
   RequireOwnThread();
   task.run_ = run;
   deferred_.PushBack(task);
+  NoteNewWork();
 }
 
 bool Loop::Withdraw(Task& task) {

@@ -34,6 +34,10 @@
 
 namespace weft {
 
+namespace internal {
+class Embedding;
+}
+
 // The memory of one Post or Defer. It stays in place, and is not queued again, until its callback
 // begins or it is withdrawn.
 class Task : private InboxNode, private ListNode<> {
@@ -73,7 +77,7 @@ class Loop {
                                               std::string* why = nullptr);
 
   // A loop on a back end of the caller's own.
-  explicit Loop(std::unique_ptr<Backend> backend) : backend_(std::move(backend)) {}
+  explicit Loop(std::unique_ptr<Backend> backend);
   // Drops tasks that have not run.
   ~Loop();
 
@@ -101,6 +105,11 @@ class Loop {
   // Makes Run return after this turn, leaving all work pending. Outside a turn, it ends the next
   // Run at once.
   void Stop();
+
+  // For running inside another event loop: a descriptor that is readable whenever RunNoWait has
+  // something to do, be it I/O, a timer or a post, and however late that was started. Do not read
+  // or close it. The other loop runs on this thread.
+  Result<int> EmbeddingFd();
 
   // Operations. See "weft/loop/operation.h".
 
@@ -130,8 +139,25 @@ class Loop {
   }
 
  private:
+  friend class PollWatcher;
   friend class Timer;
   struct OwnedTask;
+
+  // Between the turns of an embedded loop, the other loop does the sleeping.
+  void BeginForeignWait();
+  void EndForeignWait();
+  void NoteNewWork() {
+    if (foreign_wait_) [[unlikely]]
+      UpdateForeignWait(true);
+  }
+  void NoteNewTimer() {
+    if (foreign_wait_) [[unlikely]]
+      UpdateForeignWait(false);
+  }
+  void UpdateForeignWait(bool ready_now);
+
+  // Takes back a pending poll, without a completion.
+  void Retract(Operation& poll);
 
   bool HasReadyWork() const;
   bool HasWork() const;
@@ -157,6 +183,9 @@ class Loop {
   uint64_t wakes_owed_ = 0;  // How many posts have found the loop asleep.
   bool in_turn_ = false;
   bool stopping_ = false;
+  bool foreign_wait_ = false;   // Embedded, between turns, and not yet known to have work.
+  bool foreign_sleep_ = false;  // The inbox is marked asleep for that.
+  std::unique_ptr<internal::Embedding> embedding_;
   List<Task> posted_;
   List<Task> deferred_;
   std::string fallback_reason_;

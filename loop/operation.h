@@ -19,18 +19,30 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "absl/types/span.h"
 #include "weft/loop/address.h"
 #include "weft/loop/callback.h"
 #include "weft/loop/descriptor.h"
 #include "weft/loop/result.h"
+#include "weft/loop/unique_fd.h"
 #include "weft/queue/list.h"
 #include "weft/queue/require.h"
 
 namespace weft {
 
 class Loop;
+
+// What travels with a message, besides its bytes.
+struct Envelope {
+  // The sender, or the destination. Leave it empty to send on a connected socket.
+  SocketAddress address;
+  // For Unix sockets: at most 253. The sender's stay open. The receiver's are close-on-exec.
+  std::vector<UniqueFd> descriptors;
+  // The datagram did not fit the buffer, or descriptors were dropped at the process's limit.
+  bool truncated = false;
+};
 
 struct IoRequest {
   // Gives the number of bytes read, at least 1, or 0 at the end of the stream.
@@ -50,6 +62,22 @@ struct IoRequest {
             .descriptor = &to,
             .data = const_cast<iovec*>(pieces.data()),
             .size = pieces.size()};
+  }
+
+  // One datagram, or the next bytes of a Unix stream, with its envelope. Gives the number of bytes
+  // stored. An empty datagram gives 0.
+  static IoRequest Receive(Descriptor& socket, std::span<char> buffer, Envelope& envelope) {
+    IoRequest request = Read(socket, buffer);
+    request.kind = Kind::kReceive;
+    request.detail = &envelope;
+    return request;
+  }
+  // A datagram is sent whole or not at all. Descriptors need at least one byte with them.
+  static IoRequest Send(Descriptor& socket, std::string_view bytes, const Envelope& envelope) {
+    IoRequest request = Write(socket, bytes);
+    request.kind = Kind::kSend;
+    request.detail = const_cast<Envelope*>(&envelope);
+    return request;
   }
 
   // Puts the next connection in `accepted`, and its address in `peer` unless that is null.
@@ -79,7 +107,18 @@ struct IoRequest {
 
   // The rest is for back ends.
 
-  enum class Kind : uint8_t { kRead, kAccept, kWrite, kWriteVector, kConnect, kPoll, kClose };
+  enum class Kind : uint8_t {
+    kRead,
+    kReceive,
+    kAccept,
+    kReap,  // `descriptor` is a pidfd, and `data` a siginfo_t.
+    kWrite,
+    kWriteVector,
+    kSend,
+    kConnect,
+    kPoll,
+    kClose,
+  };
 
   bool reads() const { return kind < Kind::kWrite; }
 
@@ -103,6 +142,16 @@ class Operation : private ListNode<> {
   friend class Backend;
   friend class List<Operation>;
   friend class Loop;
+
+  // What travels with a message, besides its bytes.
+  struct Envelope {
+    // The sender, or the destination. Leave it empty to send on a connected socket.
+    SocketAddress address;
+    // For Unix sockets: at most 253. The sender's stay open. The receiver's are close-on-exec.
+    std::vector<UniqueFd> descriptors;
+    // The datagram did not fit the buffer, or descriptors were dropped at the process's limit.
+    bool truncated = false;
+  };
 
   Loop* loop_ = nullptr;
   IoRequest request_;

@@ -6,8 +6,11 @@
 
 #include <array>
 #include <deque>
+#include <memory>
+#include <string>
 
 #include "gtest/gtest.h"
+#include "weft/loop/poll_watcher.h"
 #include "weft/loop/socket.h"
 #include "weft/loop/testing/backends.h"
 #include "weft/loop/testing/process_state.h"
@@ -92,6 +95,35 @@ TEST_P(PollTest, AFileIsAlwaysReadyAndABadNumberIsAnError) {
   EXPECT_EQ(*Await(IoRequest::Poll(file.get(), POLLIN)), unsigned{POLLIN});
   EXPECT_EQ(Await(IoRequest::Poll(-1, POLLIN)).error(), EBADF);
   EXPECT_EQ(Await(IoRequest::Poll(999'999, POLLIN)).error(), EBADF);
+}
+
+TEST_P(PollTest, AWatcherCallsBackOnlyWhileTheDescriptorIsReady) {
+  const RawPipe pipe;
+  std::string seen;
+  PollWatcher watcher;
+  watcher.Start(loop(), pipe.out.get(), POLLIN, [&](IoResult) {
+    char byte = '?';
+    EXPECT_EQ(read(pipe.out.get(), &byte, 1), 1);
+    seen += byte;
+  });
+  for (const char* expected : {"ab", "abab"}) {
+    ASSERT_EQ(write(pipe.in.get(), "ab", 2), 2);
+    Settle();
+    EXPECT_EQ(seen, expected);
+  }
+}
+
+TEST_P(PollTest, StoppingAWatcherIsImmediate) {
+  const RawPipe pipe;
+  PollWatcher first, idle;
+  auto second = std::make_unique<PollWatcher>();
+  first.Start(loop(), pipe.in.get(), POLLOUT, [&](IoResult) { second.reset(), first.Stop(); });
+  second->Start(loop(), pipe.in.get(), POLLOUT, [](IoResult) { ADD_FAILURE(); });
+  idle.Start(loop(), pipe.out.get(), POLLIN, [](IoResult) { ADD_FAILURE(); });
+  loop().RunOnce();
+  idle.Stop();
+  ReplaceLoop(8);  // Nothing of theirs is left for the old one to finish.
+  EXPECT_EQ(second, nullptr);
 }
 
 TEST_P(PollTest, APipeEndsWithEndOfStreamOrAnErrorNeverASignal) {

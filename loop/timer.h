@@ -34,6 +34,7 @@ class Timer : private TimerNode {
     period_nanos_ = 0;
     fire_ = fire;
     loop.timers_.Insert(*this, deadline.nanos());
+    loop.NoteNewTimer();
   }
   // Tick k is due at now + k * period, however long the callbacks take. Ticks that the loop was
   // too busy for are merged into one. `period` is positive.

@@ -4,14 +4,12 @@
 #include <type_traits>
 #include <utility>
 
-#include "weft/threadpool/file_steps.h"
-
 namespace weft {
 namespace {
 
 template <typename T>
 IoResult Store(Result<T> result, T& into) {
-  if (result.ok()) into = *std::move(result);
+  if (result.ok()) into = std::move(*result);
   return Errno{result.error()};
 }
 
@@ -93,6 +91,104 @@ void FileRequest::Stat(std::string_view path, Symlinks symlinks, Done done) {
 void FileRequest::RealPath(std::string_view path, Done done) {
   Begin(done, path);
   Submit([this] { return Store(files_.RealPath(path_), text_); });
+}
+
+void FileRequest::Write(FileHandle file, std::string_view bytes, int64_t offset, Done done) {
+  Begin(done);
+  single_piece_ = {const_cast<char*>(bytes.data()), bytes.size()};
+  StartWrite(file, {&single_piece_, 1}, offset);
+}
+
+void FileRequest::WriteVector(FileHandle file, absl::Span<const iovec> pieces, int64_t offset,
+                              Done done) {
+  Begin(done);
+  StartWrite(file, pieces, offset);
+}
+
+void FileRequest::StartWrite(FileHandle file, absl::Span<const iovec> pieces, int64_t offset) {
+  pieces_ = pieces;
+  Submit([this, file, offset] { return blocking::WriteFully(files_, file, pieces_, offset); });
+}
+
+void FileRequest::Sync(FileHandle file, SyncMode mode, Done done) {
+  Begin(done);
+  Submit([this, file, mode] { return Errno{files_.Sync(file, mode)}; });
+}
+
+void FileRequest::Truncate(FileHandle file, int64_t size, Done done) {
+  Begin(done);
+  Submit([this, file, size] { return Errno{files_.Truncate(file, size)}; });
+}
+
+void FileRequest::SetPermissions(FileHandle file, mode_t permissions, Done done) {
+  Begin(done);
+  Submit([this, file, permissions] { return Errno{files_.SetPermissions(file, permissions)}; });
+}
+
+void FileRequest::ReadLink(std::string_view path, Done done) {
+  Begin(done, path);
+  Submit([this] { return Store(files_.ReadLink(path_), text_); });
+}
+
+void FileRequest::Symlink(std::string_view target, std::string_view link, Done done) {
+  Begin(done, target, link);
+  Submit([this] { return Errno{files_.Symlink(path_, second_path_)}; });
+}
+
+void FileRequest::Rename(std::string_view from, std::string_view to, Done done) {
+  Begin(done, from, to);
+  Submit([this] { return Errno{files_.Rename(path_, second_path_)}; });
+}
+
+void FileRequest::Unlink(std::string_view path, Done done) {
+  Begin(done, path);
+  Submit([this] { return Errno{files_.Unlink(path_)}; });
+}
+
+void FileRequest::MakeDirectory(std::string_view path, mode_t mode, Done done) {
+  Begin(done, path);
+  Submit([this, mode] { return Errno{files_.MakeDirectory(path_, mode)}; });
+}
+
+void FileRequest::RemoveDirectory(std::string_view path, Done done) {
+  Begin(done, path);
+  Submit([this] { return Errno{files_.RemoveDirectory(path_)}; });
+}
+
+void FileRequest::ListDirectory(std::string_view path, Done done) {
+  Begin(done, path);
+  Submit([this] { return Store(files_.ListDirectory(path_), entries_); });
+}
+
+void FileRequest::OpenTemporary(std::string_view prefix, Done done) {
+  Begin(done, prefix);
+  Submit([this] { return Store(blocking::OpenTemporary(files_, path_, text_), file_); });
+}
+
+void FileRequest::MakeTemporaryDirectory(std::string_view prefix, Done done) {
+  Begin(done, prefix);
+  Submit([this] { return Errno{blocking::MakeTemporaryDirectory(files_, path_, text_)}; });
+}
+
+void FileRequest::ReadFile(std::string_view path, Done done, size_t max_size) {
+  Begin(done, path);
+  Submit([this, max_size](const std::stop_token& stop) {
+    return Store(blocking::ReadFile(files_, path_, max_size, stop), text_);
+  });
+}
+
+void FileRequest::ReplaceFile(std::string_view path, std::string_view contents, Done done) {
+  Begin(done, path);
+  Submit([this, contents](const std::stop_token& stop) {
+    return Errno{blocking::ReplaceFile(files_, path_, contents, stop)};
+  });
+}
+
+void FileRequest::CopyFile(std::string_view from, std::string_view to, Done done) {
+  Begin(done, from, to);
+  Submit([this](const std::stop_token& stop) {
+    return Errno{blocking::CopyFile(files_, path_, second_path_, stop)};
+  });
 }
 
 }  // namespace weft

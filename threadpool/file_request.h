@@ -20,11 +20,13 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/types/span.h"
 #include "weft/loop/callback.h"
 #include "weft/loop/loop.h"
 #include "weft/threadpool/executor.h"
+#include "weft/threadpool/file_steps.h"
 #include "weft/threadpool/file_system.h"
 
 namespace weft {
@@ -50,16 +52,44 @@ class FileRequest {
   // Short only at the end of the file, or at kCurrentPosition. Cached data skips the pool.
   void Read(FileHandle file, std::span<char> into, int64_t offset, Done done);
   void ReadVector(FileHandle file, absl::Span<const iovec> into, int64_t offset, Done done);
+  // Writes everything, or gives the error that stopped it. A part may have been written by then.
+  void Write(FileHandle file, std::string_view bytes, int64_t offset, Done done);
+  void WriteVector(FileHandle file, absl::Span<const iovec> pieces, int64_t offset, Done done);
+  void Sync(FileHandle file, SyncMode mode, Done done);
+  void Truncate(FileHandle file, int64_t size, Done done);
+  void SetPermissions(FileHandle file, mode_t permissions, Done done);
   // These set info().
   void Stat(FileHandle file, Done done);
   void Stat(std::string_view path, Symlinks symlinks, Done done);
   // Sets text() to the absolute path, without links, "." or "..".
   void RealPath(std::string_view path, Done done);
 
+  // Sets text().
+  void ReadLink(std::string_view path, Done done);
+  void Symlink(std::string_view target, std::string_view link, Done done);
+  void Rename(std::string_view from, std::string_view to, Done done);
+  void Unlink(std::string_view path, Done done);
+  void MakeDirectory(std::string_view path, mode_t mode, Done done);
+  void RemoveDirectory(std::string_view path, Done done);
+  // Sets entries(), sorted by name.
+  void ListDirectory(std::string_view path, Done done);
+
+  // These are described in "weft/threadpool/file_steps.h". Cancel can also stop the last three
+  // midway, which leaves things as they were.
+
+  // Both set text() to the new path, and the first sets file().
+  void OpenTemporary(std::string_view prefix, Done done);
+  void MakeTemporaryDirectory(std::string_view prefix, Done done);
+  // Sets text().
+  void ReadFile(std::string_view path, Done done, size_t max_size = kDefaultMaxFileSize);
+  void ReplaceFile(std::string_view path, std::string_view contents, Done done);
+  void CopyFile(std::string_view from, std::string_view to, Done done);
+
   // Results, good until the next call that sets them.
   FileHandle file() const { return file_; }
   const FileInfo& info() const { return info_; }
   std::string& text() { return text_; }
+  std::vector<DirectoryEntry>& entries() { return entries_; }
 
  private:
   // Every call begins with this, before it overwrites the arguments of the last.
@@ -67,6 +97,7 @@ class FileRequest {
   template <typename Body>
   void Submit(Body body, Lane lane = Lane::kFast);
   void StartRead(FileHandle file, absl::Span<const iovec> into, int64_t offset);
+  void StartWrite(FileHandle file, absl::Span<const iovec> pieces, int64_t offset);
   void Finish();
 
   Loop& loop_;
@@ -86,6 +117,7 @@ class FileRequest {
   FileHandle file_;
   FileInfo info_;
   std::string text_;
+  std::vector<DirectoryEntry> entries_;
 };
 
 }  // namespace weft

@@ -3,9 +3,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
+#include <filesystem>
 #include <latch>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "gtest/gtest.h"
 #include "weft/loop/testing/backends.h"
@@ -132,6 +134,125 @@ TEST_P(FileRequestTest, AnOpenThatBlocksLeavesTheLoopRunning) {
   });
   Close(Open(fifo));
   close(writer);
+}
+
+TEST_P(FileRequestTest, WritesSyncsAndTruncates) {
+  const FileHandle file = Open(directory_ / "file", O_RDWR | O_CREAT);
+  request().Write(file, "0123456789", 0, Record());
+  EXPECT_EQ(*Outcome(), 10U);
+  std::string bytes = testing::Pattern(3000);
+  std::vector<iovec> pieces;  // More than one system call takes.
+  for (char& byte : bytes) pieces.push_back({&byte, 1});
+  request().WriteVector(file, pieces, 2, Record());
+  EXPECT_EQ(*Outcome(), 3000U);
+  request().Sync(file, SyncMode::kDataOnly, Record());
+  EXPECT_TRUE(Outcome().ok());
+
+  bytes.assign(3000, '\0');
+  request().ReadVector(file, pieces, 2, Record());
+  EXPECT_EQ(*Outcome(), 3000U);
+  EXPECT_EQ(bytes, testing::Pattern(3000));
+  request().Truncate(file, 2, Record());
+  EXPECT_TRUE(Outcome().ok());
+  request().SetPermissions(file, 0640, Record());
+  EXPECT_TRUE(Outcome().ok());
+  request().Stat(directory_ / "file", Symlinks::kFollow, Record());
+  ASSERT_TRUE(Outcome().ok());
+  EXPECT_EQ(request().info().permissions, 0640U);
+  EXPECT_EQ(directory_.Read("file"), "01");
+  Close(file);
+}
+
+TEST_P(FileRequestTest, AFullDiskAndAFailedSyncAreReported) {
+  const FileHandle full = Open("/dev/full", O_WRONLY);
+  request().Write(full, "x", kCurrentPosition, Record());
+  EXPECT_EQ(Outcome().error(), ENOSPC);
+  request().Sync(full, SyncMode::kAll, Record());
+  EXPECT_EQ(Outcome().error(), EINVAL);
+  Close(full);
+}
+
+TEST_P(FileRequestTest, ManagesNamesAndDirectories) {
+  auto succeeds = [&] { return Outcome().ok(); };
+  request().MakeTemporaryDirectory(directory_ / "tmp-", Record());
+  ASSERT_TRUE(succeeds());
+  const std::string base = request().text();
+  request().MakeDirectory(base + "/b", 0700, Record());
+  EXPECT_TRUE(succeeds());
+  request().OpenTemporary(base + "/z", Record());
+  ASSERT_TRUE(succeeds());
+  Close(request().file());
+  request().Rename(request().text(), base + "/c", Record());
+  EXPECT_TRUE(succeeds());
+  request().Symlink("c", base + "/a", Record());
+  EXPECT_TRUE(succeeds());
+  request().ReadLink(base + "/a", Record());
+  EXPECT_TRUE(succeeds());
+  EXPECT_EQ(request().text(), "c");
+  request().RealPath(base + "/b/../a", Record());
+  EXPECT_TRUE(succeeds());
+  EXPECT_TRUE(request().text().ends_with("/c"));
+
+  request().ListDirectory(base, Record());
+  ASSERT_TRUE(succeeds());
+  std::vector<std::pair<std::string, FileType>> listed;
+  for (const DirectoryEntry& entry : request().entries())
+    listed.emplace_back(entry.name, entry.type);
+  EXPECT_EQ(listed, (decltype(listed){{"a", FileType::kSymlink},
+                                      {"b", FileType::kDirectory},
+                                      {"c", FileType::kRegular}}));
+
+  request().RemoveDirectory(base, Record());
+  EXPECT_EQ(Outcome().error(), ENOTEMPTY);
+  request().Unlink(base + "/a", Record());
+  EXPECT_TRUE(succeeds());
+  request().RemoveDirectory(base + "/b", Record());
+  EXPECT_TRUE(succeeds());
+  EXPECT_FALSE(std::filesystem::exists(base + "/a") || std::filesystem::exists(base + "/b"));
+}
+
+TEST_P(FileRequestTest, ReplacesCopiesAndReadsWholeFiles) {
+  request().ReplaceFile(directory_ / "a", "contents", Record());
+  EXPECT_TRUE(Outcome().ok());
+  request().CopyFile(directory_ / "a", directory_ / "b", Record());
+  EXPECT_TRUE(Outcome().ok());
+  request().ReadFile(directory_ / "b", Record());
+  EXPECT_TRUE(Outcome().ok());
+  EXPECT_EQ(request().text(), "contents");
+}
+
+// As a language binding would: the request lives inside the object that its callback frees.
+TEST_P(FileRequestTest, CanBeEmbeddedInAnObjectThatItsCallbackDeletes) {
+  struct Binding {
+    FileRequest request;
+    std::string& out;
+  };
+  std::string out;
+  auto* binding = new Binding{{loop(), pool_}, out};
+  binding->request.ReadFile(directory_.Write("file", "embedded"), [binding](IoResult) {
+    binding->out = binding->request.text();
+    delete binding;
+  });
+  loop().Run();
+  EXPECT_EQ(out, "embedded");
+}
+
+TEST_P(FileRequestTest, AStalledDiskHoldsOnlyThePoolAndQueuedRequestsCanBeCancelled) {
+  struct Stalled : KernelFileSystem {
+    int Unlink(std::string_view) override { return gate.wait(), EIO; }
+    std::latch gate{1};
+  } disk;
+  ThreadPool pool({.max_threads = 2, .files = &disk});
+  FileRequest first(loop(), pool), second(loop(), pool), third(loop(), pool);
+  std::vector<int> errors;
+  auto record = [&errors](IoResult result) { errors.push_back(result.error()); };
+  for (FileRequest* each : {&first, &second, &third}) each->Unlink("x", record);
+  while (pool.stats().fast.running < 2) loop().RunNoWait();
+  for (FileRequest* each : {&first, &third}) each->Cancel();
+  RunUntil([&] { return !third.pending(); });
+  disk.gate.count_down();
+  loop().Run();
+  EXPECT_EQ(errors, (std::vector{ECANCELED, EIO, EIO}));
 }
 
 }  // namespace

@@ -1,5 +1,16 @@
 #include "weft/threadpool/file_steps.h"
 
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/functional/function_ref.h"
+#include "absl/strings/str_cat.h"
+
 namespace weft::blocking {
 namespace {
 
@@ -25,6 +36,88 @@ IoResult Repeat(absl::Span<const iovec> pieces, int64_t offset, Transfer transfe
   }
 }
 
+// Long jobs look at their stop token after each of these.
+constexpr size_t kStep = size_t{1} << 20;
+
+int CreateUnique(FileSystem& files, std::string_view prefix, std::string& path,
+                 absl::FunctionRef<int()> create) {
+  int error = EEXIST;
+  for (int attempt = 0; attempt < 100 && error == EEXIST; ++attempt) {
+    path = absl::StrCat(prefix, absl::Hex(files.Random() >> 16, absl::kZeroPad12));
+    error = create();
+  }
+  return error;
+}
+
+Result<FileHandle> OpenUnique(FileSystem& files, std::string_view prefix, mode_t mode,
+                              std::string& path) {
+  Result<FileHandle> file = FileHandle{};
+  CreateUnique(files, prefix, path, [&] {
+    return (file = files.Open(path, {.flags = O_RDWR | O_CREAT | O_EXCL, .mode = mode})).error();
+  });
+  return file;
+}
+
+// Unlike RealPath, this also follows a link to a file that does not exist yet.
+Result<std::filesystem::path> FollowLinks(FileSystem& files, std::filesystem::path path) {
+  for (int links = 0; links < 40; ++links) {
+    const Result<std::string> target = files.ReadLink(path.native());
+    if (!target.ok()) return path;
+    path = path.parent_path() / *target;
+  }
+  return Errno{ELOOP};
+}
+
+int WriteAll(FileSystem& files, FileHandle file, std::string_view bytes) {
+  return WriteFully(files, file, {iovec{const_cast<char*>(bytes.data()), bytes.size()}},
+                    kCurrentPosition)
+      .error();
+}
+
+// Ownership first, since changing it clears the set-id bits.
+int Inherit(FileSystem& files, FileHandle file, const FileInfo& old) {
+  mode_t permissions = old.permissions;
+  if (files.SetOwner(file, old.user, old.group) != 0) {
+    permissions &= ~S_ISUID;
+    // What the old group could do must not pass to another.
+    if (files.SetOwner(file, static_cast<uid_t>(-1), old.group) != 0) {
+      permissions &= ~(S_ISGID | (S_IRWXG & ~(permissions << 3)));
+    }
+  }
+  const int error = files.SetPermissions(file, permissions);
+  return error == EPERM || error == ENOTSUP ? 0 : error;  // As on FAT, which has none.
+}
+
+int Replace(FileSystem& files, std::string_view name, mode_t new_file_mode,
+            absl::FunctionRef<int(FileHandle)> fill) {
+  const Result<std::filesystem::path> path = FollowLinks(files, name);
+  if (!path.ok()) return path.error();
+  const Result<FileInfo> old = files.Stat(path->native(), Symlinks::kFollow);
+  if (!old.ok() && (old.error() != ENOENT || !path->has_filename())) return old.error();
+  if (old.ok() && old->type != FileType::kRegular) {
+    return old->type == FileType::kDirectory ? EISDIR : EINVAL;
+  }
+
+  // Opened first, so that nothing has changed if it cannot be.
+  const std::string parent = path->has_parent_path() ? path->parent_path().native() : ".";
+  const Result<FileHandle> directory = files.Open(parent, {.flags = O_RDONLY | O_DIRECTORY});
+  if (!directory.ok()) return directory.error();
+  const absl::Cleanup close_directory = [&] { files.Close(*directory); };
+
+  std::string temporary;
+  const Result<FileHandle> file =
+      OpenUnique(files, parent + "/.weft-", old.ok() ? 0600 : new_file_mode, temporary);
+  if (!file.ok()) return file.error();
+  int error = fill(*file);
+  if (error == 0 && old.ok()) error = Inherit(files, *file, *old);
+  if (error == 0) error = files.Sync(*file, SyncMode::kAll);
+  if (const int closed = files.Close(*file); error == 0) error = closed;
+  if (error == 0) error = files.Rename(temporary, path->native());
+  if (error == 0) return files.Sync(*directory, SyncMode::kAll);
+  files.Unlink(temporary);
+  return error;
+}
+
 }  // namespace
 
 IoResult ReadFully(FileSystem& files, FileHandle file, absl::Span<const iovec> into,
@@ -40,6 +133,75 @@ IoResult WriteFully(FileSystem& files, FileHandle file, absl::Span<const iovec> 
     const IoResult written = files.Write(file, pieces, at);
     return written.ok() && *written == 0 ? Errno{EIO} : written;
   });
+}
+
+Result<std::string> ReadFile(FileSystem& files, std::string_view path, size_t max_size,
+                             const std::stop_token& stop) {
+  const Result<FileHandle> file = files.Open(path, {});
+  if (!file.ok()) return Errno{file.error()};
+  const absl::Cleanup close = [&] { files.Close(*file); };
+  const Result<FileInfo> info = files.Stat(*file);
+  if (!info.ok()) return Errno{info.error()};
+  if (info->type == FileType::kDirectory) return Errno{EISDIR};
+  const auto expected = static_cast<size_t>(info->size);
+  if (expected > max_size) return Errno{EFBIG};
+
+  // The size is only a hint, so read until the end.
+  constexpr size_t kProbe = 4096;
+  std::string contents;
+  contents.reserve(expected + kProbe);
+  while (!stop.stop_requested()) {
+    const size_t size = contents.size();
+    const size_t wanted = std::min(size < expected ? expected - size : kProbe, kStep);
+    contents.resize(size + wanted);
+    const IoResult more = files.Read(*file, {iovec{&contents[size], wanted}}, kCurrentPosition);
+    if (!more.ok()) return Errno{more.error()};
+    contents.resize(size + *more);
+    if (*more == 0) return contents;
+    if (contents.size() > max_size) return Errno{EFBIG};
+  }
+  return Errno{ECANCELED};
+}
+
+int ReplaceFile(FileSystem& files, std::string_view path, std::string_view contents,
+                const std::stop_token& stop) {
+  return Replace(files, path, 0666, [&](FileHandle file) {
+    int error = 0;
+    for (size_t at = 0; at < contents.size() && error == 0; at += kStep) {
+      error = stop.stop_requested() ? ECANCELED : WriteAll(files, file, contents.substr(at, kStep));
+    }
+    return error;
+  });
+}
+
+int CopyFile(FileSystem& files, std::string_view from, std::string_view to,
+             const std::stop_token& stop) {
+  // O_NONBLOCK keeps a FIFO from holding the thread before it can be refused.
+  const Result<FileHandle> source = files.Open(from, {.flags = O_RDONLY | O_NONBLOCK});
+  if (!source.ok()) return source.error();
+  const absl::Cleanup close = [&] { files.Close(*source); };
+  const Result<FileInfo> info = files.Stat(*source);
+  if (!info.ok()) return info.error();
+  if (info->type != FileType::kRegular) return info->type == FileType::kDirectory ? EISDIR : EINVAL;
+
+  return Replace(files, to, info->permissions & 0777, [&](FileHandle file) {
+    std::string buffer(std::clamp<size_t>(info->size, 4096, kStep), '\0');
+    while (!stop.stop_requested()) {
+      const IoResult size =
+          files.Read(*source, {iovec{buffer.data(), buffer.size()}}, kCurrentPosition);
+      if (!size.ok() || *size == 0) return size.error();
+      if (const int error = WriteAll(files, file, {buffer.data(), *size})) return error;
+    }
+    return ECANCELED;
+  });
+}
+
+Result<FileHandle> OpenTemporary(FileSystem& files, std::string_view prefix, std::string& path) {
+  return OpenUnique(files, prefix, 0600, path);
+}
+
+int MakeTemporaryDirectory(FileSystem& files, std::string_view prefix, std::string& path) {
+  return CreateUnique(files, prefix, path, [&] { return files.MakeDirectory(path, 0700); });
 }
 
 }  // namespace weft::blocking

@@ -313,7 +313,8 @@ TEST_P(ThreadPoolTest, MisuseNamesTheRule) {
     misuse(pool);
   };
   EXPECT_DEATH(with_pending_work([](ThreadPool&) {}), "must outlive work");
-  EXPECT_DEATH(with_pending_work([&](ThreadPool&) { probes_[0].work.~Work(); }), "before it completes");
+  EXPECT_DEATH(with_pending_work([&](ThreadPool&) { probes_[0].work.~Work(); }),
+               "before it completes");
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ absl::StatusOr<T> FileCallFor(std::string_view call, std::string_view path, Body
   T value{};
   WEFT_RETURN_IF_ERROR(FileCall(call, path, [&](FileSystem& files, const std::stop_token& stop) {
     Result<T> result = body(files, stop);
-    if (result.ok()) value = *std::move(result);
+    if (result.ok()) value = std::move(*result);
     return result.error();
   }));
   return value;

@@ -38,14 +38,7 @@ void WaitUntil(Condition condition) {
   while (!condition()) Sleep(absl::Microseconds(100)).IgnoreError();
 }
 
-inline absl::StatusOr<std::string> ReadToEnd(Stream& stream) {
-  std::string all;
-  for (std::string buffer(16384, '\0');;) {
-    WEFT_ASSIGN_OR_RETURN(const size_t size, stream.Read(buffer));
-    if (size == 0) return all;
-    all.append(buffer, 0, size);
-  }
-}
+inline absl::StatusOr<std::string> ReadToEnd(Stream& stream) { return stream.ReadToEnd(64 << 20); }
 
 template <typename T>
 int ErrnoIn(const T& result) {

@@ -1,6 +1,6 @@
-// A timerfd that is ready by a deadline, for use in an edge-triggered epoll set.
+// A timerfd that is ready by a deadline.
 //
-// It is reprogrammed only to move earlier. A server whose timeouts keep moving later therefore
+// RingBy reprograms it only to move earlier. A server whose timeouts keep moving later therefore
 // pays one early wake-up for each timeout period, instead of a kernel timer for each sleep.
 
 #ifndef WEFT_LOOP_INTERNAL_ALARM_H_
@@ -9,6 +9,7 @@
 #include <sys/timerfd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/time/time.h"
 #include "weft/loop/instant.h"
@@ -22,8 +23,12 @@ class Alarm {
   int fd() const { return fd_.get(); }
 
   void RingBy(Instant deadline) {
-    if (deadline >= set_for_) return;
-    set_for_ = deadline;
+    if (deadline < set_for_) RingAt(deadline);
+  }
+
+  // A new time also clears a ring that has not been read.
+  void RingAt(Instant deadline) {
+    if (std::exchange(set_for_, deadline) == deadline) return;
     // A time of zero would disarm it.
     const itimerspec time{
         .it_value = absl::ToTimespec(absl::Nanoseconds(std::max<int64_t>(deadline.nanos(), 1)))};

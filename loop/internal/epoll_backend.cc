@@ -73,7 +73,7 @@ class EpollBackend final : public KernelBackend {
 
   void Wait(Instant deadline) override {
     const bool sleep = deadline != Instant::Past();
-    if (!sleep && waiting_ == 0) return;
+    if (!sleep && waiting_ == 0 && !embedded_) return;
     if (sleep) alarm_.RingBy(deadline);
     const absl::Span<const epoll_event> ready = epoll()->Wait(absl::MakeSpan(events_), sleep);
     for (size_t i = 0; i < ready.size(); ++i) {
@@ -89,6 +89,11 @@ class EpollBackend final : public KernelBackend {
         FinishPoll(*static_cast<Operation*>(event.data.ptr), size_t{event.events});
       }
     }
+  }
+
+  Result<int> PrepareForeignWait() override {
+    embedded_ = true;
+    return epoll()->fd();
   }
 
  private:
@@ -160,6 +165,7 @@ class EpollBackend final : public KernelBackend {
   // By descriptor number. Only this thread touches them, so descriptors can close anywhere.
   std::vector<Slot> slots_;
   size_t waiting_ = 0;
+  bool embedded_ = false;
   std::array<epoll_event, 1024> events_;
 };
 

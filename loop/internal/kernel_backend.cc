@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +14,7 @@
 #include <ctime>
 
 #include "weft/loop/internal/block_signals.h"
+#include "weft/loop/internal/messages.h"
 
 namespace weft::internal {
 namespace {
@@ -42,7 +45,7 @@ IoResult WriteVector(const IoRequest& request) {
   message.msg_iov = static_cast<iovec*>(request.data);
   message.msg_iovlen = std::min<size_t>(request.size, IOV_MAX);
   if (IsPipe(request)) return WritePipe(request.fd, {message.msg_iov, message.msg_iovlen});
-  return ResultOf(sendmsg(request.fd, &message, MSG_NOSIGNAL));
+  return ResultOf(sendmsg(request.fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT));
 }
 
 IoResult Accept(const IoRequest& request) {
@@ -66,6 +69,15 @@ IoResult Connect(const IoRequest& request) {
   return Errno{error == EAGAIN ? ECONNREFUSED : error};
 }
 
+IoResult Reap(const IoRequest& request) {
+  constexpr int kByPidfd = 3;  // P_PIDFD, which older C libraries lack.
+  auto& info = *static_cast<siginfo_t*>(request.data);
+  info.si_pid = 0;
+  if (syscall(SYS_waitid, kByPidfd, request.fd, &info, WEXITED | WNOHANG, nullptr) < 0)
+    return Errno{};
+  return Errno{info.si_pid == 0 ? Backend::kPending : 0};
+}
+
 IoResult Poll(const IoRequest& request) {
   pollfd entry{.fd = request.fd, .events = static_cast<short>(request.size)};
   if (poll(&entry, 1, 0) < 0) return Errno{};
@@ -78,6 +90,14 @@ IoResult AttemptOnce(const IoRequest& request) {
   switch (request.kind) {
     case IoRequest::Kind::kRead:
       return ResultOf(read(request.fd, request.data, request.size));
+    case IoRequest::Kind::kReceive:
+      return ReceiveMessage(request.fd, {request.data, request.size},
+                            *static_cast<Envelope*>(request.detail));
+    case IoRequest::Kind::kSend:
+      return SendMessage(request.fd, {request.data, request.size},
+                         *static_cast<const Envelope*>(request.detail));
+    case IoRequest::Kind::kReap:
+      return Reap(request);
     case IoRequest::Kind::kAccept:
       return Accept(request);
     case IoRequest::Kind::kWrite:

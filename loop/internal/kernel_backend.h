@@ -29,8 +29,9 @@ class KernelBackend : public Backend {
   [[gnu::always_inline]] static IoResult Attempt(const IoRequest& request) {
     if (!IsSocketTransfer(request)) return AttemptOther(request);
     const auto [fd, data, size] = std::tuple(request.fd, request.data, request.size);
-    return ResultOf(TEMP_FAILURE_RETRY(request.reads() ? recv(fd, data, size, 0)
-                                                       : send(fd, data, size, MSG_NOSIGNAL)));
+    return ResultOf(TEMP_FAILURE_RETRY(request.reads()
+                                           ? recv(fd, data, size, MSG_DONTWAIT)
+                                           : send(fd, data, size, MSG_NOSIGNAL | MSG_DONTWAIT)));
   }
 
   static bool IsSocketTransfer(const IoRequest& request) {

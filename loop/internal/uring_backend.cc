@@ -99,9 +99,7 @@ class UringBackend final : public KernelBackend {
   }
 
   void Wait(Instant deadline) override {
-    const bool armed = ArmStandingPolls();
-    while (!backlog_.empty() && Submit(*backlog_.front())) backlog_.PopFront();
-    const bool may_sleep = deadline != Instant::Past() && armed && backlog_.empty();
+    const bool may_sleep = CatchUp() && deadline != Instant::Past();
     // Whatever the call returns, the completion queue tells what happened.
     const int result = may_sleep ? Sleep(deadline) : Enter();
     WEFT_REQUIRE(result >= 0 || result == -EINTR || result == -ETIME || result == -EAGAIN ||
@@ -115,8 +113,20 @@ class UringBackend final : public KernelBackend {
     }
   }
 
+  Result<int> PrepareForeignWait() override {
+    if (!CatchUp() || Enter() < 0) Wake();
+    return ring_.ring_fd;
+  }
+
  private:
   static constexpr int kMaxRounds = 64;
+
+  // Makes the entries that there was no room for. Returns whether none is left.
+  bool CatchUp() {
+    const bool armed = ArmStandingPolls();
+    while (!backlog_.empty() && Submit(*backlog_.front())) backlog_.PopFront();
+    return armed && backlog_.empty();
+  }
 
   bool KernelHasMore() const {
     const unsigned flags = __atomic_load_n(ring_.sq.kflags, __ATOMIC_RELAXED);

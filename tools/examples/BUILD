@@ -9,11 +9,43 @@ weft_binary(
     ],
 )
 
+weft_binary(
+    name = "callback_server",
+    srcs = ["callback_server.cc"],
+    deps = [
+        "//loop",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+weft_binary(
+    name = "embedded_loop",
+    srcs = ["embedded_loop.cc"],
+    deps = ["//loop"],
+)
+
+weft_binary(
+    name = "checksum",
+    srcs = ["checksum.cc"],
+    deps = [
+        "//coro",
+        "@abseil-cpp//absl/crc:crc32c",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+    ],
+)
+
 weft_test(
-    name = "readme_test",
+    name = "examples_test",
     data = [
         "hello_echo.cc",
+        ":callback_server",
+        ":checksum",
+        ":embedded_loop",
         "//:README.md",
     ],
-    deps = [],
+    deps = [
+        "//loop/testing",
+        "//tools/testing",
+    ],
 )

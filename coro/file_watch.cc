@@ -1,0 +1,38 @@
+#include "weft/coro/file_watch.h"
+
+#include "weft/coro/fiber.h"
+#include "weft/coro/internal/file_call.h"
+#include "weft/coro/io.h"
+#include "weft/coro/status.h"
+
+namespace weft {
+
+absl::StatusOr<FileWatch> FileWatch::Open(const std::vector<std::string>& paths) {
+  Result<FileEvents> events = FileEvents::Open(CurrentLoop().host());
+  WEFT_RETURN_IF_ERROR(
+      ErrnoStatus(events.error(), "inotify_init",
+                  events.error() == EMFILE ? "(see fs.inotify.max_user_instances)" : ""));
+  FileWatch watch(*std::move(events));
+  for (const std::string& path : paths) WEFT_RETURN_IF_ERROR(watch.Add(path));
+  return watch;
+}
+
+absl::Status FileWatch::Add(const std::string& path) {
+  const absl::Status status = internal::FileCall(
+      "watch", path, [&](FileSystem&, const auto&) { return events_.Add(path); });
+  return ErrnoOf(status) == ENOSPC
+             ? ErrnoStatus(ENOSPC, "watch (see fs.inotify.max_user_watches)", path)
+             : status;
+}
+
+absl::StatusOr<FileEvent> FileWatch::Next() {
+  WEFT_RETURN_IF_ERROR(CheckCancelled());
+  for (;;) {
+    Result<std::optional<FileEvent>> event = events_.TryNext();
+    WEFT_RETURN_IF_ERROR(ErrnoStatus(event.error(), "read", "inotify"));
+    if (*event) return **std::move(event);
+    WEFT_RETURN_IF_ERROR(WaitReadable(events_.fd()));
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,75 @@
+#include "weft/coro/subprocess.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "weft/coro/combine.h"
+#include "weft/coro/fiber.h"
+#include "weft/coro/internal/await.h"
+#include "weft/coro/internal/file_call.h"
+#include "weft/coro/status.h"
+
+namespace weft {
+
+Subprocess::Subprocess(Process process, std::string name)
+    : process_(std::move(process)),
+      name_(std::move(name)),
+      input_(std::move(process_.input())),
+      output_(std::move(process_.output())),
+      errors_(std::move(process_.errors())) {}
+
+absl::StatusOr<Subprocess> Subprocess::Spawn(const ProcessOptions& options) {
+  if (options.command.empty()) return absl::InvalidArgumentError("spawn: the command is empty");
+  const std::string& program = options.command[0];
+  Host& host = CurrentLoop().host();
+  WEFT_ASSIGN_OR_RETURN(
+      Process process,
+      internal::FileCallFor<Process>(
+          "spawn",
+          options.directory.empty() ? program : absl::StrCat(program, " in ", options.directory),
+          [&](FileSystem&, const auto&) { return Process::Spawn(host, options); }));
+  return Subprocess(std::move(process), program);
+}
+
+absl::Status Subprocess::Signal(int signal) {
+  return ErrnoStatus(process_.Signal(signal), "signal", name_);
+}
+
+absl::StatusOr<ExitStatus> Subprocess::Wait() {
+  // No early return if already cancelled: the child still has to be terminated and reaped.
+  ProcessWait wait;
+  const Result<ExitStatus> status = internal::Await<Result<ExitStatus>>(
+      "process", wait, Errno{0}, [&](auto done) { wait.Start(CurrentLoop(), process_, done); });
+  if (!status.ok()) return ErrnoStatus(internal::WithReason(status.error()), "wait for", name_);
+  return *status;
+}
+
+absl::StatusOr<Captured> Capture(ProcessOptions options, std::string_view input, size_t max_size) {
+  for (Stdio* stdio : {&options.input, &options.output, &options.errors}) {
+    if (stdio->kind == Stdio::Kind::kInherit) *stdio = Stdio::Pipe();
+  }
+  WEFT_ASSIGN_OR_RETURN(Subprocess child, Subprocess::Spawn(options));
+
+  Captured captured;
+  auto feed = [&] {
+    if (!child.input().descriptor().is_open()) return absl::OkStatus();
+    const absl::Status status = child.input().WriteAll(input);
+    child.input().Close().IgnoreError();
+    return ErrnoOf(status) == EPIPE ? absl::OkStatus() : status;  // It need not read everything.
+  };
+  auto collect = [max_size](DescriptorStream& from, std::string& into) -> absl::Status {
+    if (!from.descriptor().is_open()) return absl::OkStatus();
+    WEFT_ASSIGN_OR_RETURN(into, from.ReadToEnd(max_size));
+    return absl::OkStatus();
+  };
+  auto wait = [&]() -> absl::Status {
+    WEFT_ASSIGN_OR_RETURN(captured.status, child.Wait());
+    return absl::OkStatus();
+  };
+  WEFT_RETURN_IF_ERROR(All(
+      wait, feed, [&] { return collect(child.output(), captured.output); },
+      [&] { return collect(child.errors(), captured.errors); }));
+  return captured;
+}
+
+}  // namespace weft

@@ -1,0 +1,75 @@
+#include "weft/loop/internal/messages.h"
+
+#include <sys/socket.h>
+
+#include <cstring>
+
+namespace weft::internal {
+namespace {
+
+constexpr size_t kMaxDescriptors = 253;  // The kernel's SCM_MAX_FD.
+
+// With room for whatever else a socket option may have asked for, such as credentials.
+struct alignas(cmsghdr) Control {
+  char bytes[CMSG_SPACE(kMaxDescriptors * sizeof(int)) + 256];
+};
+
+}  // namespace
+
+IoResult ReceiveMessage(int fd, iovec buffer, Envelope& envelope) {
+  sockaddr_storage sender;
+  Control control;
+  msghdr message{.msg_name = &sender,
+                 .msg_namelen = sizeof sender,
+                 .msg_iov = &buffer,
+                 .msg_iovlen = 1,
+                 .msg_control = &control,
+                 .msg_controllen = sizeof control};
+  const IoResult size = ResultOf(recvmsg(fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
+  if (!size.ok()) return size;
+
+  envelope.address = {reinterpret_cast<sockaddr*>(&sender), message.msg_namelen};
+  envelope.truncated = (message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) != 0;
+  envelope.descriptors.clear();
+  for (cmsghdr* part = CMSG_FIRSTHDR(&message); part != nullptr;
+       part = CMSG_NXTHDR(&message, part)) {
+    if (part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS) continue;
+    for (size_t at = 0; at < part->cmsg_len - CMSG_LEN(0); at += sizeof(int)) {
+      int received = -1;
+      std::memcpy(&received, CMSG_DATA(part) + at, sizeof received);
+      envelope.descriptors.emplace_back(received);
+    }
+  }
+  return size;
+}
+
+IoResult SendMessage(int fd, iovec bytes, const Envelope& envelope) {
+  msghdr message{.msg_iov = &bytes, .msg_iovlen = 1};
+  if (envelope.address.size() > 0) {
+    message.msg_name = const_cast<sockaddr*>(envelope.address.data());
+    message.msg_namelen = envelope.address.size();
+  }
+
+  Control control;
+  if (const size_t count = envelope.descriptors.size(); count > 0) {
+    // The kernel would drop them silently on another family, or on a stream without a byte.
+    int family = 0;
+    socklen_t size = sizeof family;
+    if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &size) < 0) return Errno{};
+    if (family != AF_UNIX || count > kMaxDescriptors || bytes.iov_len == 0) return Errno{EINVAL};
+    control = {};
+    message.msg_control = &control;
+    message.msg_controllen = CMSG_SPACE(count * sizeof(int));
+    cmsghdr* const part = CMSG_FIRSTHDR(&message);
+    part->cmsg_len = CMSG_LEN(count * sizeof(int));
+    part->cmsg_level = SOL_SOCKET;
+    part->cmsg_type = SCM_RIGHTS;
+    for (size_t i = 0; i < count; ++i) {
+      const int sent = envelope.descriptors[i].get();
+      std::memcpy(CMSG_DATA(part) + i * sizeof sent, &sent, sizeof sent);
+    }
+  }
+  return ResultOf(sendmsg(fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL));
+}
+
+}  // namespace weft::internal

@@ -1,0 +1,139 @@
+// Datagrams, Unix sockets, and writes that go on until they are done.
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <string>
+#include <utility>
+
+#include "gtest/gtest.h"
+#include "weft/loop/full_write.h"
+#include "weft/loop/pipe.h"
+#include "weft/loop/socket.h"
+#include "weft/loop/testing/backends.h"
+#include "weft/loop/testing/process_state.h"
+
+namespace weft {
+namespace {
+
+using testing::Recorded;
+
+class MessageTest : public testing::LoopTest {
+ protected:
+  Descriptor NewUdp() {
+    return *BindDatagram(loop().host(), SocketAddress::Parse("127.0.0.1:0").value());
+  }
+  std::string Receive(Descriptor& socket) {
+    return {buffer_.data(), *Await(IoRequest::Receive(socket, buffer_, envelope_))};
+  }
+
+  std::array<char, 8> buffer_{};
+  Envelope envelope_;
+};
+WEFT_ON_EACH_BACKEND(MessageTest);
+
+TEST_P(MessageTest, DatagramsKeepTheirBoundsAndReportTruncation) {
+  Descriptor sender = NewUdp(), receiver = NewUdp();
+  Recorded first;
+  first.Start(loop(), IoRequest::Receive(receiver, buffer_, envelope_));
+  Settle();
+  const SocketAddress to = *LocalAddress(receiver);
+  for (const std::string_view text : {"one", "", "far too long", "last"}) {
+    ASSERT_EQ(sendto(sender.fd(), text.data(), text.size(), 0, to.data(), to.size()),
+              std::ssize(text));
+  }
+  loop().Run();
+  EXPECT_EQ(*first.result, 3U);
+  EXPECT_EQ(Receive(receiver), "");
+  EXPECT_EQ(Receive(receiver), "far too ");
+  EXPECT_TRUE(envelope_.truncated);
+  EXPECT_EQ(Receive(receiver), "last");
+  EXPECT_FALSE(envelope_.truncated);
+  EXPECT_EQ(envelope_.address, *LocalAddress(sender));
+
+  EXPECT_EQ(*Await(IoRequest::Send(receiver, "reply", envelope_)), 5U);
+  EXPECT_EQ(Receive(sender), "reply");
+  EXPECT_EQ(Await(IoRequest::Send(sender, std::string(70'000, 'x'), envelope_)).error(), EMSGSIZE);
+  EXPECT_EQ(BindDatagram(loop().host(), to).error(), EADDRINUSE);
+}
+
+TEST_P(MessageTest, AConnectedUdpSocketHearsThatNobodyListens) {
+  Descriptor socket = NewUdp();
+  const SocketAddress gone = *LocalAddress(NewUdp());
+  ASSERT_TRUE(Await(IoRequest::Connect(socket, gone)).ok());
+  Recorded receive;
+  receive.Start(loop(), IoRequest::Receive(socket, buffer_, envelope_));
+  EXPECT_TRUE(Await(IoRequest::Write(socket, "x")).ok());
+  loop().Run();
+  EXPECT_EQ(receive.result.error(), ECONNREFUSED);
+}
+
+TEST_P(MessageTest, UnixSocketsListenOnPathsAndAbstractNames) {
+  const testing::TempDirectory directory("/tmp");  // The test's own has too long a path.
+  for (const std::string& name : {directory / "socket", "@" + directory.path()}) {
+    const SocketAddress address = SocketAddress::Unix(name).value();
+    Descriptor listener = *Listen(loop().host(), address);
+    EXPECT_EQ(LocalAddress(listener)->ToString(), name);
+    Descriptor client = *OpenSocket(loop().host(), AF_UNIX, SOCK_STREAM), server;
+    ASSERT_TRUE(Await(IoRequest::Connect(client, address)).ok());
+    ASSERT_TRUE(Await(IoRequest::Accept(listener, server)).ok());
+    EXPECT_TRUE(Await(IoRequest::Write(client, "hi")).ok());
+    EXPECT_EQ(Receive(server), "hi");
+  }
+}
+
+TEST_P(MessageTest, PassesDescriptorsAndReadsWhatFollowsThem) {
+  const size_t baseline = testing::OpenDescriptors();
+  {
+    auto [near, far] = *OpenSocketPair();
+    Pipe pipe = *OpenPipe();
+    Envelope sent;
+    sent.descriptors.emplace_back(dup(pipe.write_end.fd()));
+    EXPECT_EQ(Await(IoRequest::Send(near, "", sent)).error(), EINVAL);
+    Descriptor udp = NewUdp();
+    EXPECT_EQ(Await(IoRequest::Send(udp, "x", sent)).error(), EINVAL);
+
+    EXPECT_EQ(*Await(IoRequest::Send(near, "a", sent)), 1U);
+    EXPECT_EQ(*Await(IoRequest::Write(near, "b")), 1U);
+    EXPECT_EQ(Receive(far), "a");
+    ASSERT_EQ(envelope_.descriptors.size(), 1U);
+    EXPECT_EQ(fcntl(envelope_.descriptors[0].get(), F_GETFD), FD_CLOEXEC);
+    Descriptor passed = *Adopt(std::move(envelope_.descriptors[0]));
+    EXPECT_EQ(Receive(far), "b");
+    EXPECT_EQ(*Await(IoRequest::Write(passed, "xy")), 2U);
+    EXPECT_EQ(*Await(IoRequest::Read(pipe.read_end, buffer_)), 2U);
+  }
+  EXPECT_EQ(testing::OpenDescriptors(), baseline);
+}
+
+TEST_P(MessageTest, AdoptTellsKindsApartAndRefusesFiles) {
+  EXPECT_EQ(Adopt(UniqueFd(socket(AF_INET, SOCK_STREAM, 0)))->kind(), Descriptor::Kind::kTcp);
+  EXPECT_EQ(Adopt(UniqueFd(socket(AF_INET, SOCK_DGRAM, 0)))->kind(), Descriptor::Kind::kSocket);
+  EXPECT_EQ(Adopt(UniqueFd(open("/proc/self/exe", O_RDONLY))).error(), EPERM);
+  EXPECT_EQ(Adopt(UniqueFd()).error(), EBADF);
+}
+
+TEST_P(MessageTest, AFullWriteGoesOnUntilDoneOrCancelled) {
+  Pipe pipe = *OpenPipe();
+  const std::string sent = testing::Pattern(500'000);
+  int error = -1;
+  FullWrite write;
+  write.Start(loop(), pipe.write_end, sent, [&](int outcome) { error = outcome; });
+  std::string received;
+  for (std::string buffer(30'000, '\0'); received.size() < sent.size();) {
+    received.append(buffer, 0, *Await(IoRequest::Read(pipe.read_end, buffer)));
+  }
+  loop().Run();
+  EXPECT_EQ(error, 0);
+  EXPECT_TRUE(received == sent);
+
+  write.Start(loop(), pipe.write_end, sent, [&](int outcome) { error = outcome; });
+  write.Cancel();
+  loop().Run();
+  EXPECT_EQ(error, ECANCELED);
+  EXPECT_GT(write.written(), 0U);
+}
+
+}  // namespace
+}  // namespace weft

@@ -1,0 +1,47 @@
+#include "weft/loop/pipe.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/stat.h>
+
+namespace weft {
+
+using Kind = Descriptor::Kind;
+
+Result<Pipe> OpenPipe() {
+  int ends[2];
+  if (pipe2(ends, O_NONBLOCK | O_CLOEXEC) < 0) return Errno{};
+  return Pipe{{Host::Kernel(), ends[0], Kind::kPipe}, {Host::Kernel(), ends[1], Kind::kPipe}};
+}
+
+Result<std::pair<Descriptor, Descriptor>> OpenSocketPair(int type) {
+  int ends[2];
+  if (socketpair(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0) return Errno{};
+  return std::pair{Descriptor(Host::Kernel(), ends[0], Kind::kSocket),
+                   Descriptor(Host::Kernel(), ends[1], Kind::kSocket)};
+}
+
+Result<Descriptor> Adopt(UniqueFd fd) {
+  struct stat status;
+  if (fstat(fd.get(), &status) < 0) return Errno{};
+  // An eventfd and its like have no type bits, and pass.
+  if (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) || S_ISBLK(status.st_mode))
+    return Errno{EPERM};
+  if (fcntl(fd.get(), F_SETFL, fcntl(fd.get(), F_GETFL) | O_NONBLOCK) < 0 ||
+      fcntl(fd.get(), F_SETFD, FD_CLOEXEC) < 0) {
+    return Errno{};
+  }
+  Kind kind = Kind::kPipe;
+  if (S_ISSOCK(status.st_mode)) {
+    auto option = [&fd](int name) {
+      int value = 0;
+      Host::Kernel().GetOption(fd.get(), SOL_SOCKET, name, &value, sizeof value);
+      return value;
+    };
+    kind = option(SO_TYPE) == SOCK_STREAM && option(SO_PROTOCOL) == IPPROTO_TCP ? Kind::kTcp
+                                                                                : Kind::kSocket;
+  }
+  return Descriptor(Host::Kernel(), fd.Release(), kind);
+}
+
+}  // namespace weft

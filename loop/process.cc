@@ -1,0 +1,110 @@
+#include "weft/loop/process.h"
+
+#include <poll.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <memory>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+#include "weft/loop/internal/block_signals.h"
+#include "weft/loop/internal/launch.h"
+
+namespace weft {
+namespace {
+
+// Even a killed process can take long to die, so a thread does the waiting.
+void ReapInBackground(pid_t pid) {
+  auto reap = [pid] { TEMP_FAILURE_RETRY(waitpid(pid, nullptr, 0)); };
+  try {
+    const internal::BlockSignals blocked;
+    std::thread(reap).detach();
+  } catch (const std::system_error&) {
+    reap();
+  }
+}
+
+}  // namespace
+
+Result<Process> Process::Spawn(Host& host, const ProcessOptions& options) {
+  if (&host != &Host::Kernel()) return Errno{ENOTSUP};
+  Result<internal::Launched> child = internal::Launch(options);
+  if (!child.ok()) return Errno{child.error()};
+
+  const IoResult pidfd = ResultOf(syscall(SYS_pidfd_open, child->pid, 0));
+  if (!pidfd.ok()) {
+    if (pidfd.error() == ESRCH) return Errno{ECHILD};  // Something else has reaped it.
+    kill(child->pid, SIGKILL);
+    ReapInBackground(child->pid);
+    return Errno{pidfd.error()};
+  }
+  Process process;
+  process.pid_ = child->pid;
+  process.pidfd_ = {host, static_cast<int>(*pidfd), Descriptor::Kind::kPipe};
+  process.input_ = std::move(child->pipes[STDIN_FILENO]);
+  process.output_ = std::move(child->pipes[STDOUT_FILENO]);
+  process.errors_ = std::move(child->pipes[STDERR_FILENO]);
+  process.leads_group_ = options.new_process_group;
+  process.kill_after_ = options.kill_after;
+  return process;
+}
+
+Process& Process::operator=(Process&& other) noexcept {
+  if (this == &other) return *this;
+  std::destroy_at(this);
+  return *std::construct_at(this, std::move(other));
+}
+
+int Process::Signal(int signal) {
+  // The kernel may have reaped it for a wait whose callback has yet to run.
+  auto send = [this](int number) {
+    return ErrorOf(syscall(SYS_pidfd_send_signal, pidfd_.fd(), number, nullptr, 0));
+  };
+  if (!pidfd_.is_open()) return ESRCH;
+  if (!leads_group_) return send(signal);
+  const int error = send(0);
+  return error != 0 ? error : ErrorOf(kill(-pid_, signal));
+}
+
+void Process::KillAndForget() {
+  WEFT_REQUIRE(!pidfd_.busy(), "a process cannot be destroyed while a wait for it is pending");
+  if (Signal(SIGKILL) != ESRCH) ReapInBackground(pid_);
+}
+
+void ProcessWait::Start(Loop& loop, Process& process, Callback<Result<ExitStatus>> done) {
+  loop.Start(reap_, {.kind = IoRequest::Kind::kReap, .descriptor = &process.pidfd_, .data = &info_},
+             [this](IoResult reaped) { Finish(reaped); });
+  loop_ = &loop;
+  process_ = &process;
+  done_ = done;
+  terminated_ = false;
+}
+
+void ProcessWait::Cancel() {
+  if (!pending() || terminated_) return;
+  loop_->RequireOwnThread();
+  pollfd ended{.fd = process_->pidfd_.fd(), .events = POLLIN};
+  if (ended.fd < 0 || poll(&ended, 1, 0) > 0) return;
+  terminated_ = true;
+  process_->Signal(SIGTERM);
+  kill_.Start(*loop_, process_->kill_after_, [this] { process_->Signal(SIGKILL); });
+}
+
+void ProcessWait::Finish(IoResult reaped) {
+  kill_.Stop();
+  if (reaped.ok()) {
+    process_->exit_status_ = info_.si_code == CLD_EXITED ? ExitStatus{.code = info_.si_status}
+                                                         : ExitStatus{.signal = info_.si_status};
+  }
+  if (reaped.ok() || reaped.error() == ECHILD) process_->pidfd_.Close();
+  if (!process_->exit_status_) return done_(Errno{reaped.error()});
+  if (!terminated_) return done_(*process_->exit_status_);
+  // Members that ignored the SIGTERM. While any is left, the group's id cannot be reused.
+  if (process_->leads_group_) kill(-process_->pid_, SIGKILL);
+  done_(Errno{ECANCELED});
+}
+
+}  // namespace weft
