@@ -1,5 +1,7 @@
 #include "weft/coro/descriptor_stream.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <array>
 #include <tuple>
@@ -48,8 +50,11 @@ absl::StatusOr<size_t> DescriptorStream::DoWrite(std::string_view first,
 }
 
 absl::Status DescriptorStream::DoCloseWrite() {
-  // A pipe's end goes one way, so closing it is the only way to say "no more".
-  if (descriptor_.kind() == Descriptor::Kind::kPipe) return DoClose();
+  // A pipe's end goes one way, so closing it says "no more". A terminal has no way to say that.
+  if (descriptor_.kind() == Descriptor::Kind::kPipe) {
+    const bool one_way = (fcntl(descriptor_.fd(), F_GETFL) & O_ACCMODE) == O_WRONLY;
+    return one_way || !descriptor_.is_open() ? DoClose() : Check(ENOTSUP, "shutdown");
+  }
   return Check(ShutdownWrite(descriptor_), "shutdown");
 }
 

@@ -1,8 +1,8 @@
 #include "weft/coro/file_watch.h"
 
 #include "weft/coro/fiber.h"
-#include "weft/coro/internal/file_call.h"
 #include "weft/coro/io.h"
+#include "weft/coro/paths.h"
 #include "weft/coro/status.h"
 
 namespace weft {
@@ -18,11 +18,11 @@ absl::StatusOr<FileWatch> FileWatch::Open(const std::vector<std::string>& paths)
 }
 
 absl::Status FileWatch::Add(const std::string& path) {
-  const absl::Status status = internal::FileCall(
-      "watch", path, [&](FileSystem&, const auto&) { return events_.Add(path); });
-  return ErrnoOf(status) == ENOSPC
-             ? ErrnoStatus(ENOSPC, "watch (see fs.inotify.max_user_watches)", path)
-             : status;
+  // The pool does any waiting for the disk, so that the look-up here finds the path cached.
+  WEFT_RETURN_IF_ERROR(Stat(path).status());
+  const int error = events_.Add(path);
+  return ErrnoStatus(error, error == ENOSPC ? "watch (see fs.inotify.max_user_watches)" : "watch",
+                     path);
 }
 
 absl::StatusOr<FileEvent> FileWatch::Next() {

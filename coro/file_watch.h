@@ -3,7 +3,7 @@
 //   WEFT_ASSIGN_OR_RETURN(weft::FileWatch watch, weft::FileWatch::Open({"config.json"}));
 //   WEFT_ASSIGN_OR_RETURN(weft::FileEvent event, watch.Next());
 //
-// Threads: fibers only, one at a time.
+// Threads: fibers of one loop at a time. Others may add and remove paths while one waits in Next.
 
 #ifndef WEFT_CORO_FILE_WATCH_H_
 #define WEFT_CORO_FILE_WATCH_H_
@@ -22,7 +22,7 @@ class FileWatch {
  public:
   static absl::StatusOr<FileWatch> Open(const std::vector<std::string>& paths = {});
 
-  // Runs on the pool. If it is cancelled, the path is not watched.
+  // If it is cancelled, the path is not watched.
   absl::Status Add(const std::string& path);
   void Remove(const std::string& path) { events_.Remove(path); }
 

@@ -24,7 +24,7 @@ class Signals {
  public:
   ~Signals();
 
-  // From now on these are kept until Next asks, instead of having their usual effect.
+  // From now on these are kept until Next asks, instead of having their usual effect. Call it once.
   absl::Status Watch(absl::Span<const int> signals);
 
   // The oldest signal not yet returned. Repeats of one that is still kept are merged. Cancelling

@@ -1,5 +1,7 @@
 #include "weft/coro/standard_streams.h"
 
+#include <fcntl.h>
+
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -21,8 +23,11 @@ class StandardStream final : public Stream {
  public:
   absl::Status Open(int fd) {
     name_ = NameOf(fd);
-    const int error = reader_.Open(fd);
-    return ErrnoStatus(error != 0 ? error : writer_.Open(fd), "open", name_);
+    // A spare copy of a pipe's write end would keep its reader from seeing the end.
+    const int mode = fcntl(fd, F_GETFL) & O_ACCMODE;
+    int error = mode != O_WRONLY ? reader_.Open(fd) : 0;
+    if (error == 0 && mode != O_RDONLY) error = writer_.Open(fd);
+    return ErrnoStatus(error, "open", name_);
   }
 
  private:

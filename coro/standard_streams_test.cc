@@ -84,6 +84,12 @@ WEFT_FIBER_TEST(StandardStreamTest, APipeEndsWhenItsOtherSideDoes) {
   input.to = {};
   EXPECT_EQ(*(*OpenSharedStream(input.from.get()))->ReadToEnd(100), "rest");
 
+  Channel handed = std::move(Channels()[0]);
+  const auto writer = *OpenSharedStream(handed.to.get());
+  handed.to = {};
+  EXPECT_OK(writer->CloseWrite());
+  EXPECT_EQ(*(*OpenSharedStream(handed.from.get()))->ReadToEnd(100), "");
+
   Channel output = std::move(Channels()[0]);
   output.from = {};
   EXPECT_EQ(ErrnoIn((*OpenSharedStream(output.to.get()))->WriteAll("x")), EPIPE);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "weft/coro/cancel.h"
 #include "weft/coro/combine.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/internal/await.h"
@@ -48,6 +49,9 @@ absl::StatusOr<Captured> Capture(ProcessOptions options, std::string_view input,
   for (Stdio* stdio : {&options.input, &options.output, &options.errors}) {
     if (stdio->kind == Stdio::Kind::kInherit) *stdio = Stdio::Pipe();
   }
+  if (!input.empty() && options.input.kind != Stdio::Kind::kPipe) {
+    return absl::InvalidArgumentError("Capture was given input, but the options send it elsewhere");
+  }
   WEFT_ASSIGN_OR_RETURN(Subprocess child, Subprocess::Spawn(options));
 
   Captured captured;
@@ -62,13 +66,17 @@ absl::StatusOr<Captured> Capture(ProcessOptions options, std::string_view input,
     WEFT_ASSIGN_OR_RETURN(into, from.ReadToEnd(max_size));
     return absl::OkStatus();
   };
-  auto wait = [&]() -> absl::Status {
-    WEFT_ASSIGN_OR_RETURN(captured.status, child.Wait());
-    return absl::OkStatus();
-  };
-  WEFT_RETURN_IF_ERROR(All(
-      wait, feed, [&] { return collect(child.output(), captured.output); },
-      [&] { return collect(child.errors(), captured.errors); }));
+  const absl::Status status = All(
+      feed, [&] { return collect(child.output(), captured.output); },
+      [&] { return collect(child.errors(), captured.errors); });
+
+  // Only now, as reaping the child gives up the means to end its group.
+  const CancelHandle give_up;
+  const CancelOn block(give_up);
+  if (!status.ok()) give_up.Cancel();
+  const absl::StatusOr<ExitStatus> exit = child.Wait();
+  WEFT_RETURN_IF_ERROR(status);
+  WEFT_ASSIGN_OR_RETURN(captured.status, exit);
   return captured;
 }
 

@@ -17,6 +17,7 @@
 #include "weft/coro/subprocess.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/coro/ticker.h"
+#include "weft/loop/pipe.h"
 #include "weft/loop/testing/process_state.h"
 
 namespace weft {
@@ -51,6 +52,21 @@ WEFT_FIBER_TEST(SystemTest, ATimeoutOrTooMuchOutputEndsAndReapsTheChild) {
     EXPECT_FALSE(HasChildren());
   }
   EXPECT_EQ(testing::OpenDescriptors(), baseline);
+}
+
+WEFT_FIBER_TEST(SystemTest, CancellingReachesAGroupWhoseLeaderHasEnded) {
+  Pipe pipe = *OpenPipe();
+  DescriptorStream witness(std::move(pipe.read_end));
+  const ProcessOptions options{.command = {"sh", "-c", "sleep 1000 & echo >&2"},
+                               .errors = Stdio::Fd(pipe.write_end.fd()),
+                               .new_process_group = true,
+                               .kill_after = absl::Milliseconds(20)};
+  char byte = 0;
+  EXPECT_OK(
+      Race([&] { return Capture(options).status(); },
+           [&] { return witness.Read({&byte, 1}).IgnoreError(), Sleep(absl::Milliseconds(20)); }));
+  pipe.write_end.Close();
+  EXPECT_EQ(*witness.ReadToEnd(1), "");
 }
 
 WEFT_FIBER_TEST(SystemTest, AChildsPipesAreStreams) {

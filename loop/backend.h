@@ -58,8 +58,8 @@ class Backend {
   virtual void Wait(Instant deadline) = 0;
 
   // For a loop that is embedded in another, and called after each of its turns. Submits what is
-  // queued, and gives a descriptor that is readable whenever Wait has something to do, or after
-  // Wake. Wait(Instant::Past()) must clear that.
+  // queued, and gives a descriptor that is readable whenever Wait has something to do, or after a
+  // later Wake. Wait(Instant::Past()) and this call together must clear that.
   virtual Result<int> PrepareForeignWait() { return Errno{ENOTSUP}; }
 
   // Ends the current Wait that sleeps, or else the next. Any thread or signal handler.

@@ -35,18 +35,26 @@ Result<FileEvents> FileEvents::Open(Host& host) {
 
 int FileEvents::Add(const std::string& path) {
   if (absl::StrContains(path, '\0')) return EINVAL;
-  Watch watch{.path = path};
-  int number = inotify_add_watch(fd(), path.c_str(), kMask);
-  if (number < 0 && errno == ENOTDIR) {
-    std::error_code error;
-    const std::filesystem::path real = std::filesystem::canonical(path, error);
-    if (error) return error.value();
-    watch.only_name = real.filename();
-    number = inotify_add_watch(fd(), real.parent_path().c_str(), kMask);
+  const int error = AddDirectory(path, {.path = path});
+  if (error != ENOTDIR) return error;
+
+  // Both the name and, if that is a link, where it leads.
+  std::error_code failure;
+  const std::filesystem::path real = std::filesystem::canonical(path, failure);
+  if (failure) return failure.value();
+  for (const std::filesystem::path& file : {real, std::filesystem::path(".") / path}) {
+    const int refused =
+        AddDirectory(file.parent_path(), {.path = path, .only_name = file.filename()});
+    if (refused != 0) return Remove(path), refused;
   }
+  return 0;
+}
+
+int FileEvents::AddDirectory(const std::string& directory, Watch watch) {
+  const int number = inotify_add_watch(fd(), directory.c_str(), kMask);
   if (number < 0) return errno;
   for (auto [other, end] = watches_.equal_range(number); other != end; ++other) {
-    if (other->second.path == path && other->second.only_name == watch.only_name) return 0;
+    if (other->second.path == watch.path && other->second.only_name == watch.only_name) return 0;
   }
   watches_.emplace(number, std::move(watch));
   return 0;

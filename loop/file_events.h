@@ -2,12 +2,18 @@
 // "weft/loop/file_watcher.h".
 //
 // A watched directory reports changes to itself and to its entries, but not to what is deeper. A
-// watched file is followed by name, so it is still watched after an editor replaces it.
+// watched file is followed by name, so it is still watched after an editor replaces it. If it
+// is a symbolic link that is pointed elsewhere, that is reported; Add it again to follow it there.
+//
+// The kernel does not report writes made through another hard link, mount or machine, nor the
+// removal of a watched directory while some process has it open.
 //
 // Threads: one at a time.
 
 #ifndef WEFT_LOOP_FILE_EVENTS_H_
 #define WEFT_LOOP_FILE_EVENTS_H_
+
+#include <sys/inotify.h>
 
 #include <cstdint>
 #include <deque>
@@ -19,8 +25,6 @@
 #include "weft/loop/host.h"
 #include "weft/loop/result.h"
 #include "weft/loop/unique_fd.h"
-
-struct inotify_event;
 
 namespace weft {
 
@@ -68,6 +72,7 @@ class FileEvents {
     std::string only_name;  // For a file: its name in the directory that is really watched.
   };
 
+  int AddDirectory(const std::string& directory, Watch watch);
   void Translate(const inotify_event& event, std::string_view name);
 
   UniqueFd inotify_;

@@ -9,7 +9,9 @@ void FileWatcher::Start(Loop& loop, FileEvents& events, OnEvent on_event) {
   loop_ = &loop;
   events_ = &events;
   on_event_ = on_event;
-  loop.Defer(next_, [this] { Deliver(); });
+  poll_.Start(loop, events.fd(), POLLIN,
+              [this](IoResult ready) { ready.ok() ? Deliver() : Fail(ready.error()); });
+  loop.Defer(next_, [this] { Deliver(); });  // The queue may hold events already.
 }
 
 void FileWatcher::Stop() {
@@ -21,14 +23,11 @@ void FileWatcher::Stop() {
 
 void FileWatcher::Deliver() {
   constexpr int kEventsPerTurn = 256;
-  poll_.Stop();
+  loop_->Withdraw(next_);
   for (int i = 0; i < kEventsPerTurn; ++i) {
     Result<std::optional<FileEvent>> event = events_->TryNext();
     if (!event.ok()) return Fail(event.error());
-    if (!*event) {
-      return poll_.Start(*loop_, events_->fd(), POLLIN,
-                         [this](IoResult ready) { ready.ok() ? Deliver() : Fail(ready.error()); });
-    }
+    if (!*event) return;
     bool stopped = false;
     stopped_ = &stopped;
     on_event_(**std::move(event));

@@ -68,6 +68,15 @@ TEST_P(FileWatcherTest, FollowsAFileThatIsReplaced) {
   EXPECT_EQ(events_.Add(directory_ / "missing"), ENOENT);
 }
 
+TEST_P(FileWatcherTest, SeesBothALinkAndItsTarget) {
+  const std::string link = directory_ / "link";
+  fs::create_symlink(directory_.Write("sub/target", ""), link);
+  Watch(link);
+  std::ofstream(link, std::ios::app) << "more";
+  fs::remove(link);
+  EXPECT_EQ(Take(), (Seen{{Kind::kModified, link}, {Kind::kRemoved, link}}));
+}
+
 TEST_P(FileWatcherTest, SaysWhenAWatchEnds) {
   const std::string removed = directory_ / "removed", moved = directory_ / "moved";
   for (const std::string& path : {removed, moved}) fs::create_directory(path), Watch(path);

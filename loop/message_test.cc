@@ -83,6 +83,17 @@ TEST_P(MessageTest, UnixSocketsListenOnPathsAndAbstractNames) {
   }
 }
 
+TEST_P(MessageTest, AFullUnixDatagramReceiverIsAnErrorNotASpin) {
+  const Envelope to{
+      .address =
+          SocketAddress::Unix("@weft-full-" + std::to_string(loop().host().Random())).value()};
+  const Descriptor receiver = *BindDatagram(loop().host(), to.address);
+  Descriptor sender = *OpenSocket(loop().host(), AF_UNIX, SOCK_DGRAM);
+  int error = 0;
+  while (error == 0) error = Await(IoRequest::Send(sender, "x", to)).error();
+  EXPECT_EQ(error, ENOBUFS);
+}
+
 TEST_P(MessageTest, PassesDescriptorsAndReadsWhatFollowsThem) {
   const size_t baseline = testing::OpenDescriptors();
   {

@@ -72,7 +72,8 @@ struct IoRequest {
     request.detail = &envelope;
     return request;
   }
-  // A datagram is sent whole or not at all. Descriptors need at least one byte with them.
+  // A datagram is sent whole or not at all. Descriptors need at least one byte with them. If a
+  // Unix socket that is named in the envelope is full, this gives ENOBUFS; connect to it to wait.
   static IoRequest Send(Descriptor& socket, std::string_view bytes, const Envelope& envelope) {
     IoRequest request = Write(socket, bytes);
     request.kind = Kind::kSend;
@@ -123,7 +124,8 @@ struct IoRequest {
   bool reads() const { return kind < Kind::kWrite; }
 
   Kind kind = Kind::kClose;
-  int fd = -1;  // Set from `descriptor` when started.
+  bool fd_is_private = false;  // For a poll: nothing else polls or closes `fd` meanwhile.
+  int fd = -1;                 // Set from `descriptor` when started.
   Descriptor* descriptor = nullptr;
   void* data = nullptr;
   size_t size = 0;
@@ -142,16 +144,6 @@ class Operation : private ListNode<> {
   friend class Backend;
   friend class List<Operation>;
   friend class Loop;
-
-  // What travels with a message, besides its bytes.
-  struct Envelope {
-    // The sender, or the destination. Leave it empty to send on a connected socket.
-    SocketAddress address;
-    // For Unix sockets: at most 253. The sender's stay open. The receiver's are close-on-exec.
-    std::vector<UniqueFd> descriptors;
-    // The datagram did not fit the buffer, or descriptors were dropped at the process's limit.
-    bool truncated = false;
-  };
 
   Loop* loop_ = nullptr;
   IoRequest request_;

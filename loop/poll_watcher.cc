@@ -1,11 +1,16 @@
 #include "weft/loop/poll_watcher.h"
 
+#include <fcntl.h>
+
 namespace weft {
 
 void PollWatcher::Start(Loop& loop, int fd, unsigned events, Callback<IoResult> on_ready) {
   Stop();
   loop_ = &loop;
-  request_ = IoRequest::Poll(fd, events);
+  // One copy for all the waits, so that none can fail for want of a descriptor later.
+  copy_ = UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+  request_ = IoRequest::Poll(copy_ ? copy_.get() : fd, events);
+  request_.fd_is_private = static_cast<bool>(copy_);
   on_ready_ = on_ready;
   Arm();
 }
@@ -15,6 +20,7 @@ void PollWatcher::Stop() {
   if (poll_.pending()) loop_->Retract(poll_);
   loop_->Withdraw(rearm_);
   loop_ = nullptr;
+  copy_ = {};
 }
 
 void PollWatcher::Arm() {

@@ -31,6 +31,7 @@ class PollWatcher {
   void Arm();
 
   Loop* loop_ = nullptr;
+  UniqueFd copy_;
   IoRequest request_;
   Callback<IoResult> on_ready_;
   Operation poll_;

@@ -76,35 +76,49 @@ void Process::KillAndForget() {
 
 void ProcessWait::Start(Loop& loop, Process& process, Callback<Result<ExitStatus>> done) {
   loop.Start(reap_, {.kind = IoRequest::Kind::kReap, .descriptor = &process.pidfd_, .data = &info_},
-             [this](IoResult reaped) { Finish(reaped); });
+             [this](IoResult reaped) { OnReaped(reaped); });
   loop_ = &loop;
   process_ = &process;
   done_ = done;
-  terminated_ = false;
+  cancelled_ = terminated_ = false;
 }
 
 void ProcessWait::Cancel() {
-  if (!pending() || terminated_) return;
+  if (!pending() || !process_->pidfd_.is_open() || std::exchange(cancelled_, true)) return;
   loop_->RequireOwnThread();
   pollfd ended{.fd = process_->pidfd_.fd(), .events = POLLIN};
-  if (ended.fd < 0 || poll(&ended, 1, 0) > 0) return;
-  terminated_ = true;
-  process_->Signal(SIGTERM);
-  kill_.Start(*loop_, process_->kill_after_, [this] { process_->Signal(SIGKILL); });
+  terminated_ = poll(&ended, 1, 0) == 0;
+  kill_at_ = loop_->Now() + process_->kill_after_;
+  // A group may have members left after its leader has ended.
+  const int error =
+      process_->leads_group_ ? ErrorOf(kill(-process_->pid_, SIGTERM)) : process_->Signal(SIGTERM);
+  if (error == EPERM && terminated_) return loop_->Cancel(reap_);  // It has become another user.
+  timer_.StartAt(*loop_, kill_at_, [this] { process_->Signal(SIGKILL); });
 }
 
-void ProcessWait::Finish(IoResult reaped) {
-  kill_.Stop();
+void ProcessWait::OnReaped(IoResult reaped) {
+  timer_.Stop();
   if (reaped.ok()) {
     process_->exit_status_ = info_.si_code == CLD_EXITED ? ExitStatus{.code = info_.si_status}
                                                          : ExitStatus{.signal = info_.si_status};
   }
   if (reaped.ok() || reaped.error() == ECHILD) process_->pidfd_.Close();
-  if (!process_->exit_status_) return done_(Errno{reaped.error()});
-  if (!terminated_) return done_(*process_->exit_status_);
-  // Members that ignored the SIGTERM. While any is left, the group's id cannot be reused.
-  if (process_->leads_group_) kill(-process_->pid_, SIGKILL);
-  done_(Errno{ECANCELED});
+  if (!process_->exit_status_)
+    return done_(Errno{reaped.error() == ECANCELED ? EPERM : reaped.error()});
+  FinishWithGroup();
+}
+
+// The rest of a cancelled group are not this process's children, so only asking shows them gone.
+// While any is left, the group's id cannot be reused.
+void ProcessWait::FinishWithGroup() {
+  constexpr absl::Duration kAskEvery = absl::Milliseconds(10);
+  if (cancelled_ && process_->leads_group_ && kill(-process_->pid_, 0) == 0) {
+    if (loop_->Now() < kill_at_)
+      return timer_.Start(*loop_, kAskEvery, [this] { FinishWithGroup(); });
+    kill(-process_->pid_, SIGKILL);
+  }
+  if (terminated_) return done_(Errno{ECANCELED});
+  done_(*process_->exit_status_);
 }
 
 }  // namespace weft

@@ -116,23 +116,28 @@ class Process {
 // Waits for a child to end, and reaps it. Threads and lifetime: as Operation.
 class ProcessWait {
  public:
+  ~ProcessWait() { WEFT_REQUIRE(!pending(), "a wait cannot be destroyed before it completes"); }
+
   // Waiting again gives the same status.
   void Start(Loop& loop, Process& process, Callback<Result<ExitStatus>> done);
-  // Terminates the child. Once it is reaped, the wait completes with ECANCELED; or with its status,
-  // if it had already ended.
+  // Terminates the child, and its group if it has one. The wait then completes with ECANCELED; with
+  // the child's status if it had already ended; or with EPERM if it cannot be signalled.
   void Cancel();
 
-  bool pending() const { return reap_.pending(); }
+  bool pending() const { return reap_.pending() || timer_.active(); }
 
  private:
-  void Finish(IoResult reaped);
+  void OnReaped(IoResult reaped);
+  void FinishWithGroup();
 
   Loop* loop_ = nullptr;
   Process* process_ = nullptr;
   Callback<Result<ExitStatus>> done_;
   Operation reap_;
   siginfo_t info_{};
-  Timer kill_;
+  Timer timer_;
+  Instant kill_at_;
+  bool cancelled_ = false;
   bool terminated_ = false;
 };
 

@@ -149,8 +149,8 @@ TEST_P(ProcessTest, CancellingTerminatesThenKillsAndReaps) {
 }
 
 TEST_P(ProcessTest, CancellingAGroupReachesGrandchildren) {
-  Process process =
-      Shell("(trap '' TERM; echo; exec sleep 1000) & wait", {.new_process_group = true});
+  Process process = Shell("(trap '' TERM; echo; exec sleep 1000) & wait",
+                          {.new_process_group = true, .kill_after = absl::Milliseconds(20)});
   Read(process.output(), true);
   EXPECT_EQ(Wait(process, true).error(), ECANCELED);
   EXPECT_EQ(Read(process.output()), "");  // Ends only when the grandchild has let go of the pipe.

@@ -62,7 +62,8 @@ Result<FileHandle> OpenUnique(FileSystem& files, std::string_view prefix, mode_t
 Result<std::filesystem::path> FollowLinks(FileSystem& files, std::filesystem::path path) {
   for (int links = 0; links < 40; ++links) {
     const Result<std::string> target = files.ReadLink(path.native());
-    if (!target.ok()) return path;
+    if (target.error() == EINVAL || target.error() == ENOENT) return path;
+    if (!target.ok()) return Errno{target.error()};
     path = path.parent_path() / *target;
   }
   return Errno{ELOOP};
@@ -92,7 +93,8 @@ int Replace(FileSystem& files, std::string_view name, mode_t new_file_mode,
             absl::FunctionRef<int(FileHandle)> fill) {
   const Result<std::filesystem::path> path = FollowLinks(files, name);
   if (!path.ok()) return path.error();
-  const Result<FileInfo> old = files.Stat(path->native(), Symlinks::kFollow);
+  // By its own name, so that the kernel can refuse another user's link (fs.protected_symlinks).
+  const Result<FileInfo> old = files.Stat(name, Symlinks::kFollow);
   if (!old.ok() && (old.error() != ENOENT || !path->has_filename())) return old.error();
   if (old.ok() && old->type != FileType::kRegular) {
     return old->type == FileType::kDirectory ? EISDIR : EINVAL;

@@ -54,8 +54,6 @@ void LookupRequest::Cancel() {
 void LookupRequest::Begin(Callback<int> done) {
   WEFT_REQUIRE(!std::exchange(pending_, true), "a look-up request does one thing at a time");
   done_ = done;
-  addresses_.clear();
-  name_.clear();
   query_ = std::make_unique<Query>();
   query_->resolver = pool_.resolver();
 }
@@ -64,10 +62,8 @@ void LookupRequest::Submit(Callback<const std::stop_token&> run) {
   pool_.Submit(loop_, query_->work, Lane::kSlow, run, [this](int error) {
     if (error == 0) error = query_->addresses.error();
     if (error == 0) error = query_->name.error();
-    if (error == 0) {
-      addresses_ = *std::move(query_->addresses);
-      name_ = *std::move(query_->name);
-    }
+    if (error == 0 && query_->address.size() == 0) addresses_ = *std::move(query_->addresses);
+    if (error == 0 && query_->address.size() != 0) name_ = *std::move(query_->name);
     Finish(error);
   });
 }

@@ -30,9 +30,9 @@ class LookupRequest {
   LookupRequest(Loop& loop, Executor& pool);
   ~LookupRequest();
 
-  // Sets addresses(). A numeric address needs no resolver, and skips the pool.
+  // On success, sets addresses(). A numeric address needs no resolver, and skips the pool.
   void Start(std::string_view host, uint16_t port, Callback<int> done);
-  // Sets name().
+  // On success, sets name().
   void StartReverse(const SocketAddress& address, Callback<int> done);
   // Completes with ECANCELED without waiting for the resolver.
   void Cancel();

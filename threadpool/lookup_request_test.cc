@@ -19,7 +19,7 @@ struct StubResolver : Resolver {
   Result<std::vector<SocketAddress>> Lookup(const std::string& host, uint16_t port) override {
     ++calls;
     if (host == "stuck.test") gate.wait();
-    if (host == "missing.test") return Errno{kNameNotFound};
+    if (host == "missing.test" || host[0] == '\0') return Errno{kNameNotFound};
     return std::vector{SocketAddress::FromHost("127.0.0.9", port).value()};
   }
   Result<std::string> ReverseLookup(const SocketAddress& address) override {
@@ -59,9 +59,11 @@ TEST_P(LookupTest, AsksTheResolverOnTheSlowLaneUnlessTheHostIsNumeric) {
   lookup.StartReverse(lookup.addresses()[0], Record());
   EXPECT_EQ(Outcome(), 0);
   EXPECT_EQ(lookup.name(), "name of 127.0.0.9");
+  lookup.Start(lookup.name(), 82, Record());
+  EXPECT_EQ(Outcome(), 0);
   lookup.Start("missing.test", 80, Record());
   EXPECT_EQ(Outcome(), kNameNotFound);
-  EXPECT_EQ(pool.stats().slow.started, 3U);
+  EXPECT_EQ(pool.stats().slow.started, 4U);
 }
 
 TEST_P(LookupTest, StuckLookUpsHoldUpNeitherFilesNorCancellationNorShutdown) {

@@ -104,7 +104,8 @@ void SharedStream::TransferOnPool() {
         ResultOf(TEMP_FAILURE_RETRY(request_.reads() ? read(fd, request_.data, request_.size)
                                                      : write(fd, request_.data, request_.size)));
   };
-  pool_->Submit(*loop_, work_, is_file_ ? Lane::kFast : Lane::kSlow, transfer, [this](int error) {
+  // Not the slow lane: it is ready, and output must not queue behind stuck look-ups.
+  pool_->Submit(*loop_, work_, Lane::kFast, transfer, [this](int error) {
     if (error != 0) return done_(Errno{error});
     if (result_.error() != EAGAIN) return done_(result_);
     // Whoever shares it has made it non-blocking, and got there first.

@@ -141,9 +141,10 @@ IoResult KernelBackend::StartPoll(Operation& operation) {
   const IoRequest& request = RequestOf(operation);
   const IoResult result = Attempt(request);
   if (result.error() != kPending) return result;
-  UniqueFd copy(fcntl(request.fd, F_DUPFD_CLOEXEC, 0));
-  if (!copy) return Errno{};
-  const int error = epoll_->Add(copy.get(), request.size, reinterpret_cast<uintptr_t>(&operation));
+  UniqueFd copy(request.fd_is_private ? -1 : fcntl(request.fd, F_DUPFD_CLOEXEC, 0));
+  if (!copy && !request.fd_is_private) return Errno{};
+  const int error = epoll_->Add(copy ? copy.get() : request.fd, request.size,
+                                reinterpret_cast<uintptr_t>(&operation));
   if (error != 0) return Errno{error};
   ScratchOf(operation) = copy.Release();
   return result;
@@ -151,7 +152,7 @@ IoResult KernelBackend::StartPoll(Operation& operation) {
 
 void KernelBackend::FinishPoll(Operation& operation, IoResult result) {
   const UniqueFd copy(ScratchOf(operation));
-  epoll_->Remove(copy.get());
+  epoll_->Remove(copy ? copy.get() : RequestOf(operation).fd);
   Finish(operation, result);
 }
 

@@ -101,15 +101,28 @@ class Recipe {
                              POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
                                  (options.new_process_group ? POSIX_SPAWN_SETPGROUP : 0));
     const std::vector<std::string> environment = EnvironmentFor(options);
-    return posix_spawnp(&pid, options.command[0].c_str(), &actions_, &attributes_,
-                        NullTerminated(options.command).data(), NullTerminated(environment).data());
+    std::array<int, 3> flags{};
+    for (size_t i = 0; i < flags.size(); ++i)
+      flags[i] = copies_[i] ? fcntl(copies_[i].get(), F_GETFL) : 0;
+    SetFlags(flags, ~O_NONBLOCK);
+    error =
+        posix_spawnp(&pid, options.command[0].c_str(), &actions_, &attributes_,
+                     NullTerminated(options.command).data(), NullTerminated(environment).data());
+    if (error != 0) SetFlags(flags, ~0);
+    return error;
   }
 
  private:
+  void SetFlags(const std::array<int, 3>& flags, int mask) {
+    for (size_t i = 0; i < flags.size(); ++i) {
+      if (copies_[i]) fcntl(copies_[i].get(), F_SETFL, flags[i] & mask);
+    }
+  }
+
   // By way of a copy above 2, which setting up another of the three cannot overwrite.
   int Give(int number, int fd) {
     UniqueFd& copy = copies_[number] = UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-    if (!copy || fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_NONBLOCK) < 0) return errno;
+    if (!copy) return errno;
     return posix_spawn_file_actions_adddup2(&actions_, copy.get(), number);
   }
 

@@ -69,7 +69,9 @@ IoResult SendMessage(int fd, iovec bytes, const Envelope& envelope) {
       std::memcpy(CMSG_DATA(part) + i * sizeof sent, &sent, sizeof sent);
     }
   }
-  return ResultOf(sendmsg(fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL));
+  const IoResult sent = ResultOf(sendmsg(fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL));
+  // Only a connected socket can wait for room in a Unix receiver's queue. This one would spin.
+  return sent.error() == EAGAIN && envelope.address.family() == AF_UNIX ? Errno{ENOBUFS} : sent;
 }
 
 }  // namespace weft::internal

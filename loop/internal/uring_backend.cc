@@ -68,7 +68,13 @@ class UringBackend final : public KernelBackend {
     if (result < 0) return -result;
     io_uring_cqe* completion = nullptr;
     if (io_uring_peek_cqe(&ring_, &completion) != 0) return ENOSYS;
-    return std::max(0, -completion->res);
+    if (completion->res < 0) return -completion->res;
+#ifdef ABSL_HAVE_THREAD_SANITIZER
+    // TSan holds back signal handlers until a call that it knows, and it does not know the ring's.
+    return MoveOutside();
+#else
+    return 0;
+#endif
   }
 
   std::string_view name() const override { return "io_uring"; }
@@ -114,12 +120,50 @@ class UringBackend final : public KernelBackend {
   }
 
   Result<int> PrepareForeignWait() override {
-    if (!CatchUp() || Enter() < 0) Wake();
-    return ring_.ring_fd;
+    if (!outside_) {
+      if (const int error = MoveOutside(); error != 0) return Errno{error};
+    }
+    ArmBell();
+    Clear(wake_fd());
+    return outside_->set.fd();
   }
 
  private:
   static constexpr int kMaxRounds = 64;
+
+  // For sleeping somewhere other than in the ring. Most kernels do not wake those who poll the ring
+  // itself for work that it has deferred, but they all signal a registered eventfd.
+  struct Outside {
+    UniqueFd bell{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    EpollSet set;
+  };
+
+  static void Clear(int counter) {
+    eventfd_t ignored = 0;
+    eventfd_read(counter, &ignored);
+  }
+
+  int MoveOutside() {
+    auto outside = std::make_unique<Outside>();
+    if (!outside->bell || outside->set.fd() < 0) return errno;
+    io_uring_sqe* const entry = NextEntry();
+    int error = entry == nullptr ? ENOMEM : outside->set.Add(outside->bell.get(), EPOLLIN, 0);
+    if (error == 0) error = outside->set.Add(wake_fd(), EPOLLIN, 0);
+    if (error == 0) error = -io_uring_register_eventfd(&ring_, outside->bell.get());
+    if (error == 0) outside_ = std::move(outside);
+    if (entry == nullptr) return error;
+    // Wake-ups bypass the ring from now on: the kernel delays a bell that another eventfd rings.
+    error == 0 ? io_uring_prep_cancel64(entry, kWakeEntry, 0) : io_uring_prep_nop(entry);
+    io_uring_sqe_set_data64(entry, kCancelEntry);
+    return error;
+  }
+
+  void ArmBell() {
+    const bool submitted = CatchUp() && Enter() >= 0;
+    Clear(outside_->bell.get());
+    if (!submitted || io_uring_cq_ready(&ring_) > 0 || KernelHasMore())
+      eventfd_write(outside_->bell.get(), 1);
+  }
 
   // Makes the entries that there was no room for. Returns whether none is left.
   bool CatchUp() {
@@ -142,18 +186,17 @@ class UringBackend final : public KernelBackend {
       if (nanos <= 0) return Enter();
       timeout = {.tv_sec = nanos / 1'000'000'000, .tv_nsec = nanos % 1'000'000'000};
     }
-#ifdef ABSL_HAVE_THREAD_SANITIZER
-    // TSan holds back signal handlers until a call that it knows, and it does not know the ring's.
-    const int result = io_uring_submit_and_get_events(&ring_);
-    pollfd ring{.fd = ring_.ring_fd, .events = POLLIN};
-    const timespec limit{.tv_sec = timeout.tv_sec, .tv_nsec = timeout.tv_nsec};
-    ppoll(&ring, 1, deadline == Instant::Never() ? nullptr : &limit, nullptr);
-    return result;
-#else
+    if (outside_) {
+      ArmBell();
+      pollfd set{.fd = outside_->set.fd(), .events = POLLIN};
+      const timespec limit{.tv_sec = timeout.tv_sec, .tv_nsec = timeout.tv_nsec};
+      ppoll(&set, 1, deadline == Instant::Never() ? nullptr : &limit, nullptr);
+      Clear(wake_fd());
+      return 0;
+    }
     io_uring_cqe* first = nullptr;
     return io_uring_submit_and_wait_timeout(
         &ring_, &first, 1, deadline == Instant::Never() ? nullptr : &timeout, nullptr);
-#endif
   }
 
   // Null only if the queue is full and the kernel is short of memory.
@@ -165,7 +208,7 @@ class UringBackend final : public KernelBackend {
 
   bool ArmStandingPolls() {
     for (const uint64_t which : {kWakeEntry, kEpollEntry}) {
-      if (armed_[which]) continue;
+      if (armed_[which] || (which == kWakeEntry && outside_)) continue;
       io_uring_sqe* entry = NextEntry();
       if (entry == nullptr) return false;
       io_uring_prep_poll_multishot(entry, which == kWakeEntry ? wake_fd() : epoll()->fd(), POLLIN);
@@ -264,6 +307,7 @@ class UringBackend final : public KernelBackend {
 
   io_uring ring_{};
   bool open_ = false;
+  std::unique_ptr<Outside> outside_;
   std::array<bool, 2> armed_{};
   List<Operation> backlog_;  // Each needs an entry, for itself or for its cancellation.
 };
