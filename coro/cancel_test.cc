@@ -7,6 +7,7 @@
 #include "gtest/gtest.h"
 #include "weft/coro/combine.h"
 #include "weft/coro/io.h"
+#include "weft/coro/per_loop.h"
 #include "weft/coro/testing/each_backend.h"
 
 namespace weft {
@@ -38,6 +39,18 @@ WEFT_FIBER_TEST(CancelTest, TimeoutsNest) {
     EXPECT_FALSE(longer.expired() || outer.expired());
   }
   EXPECT_OK(CheckCancelled());
+}
+
+WEFT_FIBER_TEST(CancelTest, TimeLeftIsTheNearestDeadlineThatApplies) {
+  EXPECT_EQ(TimeLeft(), absl::InfiniteDuration());
+  const Timeout outer(absl::Hours(1));
+  const Timeout inner(absl::Hours(2));
+  const absl::Duration elsewhere = *CallOn(1, TimeLeft);
+  EXPECT_TRUE(elsewhere <= absl::Hours(1) && elsewhere > absl::Minutes(1));
+  const Shield shield;
+  EXPECT_EQ(TimeLeft(), absl::InfiniteDuration());
+  const Timeout expired(absl::Seconds(-1));
+  EXPECT_EQ(TimeLeft(), absl::ZeroDuration());
 }
 
 WEFT_FIBER_TEST(CancelTest, AComputationNoticesItsTimeout) {

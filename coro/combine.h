@@ -33,7 +33,8 @@ auto All(Fs&&... functions) {
   absl::Status status = WithScope([&](Scope& scope) {
     absl::Status spawned;
     auto spawn = [&](auto& function, auto& value) {
-      spawned = scope.Spawn([&] { return internal::Store(internal::Call(function), value); });
+      spawned = scope.Spawn([&] { return internal::Store(internal::Call(function), value); },
+                            internal::SpawnSite::OfType<std::decay_t<decltype(function)>>());
       return spawned.ok();
     };
     std::apply([&](auto&... value) { std::ignore = (spawn(functions, value) && ...); }, values);
@@ -62,12 +63,14 @@ internal::ResultOf<F> Race(F&& first, Fs&&... rest) {
   absl::Status status = WithScope([&](Scope& scope) {
     absl::Status spawned;
     auto spawn = [&](auto& function) {
-      spawned = scope.Spawn([&] {
-        Result result = internal::Call(function);
-        if (winner) return internal::LogUnlessCancelled(internal::StatusIn(result));
-        winner.emplace(std::move(result));
-        scope.Cancel();
-      });
+      spawned = scope.Spawn(
+          [&] {
+            Result result = internal::Call(function);
+            if (winner) return internal::LogUnlessCancelled(internal::StatusIn(result));
+            winner.emplace(std::move(result));
+            scope.Cancel();
+          },
+          internal::SpawnSite::OfType<std::decay_t<decltype(function)>>());
       return spawned.ok();
     };
     std::ignore = spawn(first) && (spawn(rest) && ...);

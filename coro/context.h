@@ -61,7 +61,7 @@ class Context {
 
   static inline constinit thread_local Exceptions* thread_exceptions_ = nullptr;
 
-  void* stack_pointer_ = nullptr;
+  void* stack_pointer_ = nullptr;  // First, for debuggers.
   Exceptions exceptions_;
   Entry entry_ = nullptr;
   void* argument_ = nullptr;

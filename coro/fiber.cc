@@ -1,5 +1,7 @@
 #include "weft/coro/fiber.h"
 
+#include <algorithm>
+
 #include "weft/coro/internal/fiber.h"
 #include "weft/coro/internal/scheduler.h"
 #include "weft/coro/waiter.h"
@@ -15,6 +17,12 @@ bool InFiber() { return internal::current_fiber != nullptr; }
 Loop& CurrentLoop() { return CurrentFiber().scheduler.loop(); }
 size_t CurrentLoopIndex() { return CurrentFiber().scheduler.index(); }
 Instant Now() { return CurrentLoop().Now(); }
+
+absl::Duration TimeLeft() {
+  const Fiber& self = CurrentFiber();
+  if (self.cancel_reason() != CancelReason::kNone) return absl::ZeroDuration();
+  return std::max(self.innermost->deadline - Now(), absl::ZeroDuration());
+}
 
 absl::Status Sleep(absl::Duration duration) { return SleepUntil(Now() + duration); }
 

@@ -25,6 +25,9 @@ size_t CurrentLoopIndex();
 // The monotonic clock.
 Instant Now();
 
+// Until the nearest timeout that applies here: infinite if there is none, and 0 if cancelled.
+absl::Duration TimeLeft();
+
 // Waits at least that long. Cancelling ends the wait early.
 absl::Status Sleep(absl::Duration duration);
 absl::Status SleepUntil(Instant deadline);

@@ -2,9 +2,11 @@
 
 #include <poll.h>
 
+#include "absl/container/fixed_array.h"
 #include "absl/strings/str_cat.h"
 #include "weft/coro/internal/scheduler.h"
 #include "weft/coro/status.h"
+#include "weft/coro/waiter.h"
 
 namespace weft {
 namespace {
@@ -66,5 +68,42 @@ IoResult AwaitIo(const IoRequest& request) {
 
 absl::Status WaitReadable(int fd) { return WaitFor(fd, POLLIN); }
 absl::Status WaitWritable(int fd) { return WaitFor(fd, POLLOUT); }
+
+absl::StatusOr<size_t> Poll(std::span<pollfd> entries) {
+  internal::Fiber& self = internal::CurrentFiber();
+  WEFT_RETURN_IF_ERROR(StatusOf(Checkpoint(self)));
+  Loop& loop = self.scheduler.loop();
+  absl::FixedArray<Operation, 8> operations(entries.size());
+  Waiter first("poll");
+  Waiter last("poll");
+  size_t pending = 0;
+  size_t ready = 0;
+  int error = 0;
+  auto finish = [&](pollfd& entry, IoResult events) {
+    if (events.error() == EBADF) events = POLLNVAL;
+    if (events.ok()) {
+      entry.revents = static_cast<short>(*events);
+      ++ready;
+    } else if (events.error() != ECANCELED) {
+      error = events.error();
+    }
+    if (first.Claim()) first.Wake();
+    if (--pending == 0) last.Wake();
+  };
+  for (size_t i = 0; i < entries.size(); ++i) {
+    pollfd& entry = entries[i];
+    entry.revents = 0;
+    if (entry.fd < 0) continue;
+    ++pending;
+    loop.Start(operations[i], IoRequest::Poll(entry.fd, static_cast<unsigned short>(entry.events)),
+               [&finish, &entry](IoResult events) { finish(entry, events); });
+  }
+
+  const absl::Status status = first.Wait();
+  for (Operation& operation : operations) loop.Cancel(operation);
+  if (pending > 0) last.WaitUntilWoken();
+  if (ready > 0) return ready;
+  return error != 0 ? ErrnoStatus(error, "poll") : status;
+}
 
 }  // namespace weft

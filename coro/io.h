@@ -7,7 +7,13 @@
 #ifndef WEFT_CORO_IO_H_
 #define WEFT_CORO_IO_H_
 
+#include <poll.h>
+
+#include <cstddef>
+#include <span>
+
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "weft/loop/operation.h"
 #include "weft/loop/result.h"
 
@@ -21,6 +27,10 @@ IoResult AwaitIo(const IoRequest& request);
 // level-triggered, also return on an error or hang-up, and leave nothing behind when cancelled.
 absl::Status WaitReadable(int fd);
 absl::Status WaitWritable(int fd);
+
+// As poll(2): waits until any entry is ready, sets every `revents`, and returns how many are not 0.
+// A negative descriptor is skipped. Each of the others takes a spare descriptor while it waits.
+absl::StatusOr<size_t> Poll(std::span<pollfd> entries);
 
 }  // namespace weft
 

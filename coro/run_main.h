@@ -15,7 +15,8 @@ namespace weft {
 
 // Runs `main` on a new Runtime, and returns an exit code: 0, or 1 after printing the error on one
 // line. The first SIGINT or SIGTERM cancels `main`, which is not an error. A second one kills.
-int RunMain(absl::FunctionRef<absl::Status()> main, const RuntimeOptions& options = {});
+int RunMain(absl::FunctionRef<absl::Status()> main, const RuntimeOptions& options = {},
+            std::source_location site = std::source_location::current());
 
 }  // namespace weft
 

@@ -21,7 +21,8 @@ struct MainOwner final : internal::FiberOwner {
 
 }  // namespace
 
-absl::Status Runtime::Run(const RuntimeOptions& options, absl::FunctionRef<absl::Status()> main) {
+absl::Status Runtime::Run(const RuntimeOptions& options, absl::FunctionRef<absl::Status()> main,
+                          std::source_location site) {
   WEFT_REQUIRE(Loop::Current() == nullptr, "Runtime::Run would block the loop that calls it");
   if (options.loops > kMaxLoops) {
     return absl::InvalidArgumentError(
@@ -32,9 +33,25 @@ absl::Status Runtime::Run(const RuntimeOptions& options, absl::FunctionRef<absl:
       threads.Start(options.loops != 0 ? options.loops : AvailableCores(), options.loop));
   ThreadPool pool(options.pool);
   Runtime runtime(options, threads.loops(), pool);
-  // The last fiber of another loop may still be leaving its stack.
-  const absl::Cleanup stop = [&threads] { threads.StopOthers(); };
-  return runtime.RunOnFirstLoop(main);
+  const CoreSet cores = CoreSet::OfThisThread();
+  const absl::Cleanup stop = [&] {
+    for (size_t index = 0; index < runtime.loop_count(); ++index) {
+      threads.RunOn(index, [&] { runtime.scheduler(index).watch().reset(); });
+    }
+    threads.StopOthers();
+    if (options.pin_loops) cores.ApplyToThisThread();
+  };
+  for (size_t index = 0; index < runtime.loop_count(); ++index) {
+    absl::Status status;
+    threads.RunOn(index, [&] {
+      internal::Scheduler& scheduler = runtime.scheduler(index);
+      status = scheduler.watch().emplace(scheduler).Start();
+      if (options.pin_loops)
+        status.Update(ErrnoStatus(cores.Nth(index).ApplyToThisThread(), "pinning a loop"));
+    });
+    WEFT_RETURN_IF_ERROR(status);
+  }
+  return runtime.RunOnFirstLoop(main, site);
 }
 
 Runtime& Runtime::Current() { return internal::CurrentFiber().scheduler.runtime(); }
@@ -51,13 +68,16 @@ Runtime::Runtime(RuntimeOptions options, absl::Span<Loop* const> loops, Executor
 
 Runtime::~Runtime() = default;
 
-absl::Status Runtime::RunOnFirstLoop(absl::FunctionRef<absl::Status()> main) {
+absl::Status Runtime::RunOnFirstLoop(absl::FunctionRef<absl::Status()> main,
+                                     std::source_location site) {
   const Loop::Hold hold(loop(0));
   WEFT_ASSIGN_OR_RETURN(internal::Fiber* const fiber,
                         scheduler(0).Create(0, internal::Closure::Of(main), false));
   MainOwner owner;
   fiber->owner = &owner;
-  scheduler(0).MakeReady(*fiber);
+  fiber->identity.SetName("main");
+  fiber->identity.site = site;
+  scheduler(0).Admit(*fiber);
   while (!owner.outcome) loop(0).RunOnce();
   return std::move(*owner.outcome).ReturnOrRethrow();
 }

@@ -2,7 +2,8 @@
 //
 //   absl::Status status = weft::Runtime::Run({}, [] { return DoEverything(); });
 //
-// A whole program is simpler with RunMain, in "weft/coro/run_main.h".
+// A whole program is simpler with RunMain, in "weft/coro/run_main.h". For a program with threads of
+// its own, see "weft/coro/background_runtime.h".
 //
 // Threads: accessors may be used from any thread.
 
@@ -11,6 +12,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <source_location>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -39,6 +41,12 @@ struct RuntimeOptions {
   size_t stack_size = kDefaultStackSize;
   // Spawn fails beyond this.
   size_t max_fibers_per_loop = 2'000'000;
+  // Keeps loop n on the nth core that the process may use. The pool's threads stay free.
+  bool pin_loops = false;
+  // A fiber that holds its loop for this long (up to half as long again) is reported on standard
+  // error, with its backtrace, while it still does. The report is made by a SIGURG handler on that
+  // thread, so a blocking sleep or poll that the fiber is in fails with EINTR.
+  absl::Duration stall_threshold = absl::InfiniteDuration();
 };
 
 // Replaces first in, first out as the order in which ready fibers run.
@@ -53,7 +61,8 @@ class Runtime {
  public:
   // Runs `main` in a fiber, and returns its status or rethrows its exception once it has ended. The
   // calling thread is loop 0, and other loops get threads of their own. Not from a fiber.
-  static absl::Status Run(const RuntimeOptions& options, absl::FunctionRef<absl::Status()> main);
+  static absl::Status Run(const RuntimeOptions& options, absl::FunctionRef<absl::Status()> main,
+                          std::source_location site = std::source_location::current());
 
   // The calling fiber's.
   static Runtime& Current();
@@ -65,7 +74,8 @@ class Runtime {
   ~Runtime();
 
   // Starts `main` on loop 0 of such a runtime, and turns that loop until it has ended.
-  absl::Status RunOnFirstLoop(absl::FunctionRef<absl::Status()> main);
+  absl::Status RunOnFirstLoop(absl::FunctionRef<absl::Status()> main,
+                              std::source_location site = std::source_location::current());
 
   const RuntimeOptions& options() const { return options_; }
   size_t loop_count() const { return schedulers_.size(); }

@@ -2,16 +2,23 @@
 
 #include <sys/syscall.h>
 
+#include <array>
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <stdexcept>
 #include <string>
 #include <thread>
+#include <vector>
 
+#include "absl/time/clock.h"
 #include "gtest/gtest.h"
+#include "weft/coro/background_runtime.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/combine.h"
+#include "weft/coro/event.h"
 #include "weft/coro/offload.h"
+#include "weft/coro/per_loop.h"
 #include "weft/coro/run_main.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/loop/testing/process_state.h"
@@ -73,13 +80,96 @@ TEST_P(RuntimeTest, RunMainTurnsSignalsAndErrorsIntoExitCodes) {
               ::testing::KilledBySignal(SIGINT), "");
 }
 
-int Recurse(int depth) {
-  volatile char frame[512] = {};
-  return depth < 0 ? 0 : Recurse(depth + 1) + frame[1];
+WEFT_FIBER_TEST(RuntimeTest, SpawnsOnTheLeastLoadedLoop) {
+  std::array<std::atomic<int>, 2> counts{};
+  EXPECT_OK(WithScope([&](Scope& scope) {
+    for (int i = 0; i < 9; ++i) {
+      EXPECT_OK(scope.Spawn({.loop = kLeastLoadedLoop},
+                            [&] { return ++counts[CurrentLoopIndex()], testing::Forever(); }));
+    }
+    scope.Cancel();
+  }));
+  EXPECT_EQ(counts[0], 4);  // And the main fiber.
+  EXPECT_EQ(counts[1], 5);
 }
 
-TEST_P(RuntimeTest, AnOverflowStopsAtTheGuard) {
-  EXPECT_DEATH(testing::RunInFiber([] { Recurse(0); }, Options()), "");
+WEFT_FIBER_TEST(RuntimeTest, PerLoopValuesAreReachedThroughTheirLoops) {
+  PerLoop<std::vector<size_t>> shards([](size_t loop) { return std::vector{loop}; });
+  EXPECT_EQ(*CallOn(1, [&] { return shards.local().push_back(7), shards.local().front(); }), 1U);
+  std::vector<size_t> all;
+  EXPECT_OK(shards.Visit([&](auto& shard) { all.insert(all.end(), shard.begin(), shard.end()); }));
+  EXPECT_EQ(all, (std::vector<size_t>{0, 1, 7}));
+  EXPECT_TRUE(absl::IsInvalidArgument(CallOn(2, [] {})));
+  EXPECT_THROW(CallOn(1, [] { throw std::range_error(""); }).IgnoreError(), std::range_error);
+}
+
+WEFT_FIBER_TEST(RuntimeTest, CallOnIsAwaitedEvenWhenCancelled) {
+  const CancelHandle handle;
+  const CancelOn block(handle);
+  EXPECT_EQ(*CallOn(1, [&] { return handle.Cancel(), testing::ErrnoIn(testing::Forever()); }),
+            ECANCELED);
+  EXPECT_TRUE(absl::IsCancelled(CallOn(1, [] { ADD_FAILURE(); })));
+}
+
+TEST_P(RuntimeTest, PinsLoopsButNotThePoolAndRestoresTheCaller) {
+  const size_t cores = CoreSet::OfThisThread().size();
+  auto allowed = [] { return CoreSet::OfThisThread().size(); };
+  testing::RunInFiber(
+      [&] {
+        EXPECT_EQ(allowed(), 1U);
+        EXPECT_EQ(*CallOn(1, allowed), 1U);
+        EXPECT_EQ(*CallOn(1, sched_getcpu) != sched_getcpu(), cores > 1);
+        EXPECT_EQ(*Offload(allowed), cores);
+      },
+      Options({.loops = 2, .pin_loops = true}));
+  EXPECT_EQ(allowed(), cores);
+}
+
+TEST_P(RuntimeTest, BackgroundRuntimesTakeCallsFromThreadsAndFromEachOther) {
+  const auto first = *BackgroundRuntime::Start(Options());
+  const auto second = *BackgroundRuntime::Start(Options());
+  std::atomic<int> sum = 0;
+  auto use = [&] {
+    for (int i = 0; i < 100; ++i)
+      sum += **first->Call([&] { return second->Call([] { return std::make_unique<int>(1); }); });
+  };
+  {
+    const std::jthread a(use), b(use);
+  }
+  EXPECT_EQ(sum, 200);
+  EXPECT_THROW(first->Call([] { throw std::range_error(""); }).IgnoreError(), std::range_error);
+  EXPECT_TRUE(absl::IsDeadlineExceeded(first->Call([&] {
+    const Timeout timeout(absl::Milliseconds(1));
+    return second->Call(testing::Forever);
+  })));
+  EXPECT_TRUE(absl::IsInvalidArgument(BackgroundRuntime::Start({.loops = kMaxLoops + 1}).status()));
+}
+
+TEST_P(RuntimeTest, StopCancelsAndWaitsForEverything) {
+  const auto runtime = *BackgroundRuntime::Start(Options());
+  bool cleaned_up = false;
+  EXPECT_OK(runtime->Spawn([] { return absl::DataLossError("affects no other"); }));
+  EXPECT_OK(runtime->Spawn([&] { cleaned_up = !testing::Forever().ok(); }));
+  Event calling;
+  const std::jthread caller([&] {
+    EXPECT_TRUE(
+        absl::IsCancelled(runtime->Call([&] { return calling.Set(), testing::Forever(); })));
+  });
+  EXPECT_OK(calling.Wait());
+  const std::jthread other_stopper([&] { runtime->Stop(); });
+  runtime->Stop();
+  EXPECT_TRUE(cleaned_up);
+  EXPECT_TRUE(absl::IsFailedPrecondition(runtime->Call([] {})));
+}
+
+TEST_P(RuntimeTest, AnIdleRuntimeDoesNotTurn) {
+  const auto runtime =
+      *BackgroundRuntime::Start(Options({.loops = 2, .stall_threshold = absl::Milliseconds(4)}));
+  const Runtime& inside = **runtime->Call([] { return &Runtime::Current(); });
+  auto turns = [&] { return inside.loop(0).turns() + inside.loop(1).turns(); };
+  const uint64_t before = turns();
+  absl::SleepFor(absl::Milliseconds(100));
+  EXPECT_LE(turns() - before, 8U);  // Settling down. A tick would give 25 or more on each.
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "weft/coro/scope.h"
 
+#include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -32,8 +34,14 @@ absl::Status Scope::Run(absl::FunctionRef<absl::Status(Scope&)> body) {
   return scope.cancel_requested_ ? absl::OkStatus() : std::move(scope.cancellation_);
 }
 
+Runtime& Scope::runtime() const { return parent_.scheduler.runtime(); }
+
 Scheduler* Scope::ChooseScheduler(size_t loop) const {
-  Runtime& runtime = parent_.scheduler.runtime();
+  Runtime& runtime = this->runtime();
+  if (loop == kLeastLoadedLoop) {
+    auto load = [&](size_t index) { return runtime.scheduler(index).fiber_count(); };
+    loop = std::ranges::min(std::views::iota(size_t{0}, runtime.loop_count()), {}, load);
+  }
   if (loop != kCurrentLoop) return loop < runtime.loop_count() ? &runtime.scheduler(loop) : nullptr;
   if (parent_.scheduler.IsCurrent()) return &parent_.scheduler;
   for (size_t index = 0; index < runtime.loop_count(); ++index) {
@@ -42,7 +50,8 @@ Scheduler* Scope::ChooseScheduler(size_t loop) const {
   return &parent_.scheduler;
 }
 
-absl::Status Scope::SpawnClosure(const SpawnOptions& options, const internal::Closure& closure) {
+absl::Status Scope::SpawnClosure(const SpawnOptions& options, const internal::Closure& closure,
+                                 internal::SpawnSite site) {
   Scheduler* const scheduler = ChooseScheduler(options.loop);
   if (scheduler == nullptr) {
     return absl::InvalidArgumentError(absl::StrCat("spawn: there is no loop ", options.loop,
@@ -52,6 +61,9 @@ absl::Status Scope::SpawnClosure(const SpawnOptions& options, const internal::Cl
   const bool shared = scheduler != &parent_.scheduler || !scheduler->IsCurrent();
   WEFT_ASSIGN_OR_RETURN(Fiber* const child, scheduler->Create(options.stack_size, closure, shared));
   child->owner = this;
+  child->parent = &parent_;
+  child->identity.SetName(options.name);
+  child->identity.site = site;
   child->root.deadline = block_.deadline;
   if (const Fiber* spawner = internal::current_fiber) child->locals = spawner->locals;
   if (shared) {
@@ -95,6 +107,8 @@ void Scope::Fail(Outcome outcome, bool was_cancelled) {
     cancellation_.Update(std::exchange(outcome.status, absl::OkStatus()));
   } else if (failure_.ok()) {
     failure_ = std::exchange(outcome, {});
+  } else if (!outcome.exception && outcome.status == failure_.status) {
+    outcome = {};  // As when the body returns what it got from joining the task that failed.
   }
   CancelAndUnlock(lock, was_cancelled && failure_.ok() && absl::IsDeadlineExceeded(cancellation_)
                             ? CancelReason::kTimedOut

@@ -21,6 +21,8 @@
 #include <limits>
 #include <memory>
 #include <mutex>
+#include <source_location>
+#include <string_view>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
@@ -32,12 +34,17 @@
 
 namespace weft {
 
+class Runtime;
 class Waiter;
 
 // The spawner's loop. Outside the scope's Runtime, the scope's own.
 inline constexpr size_t kCurrentLoop = std::numeric_limits<size_t>::max();
+// The one with the fewest fibers.
+inline constexpr size_t kLeastLoadedLoop = kCurrentLoop - 1;
 
 struct SpawnOptions {
+  // For dumps and reports. Its first 47 bytes are copied.
+  std::string_view name;
   // A number below Runtime::loop_count(), or one of the constants above.
   size_t loop = kCurrentLoop;
   // 0 means the Runtime's default.
@@ -51,17 +58,20 @@ class Scope final : private internal::FiberOwner {
   // inherits the cancellation and timeouts around the scope, not those inside the body. In a
   // cancelled scope it still runs, already cancelled.
   template <typename F>
-  absl::Status Spawn(const SpawnOptions& options, F function) {
-    return SpawnClosure(options, internal::Closure::Of(function));
+  absl::Status Spawn(const SpawnOptions& options, F function,
+                     internal::SpawnSite site = std::source_location::current()) {
+    return SpawnClosure(options, internal::Closure::Of(function), site);
   }
   template <typename F>
-  absl::Status Spawn(F function) {
-    return SpawnClosure({}, internal::Closure::Of(function));
+  absl::Status Spawn(F function, internal::SpawnSite site = std::source_location::current()) {
+    return SpawnClosure({}, internal::Closure::Of(function), site);
   }
 
   // Cancels the body and all children. That is not an error: WithScope then returns OK, unless one
   // of them fails for a reason of its own.
   void Cancel();
+
+  Runtime& runtime() const;
 
  private:
   template <typename Body>
@@ -75,7 +85,8 @@ class Scope final : private internal::FiberOwner {
   Scope();
   ~Scope();
 
-  absl::Status SpawnClosure(const SpawnOptions& options, const internal::Closure& closure);
+  absl::Status SpawnClosure(const SpawnOptions& options, const internal::Closure& closure,
+                            internal::SpawnSite site);
   internal::Scheduler* ChooseScheduler(size_t loop) const;
   void OnExit(internal::Fiber& child, internal::Outcome outcome) override;
   void Fail(internal::Outcome outcome, bool was_cancelled);

@@ -27,7 +27,7 @@ Loop::~Loop() {
     if (task->owned_by_loop_) delete static_cast<OwnedTask*>(task);
   }
   while (!deferred_.empty()) deferred_.PopFront();
-  WEFT_REQUIRE(operations_ == 0 && holds_ == 0 && timers_.empty(),
+  WEFT_REQUIRE(operations_.get() == 0 && holds_ == 0 && timers_.empty(),
                "a loop must outlive its operations, timers, watchers and pool jobs");
   while (wakes_done_.load(std::memory_order_acquire) != wakes_owed_) std::this_thread::yield();
 }
@@ -56,12 +56,20 @@ void Loop::Stop() {
   stopping_ = true;
 }
 
+LoopStats Loop::stats() const {
+  return {.pending_operations = operations_.get(),
+          .turns = turns_.get(),
+          .operations = started_operations_.get(),
+          .posts = posts_.get(),
+          .timers = fired_timers_.get()};
+}
+
 bool Loop::HasReadyWork() const {
   return !backend_->finished_.empty() || !posted_.empty() || !deferred_.empty() || !inbox_.empty();
 }
 
 bool Loop::HasWork() const {
-  return operations_ > 0 || holds_ > 0 || !timers_.empty() || HasReadyWork();
+  return operations_.get() > 0 || holds_ > 0 || !timers_.empty() || HasReadyWork();
 }
 
 Instant Loop::NextDeadline() const {
@@ -75,7 +83,7 @@ void Loop::Turn(bool may_sleep) {
   WEFT_REQUIRE(!in_turn_, "a loop cannot be run from its own callback");
   in_turn_ = true;
   if (embedding_) EndForeignWait();
-  ++turns_;
+  turns_.Add();
   Loop* const outer = std::exchange(current_, this);
 
   Wait(may_sleep);   // 1
@@ -140,11 +148,17 @@ void Loop::RunTimers() {
   if (timers_.empty()) return;
   const Instant now = Now();
   timers_.CollectDue(now.nanos());
-  while (TimerNode* node = timers_.PopDue()) static_cast<Timer*>(node)->Fire(now);
+  while (TimerNode* node = timers_.PopDue()) {
+    fired_timers_.Add();
+    static_cast<Timer*>(node)->Fire(now);
+  }
 }
 
 void Loop::CollectPosts() {
-  inbox_.Drain([this](Task& task) { posted_.PushBack(task); });
+  inbox_.Drain([this](Task& task) {
+    posts_.Add();
+    posted_.PushBack(task);
+  });
 }
 
 void Loop::RunTasks(List<Task>& tasks) {
@@ -170,7 +184,8 @@ IoResult Loop::Begin(Operation& operation, const IoRequest& what, const Callback
   operation.done_ = done;
   operation.loop_ = this;
   operation.finished_ = operation.cancelled_ = false;
-  ++operations_;
+  operations_.Add();
+  started_operations_.Add();
   NoteNewWork();
 
   IoRequest& request = operation.request_;
@@ -208,7 +223,7 @@ IoResult Loop::BeginClose(Operation& operation) {
 
 void Loop::End(Operation& operation) {
   operation.loop_ = nullptr;
-  --operations_;
+  operations_.Add(-1);
   Descriptor* const descriptor = operation.request_.descriptor;
   if (descriptor == nullptr) return;
   if (descriptor->closer_ == &operation) {

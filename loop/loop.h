@@ -5,9 +5,10 @@
 //   timer.Start(**loop, absl::Seconds(1), [] { std::puts("tick"); });
 //   (*loop)->Run();
 //
-// Threads: a loop belongs to the thread that created it. Post is the only call for other threads.
-// Lifetime: it outlives its operations, timers, watchers and holds, and no Post may begin once its
-// destruction has. A Post whose task has run may still be returning; the destructor allows for it.
+// Threads: a loop belongs to the thread that created it. Other threads may call only Post and
+// stats. Lifetime: it outlives its operations, timers, watchers and holds, and no Post may begin
+// once its destruction has. A Post whose task has run may still be returning; the destructor allows
+// for it.
 
 #ifndef WEFT_LOOP_LOOP_H_
 #define WEFT_LOOP_LOOP_H_
@@ -22,6 +23,7 @@
 #include "absl/functional/any_invocable.h"
 #include "weft/loop/backend.h"
 #include "weft/loop/callback.h"
+#include "weft/loop/counter.h"
 #include "weft/loop/host.h"
 #include "weft/loop/instant.h"
 #include "weft/loop/operation.h"
@@ -48,6 +50,15 @@ class Task : private InboxNode, private ListNode<> {
 
   Callback<> run_;
   bool owned_by_loop_ = false;
+};
+
+struct LoopStats {
+  uint64_t pending_operations = 0;
+  // Since the loop was made.
+  uint64_t turns = 0;
+  uint64_t operations = 0;
+  uint64_t posts = 0;
+  uint64_t timers = 0;
 };
 
 class Loop {
@@ -92,7 +103,9 @@ class Loop {
   // Reads the clock.
   Instant Now() const { return backend_->Now(); }
   // How many turns the loop has begun.
-  uint64_t turns() const { return turns_; }
+  uint64_t turns() const { return turns_.get(); }
+  // Any thread.
+  LoopStats stats() const;
 
   // Running. None of these may be called from one of the loop's own callbacks.
 
@@ -177,9 +190,12 @@ class Loop {
 
   const std::unique_ptr<Backend> backend_;
   void* const thread_ = __builtin_thread_pointer();
-  size_t operations_ = 0;
+  Counter operations_;  // Pending.
   size_t holds_ = 0;
-  uint64_t turns_ = 0;
+  Counter turns_;
+  Counter started_operations_;
+  Counter posts_;
+  Counter fired_timers_;
   uint64_t wakes_owed_ = 0;  // How many posts have found the loop asleep.
   bool in_turn_ = false;
   bool stopping_ = false;

@@ -6,19 +6,18 @@
 
 namespace weft {
 
-using Kind = Descriptor::Kind;
-
 Result<Pipe> OpenPipe() {
   int ends[2];
   if (pipe2(ends, O_NONBLOCK | O_CLOEXEC) < 0) return Errno{};
-  return Pipe{{Host::Kernel(), ends[0], Kind::kPipe}, {Host::Kernel(), ends[1], Kind::kPipe}};
+  return Pipe{{Host::Kernel(), ends[0], Descriptor::Kind::kPipe},
+              {Host::Kernel(), ends[1], Descriptor::Kind::kPipe}};
 }
 
 Result<std::pair<Descriptor, Descriptor>> OpenSocketPair(int type) {
   int ends[2];
   if (socketpair(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0) return Errno{};
-  return std::pair{Descriptor(Host::Kernel(), ends[0], Kind::kSocket),
-                   Descriptor(Host::Kernel(), ends[1], Kind::kSocket)};
+  return std::pair{Descriptor(Host::Kernel(), ends[0], Descriptor::Kind::kSocket),
+                   Descriptor(Host::Kernel(), ends[1], Descriptor::Kind::kSocket)};
 }
 
 Result<Descriptor> Adopt(UniqueFd fd) {
@@ -31,15 +30,16 @@ Result<Descriptor> Adopt(UniqueFd fd) {
       fcntl(fd.get(), F_SETFD, FD_CLOEXEC) < 0) {
     return Errno{};
   }
-  Kind kind = Kind::kPipe;
+  auto kind = Descriptor::Kind::kPipe;
   if (S_ISSOCK(status.st_mode)) {
     auto option = [&fd](int name) {
       int value = 0;
       Host::Kernel().GetOption(fd.get(), SOL_SOCKET, name, &value, sizeof value);
       return value;
     };
-    kind = option(SO_TYPE) == SOCK_STREAM && option(SO_PROTOCOL) == IPPROTO_TCP ? Kind::kTcp
-                                                                                : Kind::kSocket;
+    kind = option(SO_TYPE) == SOCK_STREAM && option(SO_PROTOCOL) == IPPROTO_TCP
+               ? Descriptor::Kind::kTcp
+               : Descriptor::Kind::kSocket;
   }
   return Descriptor(Host::Kernel(), fd.Release(), kind);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -90,11 +91,13 @@ class Server {
     const size_t loop = LeastBusyLoop();
     Shard& shard = shards_[loop];
     shard.connections.fetch_add(1, std::memory_order_relaxed);
-    absl::Status status = scope.Spawn({.loop = loop, .stack_size = options_.stack_size},
-                                      [this, &shard, stream = std::move(stream)]() mutable {
-                                        Handle(shard, stream);
-                                        shard.connections.fetch_sub(1, std::memory_order_relaxed);
-                                      });
+    const std::string name = stream.peer_address().ToString();
+    absl::Status status =
+        scope.Spawn({.name = name, .loop = loop, .stack_size = options_.stack_size},
+                    [this, &shard, stream = std::move(stream)]() mutable {
+                      Handle(shard, stream);
+                      shard.connections.fetch_sub(1, std::memory_order_relaxed);
+                    });
     if (!status.ok()) shard.connections.fetch_sub(1, std::memory_order_relaxed);
     return status;
   }

@@ -12,21 +12,21 @@
 namespace weft {
 namespace {
 
-struct Item : InboxNode {
+struct Letter : InboxNode {
   int producer = 0;
   int number = 0;
 };
 
 TEST(Inbox, MatchesAModel) {
   std::mt19937 random(1);
-  std::vector<Item> items(8);
-  Inbox<Item> inbox;
-  std::vector<Item*> model;
+  std::vector<Letter> items(8);
+  Inbox<Letter> inbox;
+  std::vector<Letter*> model;
   bool sleeping = false;
   for (int step = 0; step < 20'000; ++step) {
     const unsigned action = random() % 3;
     if (action == 0 && model.size() < items.size()) {
-      Item& item = items[model.size()];
+      Letter& item = items[model.size()];
       ASSERT_EQ(inbox.Push(item), sleeping && model.empty());
       model.push_back(&item);
     } else if (sleeping) {
@@ -36,27 +36,27 @@ TEST(Inbox, MatchesAModel) {
       sleeping = inbox.TrySleep();
       ASSERT_EQ(sleeping, model.empty());
     } else {
-      std::vector<Item*> drained;
-      inbox.Drain([&](Item& item) { drained.push_back(&item); });
+      std::vector<Letter*> drained;
+      inbox.Drain([&](Letter& item) { drained.push_back(&item); });
       ASSERT_EQ(drained, model);
       model.clear();
     }
     ASSERT_EQ(inbox.empty(), model.empty());
   }
-  inbox.Drain([](Item&) {});
+  inbox.Drain([](Letter&) {});
 }
 
 TEST(Inbox, KeepsEachProducersOrderAndLosesNoWakeUp) {
   constexpr int kProducers = 4;
   constexpr int kEach = 20'000;
-  std::vector<Item> items(size_t{kProducers} * kEach);
-  Inbox<Item> inbox;
+  std::vector<Letter> items(size_t{kProducers} * kEach);
+  Inbox<Letter> inbox;
   std::counting_semaphore<> wake(0);
   std::array<std::jthread, kProducers> producers;
   for (int producer = 0; producer < kProducers; ++producer) {
     producers[producer] = std::jthread([&, producer] {
       for (int number = 0; number < kEach; ++number) {
-        Item& item = items[producer * kEach + number];
+        Letter& item = items[producer * kEach + number];
         item.producer = producer;
         item.number = number;
         if (inbox.Push(item)) wake.release();
@@ -69,7 +69,7 @@ TEST(Inbox, KeepsEachProducersOrderAndLosesNoWakeUp) {
       wake.acquire();
       EXPECT_TRUE(inbox.EndSleep());
     }
-    inbox.Drain([&](Item& item) {
+    inbox.Drain([&](Letter& item) {
       EXPECT_EQ(item.number, expected[item.producer]++);
       ++received;
     });
@@ -78,16 +78,16 @@ TEST(Inbox, KeepsEachProducersOrderAndLosesNoWakeUp) {
 }
 
 TEST(Inbox, AnItemPushedWhileDrainingWaitsForTheNextDrain) {
-  Inbox<Item> inbox;
-  Item item;
+  Inbox<Letter> inbox;
+  Letter item;
   std::ignore = inbox.Push(item);
-  inbox.Drain([&](Item& again) {
+  inbox.Drain([&](Letter& again) {
     ++again.number;
     std::ignore = inbox.Push(again);
   });
   EXPECT_EQ(item.number, 1);
   EXPECT_FALSE(inbox.empty());
-  inbox.Drain([](Item&) {});
+  inbox.Drain([](Letter&) {});
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <array>
+#include <cerrno>
 #include <cstdint>
 #include <fstream>
 #include <vector>
@@ -49,10 +49,30 @@ std::optional<size_t> CgroupCoreQuota(const std::string& root) {
   return tightest;
 }
 
+CoreSet CoreSet::OfThisThread() {
+  CoreSet cores;
+  sched_getaffinity(0, sizeof cores.bits_, cores.bits_.data());
+  return cores;
+}
+
+size_t CoreSet::size() const { return CPU_COUNT_S(sizeof bits_, bits_.data()); }
+
+CoreSet CoreSet::Nth(size_t index) const {
+  CoreSet one;
+  size_t left = index % std::max<size_t>(size(), 1);
+  for (size_t cpu = 0; cpu < 8 * sizeof bits_; ++cpu) {
+    if (CPU_ISSET_S(cpu, sizeof bits_, bits_.data()) && left-- == 0)
+      CPU_SET_S(cpu, sizeof bits_, one.bits_.data());
+  }
+  return one;
+}
+
+int CoreSet::ApplyToThisThread() const {
+  return sched_setaffinity(0, sizeof bits_, bits_.data()) < 0 ? errno : 0;
+}
+
 size_t AvailableCores() {
-  std::array<cpu_set_t, 8> set{};  // 8,192 CPUs, the kernel's own limit.
-  sched_getaffinity(0, sizeof set, set.data());
-  const size_t allowed = std::max(1, CPU_COUNT_S(sizeof set, set.data()));
+  const size_t allowed = std::max<size_t>(CoreSet::OfThisThread().size(), 1);
   return std::min(allowed, CgroupCoreQuota().value_or(allowed));
 }
 

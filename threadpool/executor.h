@@ -13,11 +13,13 @@
 #define WEFT_THREADPOOL_EXECUTOR_H_
 
 #include <cerrno>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <stop_token>
 
+#include "absl/time/time.h"
 #include "weft/loop/callback.h"
 #include "weft/loop/loop.h"
 #include "weft/queue/list.h"
@@ -35,6 +37,24 @@ enum class Lane : uint8_t {
   kSlow,
   // The fast lane, for work that must happen, such as a close. Never refused or cancelled.
   kCleanup,
+};
+
+struct LaneStats {
+  size_t queued = 0;
+  size_t running = 0;
+  absl::Duration oldest_wait;  // Of the work that is queued now.
+  // Since the pool was made.
+  uint64_t started = 0;
+  uint64_t cancelled = 0;
+  uint64_t overloaded = 0;
+  absl::Duration total_wait;  // Of the work that has started.
+};
+
+struct PoolStats {
+  size_t threads = 0;
+  size_t idle_threads = 0;
+  LaneStats fast;  // Includes clean-up work.
+  LaneStats slow;
 };
 
 class Executor;
@@ -92,6 +112,9 @@ class Executor {
   // is good only until `run` returns.
   void Submit(Loop& loop, Work& work, Lane lane, Callback<const std::stop_token&> run,
               Callback<int> done);
+
+  // Any thread.
+  virtual PoolStats stats() const = 0;
 
   // The blocking calls that file and look-up requests make. Any thread.
   virtual FileSystem& files() = 0;

@@ -85,7 +85,7 @@ class ThreadPool::State : public std::enable_shared_from_this<State> {
     return Fate::kContinues;
   }
 
-  ThreadPoolStats Stats() {
+  PoolStats Stats() {
     const Lock lock(mutex_);
     const int64_t now = Nanos();
     return {.threads = workers_.size(),
@@ -98,8 +98,8 @@ class ThreadPool::State : public std::enable_shared_from_this<State> {
     Lock lock(mutex_);
     stopping_ = true;
     cleaned_up_.wait_for(lock, std::chrono::seconds(1), [this] { return lanes_.cleanups() == 0; });
-    const ThreadPoolStats stats{.fast = lanes_.Stats(Lane::kFast, 0),
-                                .slow = lanes_.Stats(Lane::kSlow, 0)};
+    const PoolStats stats{.fast = lanes_.Stats(Lane::kFast, 0),
+                          .slow = lanes_.Stats(Lane::kSlow, 0)};
     WEFT_REQUIRE(stats.fast.queued + stats.slow.queued <= lanes_.cleanups(), kOutliveRule);
 
     std::vector<std::thread> leaving;
@@ -157,6 +157,7 @@ class ThreadPool::State : public std::enable_shared_from_this<State> {
 
   void Serve(Workers::iterator worker) {
     pthread_setname_np(pthread_self(), options_.name.c_str());
+    cores_.ApplyToThisThread();  // The loop that started it may be pinned to one.
     Lock lock(mutex_);
     do {
       while (lanes_.runnable()) RunOne(*worker, lock);
@@ -218,6 +219,7 @@ class ThreadPool::State : public std::enable_shared_from_this<State> {
   }
 
   const ThreadPoolOptions options_;
+  const CoreSet cores_ = CoreSet::OfThisThread();
   std::mutex mutex_;
   internal::Lanes lanes_;
   Workers workers_;
@@ -235,7 +237,7 @@ ThreadPool::ThreadPool(ThreadPoolOptions options)
 ThreadPool::~ThreadPool() { state_->Shutdown(); }
 
 size_t ThreadPool::max_threads() const { return state_->options().max_threads; }
-ThreadPoolStats ThreadPool::stats() const { return state_->Stats(); }
+PoolStats ThreadPool::stats() const { return state_->Stats(); }
 FileSystem& ThreadPool::files() { return *state_->options().files; }
 std::shared_ptr<Resolver> ThreadPool::resolver() { return state_->options().resolver; }
 int ThreadPool::Enqueue(Job& job) { return state_->Enqueue(job); }

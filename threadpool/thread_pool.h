@@ -1,7 +1,8 @@
 // Threads for work that blocks. "weft/threadpool/executor.h" says how to submit and cancel.
 //
 // Threads start on demand, up to a limit, and retire when idle. They block all signals except
-// faults. The fast and slow lanes take turns, and each is first in, first out.
+// faults, and may use the cores that the pool's maker could. The fast and slow lanes take turns,
+// and each is first in, first out.
 //
 // Threads: any. One pool can serve many loops.
 // Lifetime: destroying it while work is pending stops the program. The destructor gives abandoned
@@ -37,24 +38,6 @@ struct ThreadPoolOptions {
   std::shared_ptr<Resolver> resolver;
 };
 
-struct LaneStats {
-  size_t queued = 0;
-  size_t running = 0;
-  absl::Duration oldest_wait;  // Of the work that is queued now.
-  // Since the pool was made.
-  uint64_t started = 0;
-  uint64_t cancelled = 0;
-  uint64_t overloaded = 0;
-  absl::Duration total_wait;  // Of the work that has started.
-};
-
-struct ThreadPoolStats {
-  size_t threads = 0;
-  size_t idle_threads = 0;
-  LaneStats fast;  // Includes clean-up work.
-  LaneStats slow;
-};
-
 class ThreadPool final : public Executor {
  public:
   explicit ThreadPool(ThreadPoolOptions options = {});
@@ -63,7 +46,7 @@ class ThreadPool final : public Executor {
   ~ThreadPool() override;
 
   size_t max_threads() const;
-  ThreadPoolStats stats() const;
+  PoolStats stats() const override;
 
   FileSystem& files() override;
   std::shared_ptr<Resolver> resolver() override;

@@ -1,1 +1,7 @@
 exports_files(["defs.bzl"])
+
+config_setting(
+    name = "merged",
+    define_values = {"weft_merged": "true"},
+    visibility = ["//:__subpackages__"],
+)

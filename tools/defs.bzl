@@ -16,9 +16,39 @@ _COPTS = [
     "-fstack-clash-protection",
 ]
 
-def weft_library(name, **kwargs):
+def _mergeable(name, srcs, deps, testonly):
+    """Gives srcs and deps that, under --config=merged, compile all the .cc files as one."""
+    parts = [src for src in srcs if src.endswith(".cc")]
+    if len(parts) < 2:
+        return srcs, deps
+    includes = ["'#include \"%s/%s\"'" % (native.package_name(), part) for part in parts]
+    hidden = {"tags": ["manual"], "testonly": testonly, "visibility": ["//visibility:private"]}
+    native.genrule(
+        name = name + "_merged",
+        outs = ["merged_%s.cc" % name],
+        cmd = "printf '%%s\\n' %s >$@" % " ".join(includes),
+        **hidden
+    )
+    cc_library(name = name + "_parts", textual_hdrs = parts, **hidden)
+    merged = Label("//tools:merged")
+    others = [src for src in srcs if src not in parts]
+    return (
+        select({merged: others + [name + "_merged"], "//conditions:default": srcs}),
+        deps + select({merged: [name + "_parts"], "//conditions:default": []}),
+    )
+
+def weft_library(name, srcs = [], deps = [], testonly = False, **kwargs):
     """A library whose headers are included as "weft/<package>/<header>"."""
-    cc_library(name = name, copts = _COPTS, include_prefix = "weft/" + native.package_name(), **kwargs)
+    srcs, deps = _mergeable(name, srcs, deps, testonly)
+    cc_library(
+        name = name,
+        srcs = srcs,
+        copts = _COPTS,
+        include_prefix = "weft/" + native.package_name(),
+        testonly = testonly,
+        deps = deps,
+        **kwargs
+    )
 
 def weft_binary(name, **kwargs):
     """A program."""
@@ -26,14 +56,9 @@ def weft_binary(name, **kwargs):
 
 def weft_test(name, deps, srcs = None, size = "small", **kwargs):
     """A GoogleTest program, from <name>.cc unless `srcs` says otherwise."""
-    cc_test(
-        name = name,
-        srcs = srcs or [name + ".cc"],
-        size = size,
-        copts = _COPTS,
-        deps = deps + ["@googletest//:gtest", "@googletest//:gtest_main"],
-        **kwargs
-    )
+    gtest = ["@googletest//:gtest", "@googletest//:gtest_main"]
+    srcs, deps = _mergeable(name, srcs or [name + ".cc"], deps + gtest, testonly = True)
+    cc_test(name = name, srcs = srcs, size = size, copts = _COPTS, deps = deps, **kwargs)
 
 def weft_benchmark(name, deps):
     """A Google Benchmark program, from <name>.cc."""

@@ -13,6 +13,7 @@
 
 #include "absl/status/status.h"
 #include "weft/coro/context.h"
+#include "weft/coro/internal/identity.h"
 #include "weft/coro/internal/outcome.h"
 #include "weft/coro/stack.h"
 #include "weft/loop/callback.h"
@@ -54,9 +55,11 @@ class FiberOwner {
 
 struct ReadyTag;
 struct SiblingTag;
+struct AliveTag;
 
 // The sibling link belongs to the scope, and if `shared`, is guarded by its mutex.
-struct Fiber : ListNode<ReadyTag>, ListNode<SiblingTag> {
+// debugger.cc relies on the order of the links.
+struct Fiber : ListNode<ReadyTag>, ListNode<SiblingTag>, ListNode<AliveTag> {
   Fiber(Scheduler& home, Stack memory, std::span<char> frames, Context::Entry entry)
       : context(frames, entry, this), scheduler(home), stack(memory) {}
 
@@ -80,6 +83,7 @@ struct Fiber : ListNode<ReadyTag>, ListNode<SiblingTag> {
   // Set while it is parked in a wait that reacts to cancellation. Called at most once.
   const Callback<>* on_cancel = nullptr;
   const char* waiting_for = nullptr;
+  Instant waiting_since;
 
   CancelBlock root;
   Fiber* next_to_cancel = nullptr;
@@ -91,6 +95,8 @@ struct Fiber : ListNode<ReadyTag>, ListNode<SiblingTag> {
   bool shared = false;  // Its scope, or whoever spawned it, is on another thread.
   Task start_task;      // Posted by the spawner.
   Task cancel_task;     // Posted by the scope, under its mutex.
+  const Fiber* parent = nullptr;
+  Identity identity;
 };
 
 // Null in a loop's callbacks and on plain threads.

@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "weft/coro/status.h"
+#include "weft/coro/waiter.h"
 
 namespace weft::internal {
 namespace {
@@ -48,6 +49,16 @@ absl::Status LoopThreads::StartThread(const LoopOptions& options) {
   WEFT_ASSIGN_OR_RETURN(Loop* const loop, started.get());
   loops_.push_back(loop);
   return absl::OkStatus();
+}
+
+void LoopThreads::RunOn(size_t index, absl::FunctionRef<void()> function) {
+  if (index == 0) return function();
+  Waiter waiter("a loop's thread");
+  loops_[index]->Post([&] {
+    function();
+    waiter.Wake();
+  });
+  waiter.WaitUntilWoken();
 }
 
 void LoopThreads::StopOthers() {

@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "weft/loop/loop.h"
@@ -19,6 +20,8 @@ class LoopThreads {
   ~LoopThreads() { StopOthers(); }
 
   absl::Status Start(size_t count, const LoopOptions& options);
+  // Calls `function` on that loop's thread, and blocks until it has returned.
+  void RunOn(size_t index, absl::FunctionRef<void()> function);
   // Ends and destroys all loops but the first.
   void StopOthers();
 

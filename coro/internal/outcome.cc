@@ -7,7 +7,7 @@ namespace weft::internal {
 
 void Outcome::Log() const {
   const absl::Status error = CatchExceptions([this] { return Outcome(*this).ReturnOrRethrow(); });
-  ABSL_LOG(WARNING) << "a fiber failed after its result was no longer wanted: "
+  ABSL_LOG(WARNING) << "a fiber failed, and no caller will see it: "
                     << EscapeForLog(error.ToString(absl::StatusToStringMode::kWithNoExtraData));
 }
 

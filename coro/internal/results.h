@@ -52,7 +52,7 @@ const absl::Status& StatusIn(const absl::StatusOr<T>& result) {
 }
 
 inline absl::Status Store(absl::Status result, std::optional<std::monostate>& value) {
-  value.emplace();
+  if (result.ok()) value.emplace();
   return result;
 }
 template <typename T>
@@ -60,6 +60,15 @@ absl::Status Store(absl::StatusOr<T> result, std::optional<T>& value) {
   if (!result.ok()) return std::move(result).status();
   value.emplace(*std::move(result));
   return absl::OkStatus();
+}
+
+// The reverse of Store. `value` is set if `status` is OK.
+template <typename F, typename... Args>
+ResultOf<F, Args...> Assemble(absl::Status status, std::optional<ValueOf<F, Args...>>& value) {
+  if constexpr (!std::is_same_v<ResultOf<F, Args...>, absl::Status>) {
+    if (status.ok()) return *std::move(value);
+  }
+  return status;
 }
 
 inline void LogUnlessCancelled(const absl::Status& status) {

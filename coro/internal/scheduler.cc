@@ -33,11 +33,6 @@ char* StaggeredTop(Stack stack) {
   return top - reinterpret_cast<uintptr_t>(top) / 4096 % 23 * kCacheLine;
 }
 
-void Add(std::atomic<size_t>& owned_counter, size_t change) {
-  owned_counter.store(owned_counter.load(std::memory_order_relaxed) + change,
-                      std::memory_order_relaxed);
-}
-
 }  // namespace
 
 Scheduler::Scheduler(Runtime& runtime, size_t index, Loop& loop, StackPool& stacks,
@@ -78,14 +73,28 @@ absl::StatusOr<Fiber*> Scheduler::Create(size_t stack_size, const Closure& closu
   if (shared) {
     shared_fibers_.fetch_add(1, std::memory_order_relaxed);
   } else {
-    Add(own_fibers_, 1);
+    own_fibers_.Add();
   }
   return fiber;
 }
 
 void Scheduler::Launch(Fiber& fiber) {
-  if (IsCurrent()) return MakeReady(fiber);
-  loop_.Post(fiber.start_task, [this, &fiber] { MakeReady(fiber); });
+  if (IsCurrent()) return Admit(fiber);
+  loop_.Post(fiber.start_task, [this, &fiber] { Admit(fiber); });
+}
+
+void Scheduler::Admit(Fiber& fiber) {
+  started_.Add();
+  alive_.PushBack(fiber);
+  MakeReady(fiber);
+}
+
+FiberStats Scheduler::stats() const {
+  return {.alive = fiber_count(),
+          .started = started_.get(),
+          .switches = switches_.get(),
+          .stalls = stalls_.get(),
+          .run_time = absl::Nanoseconds(run_nanos_.get())};
 }
 
 Context& Scheduler::RunFiber(void* record) noexcept {
@@ -96,10 +105,11 @@ Context& Scheduler::RunFiber(void* record) noexcept {
   if (fiber.shared) {
     self.shared_fibers_.fetch_sub(1, std::memory_order_relaxed);
   } else {
-    Add(self.own_fibers_, -1);
+    self.own_fibers_.Add(-1);
   }
   fiber.owner->OnExit(fiber, std::move(outcome));
 
+  fiber.ListNode<AliveTag>::Unlink();
   self.ReleaseEnded();
   self.ended_ = &fiber;
   return self.Next();
@@ -127,13 +137,19 @@ void Scheduler::RunPhase() {
   Context loop_context;
   loop_context_ = &loop_context;
   Fiber* const outer = current_fiber;  // A fiber may be running this loop.
-  end_of_slice_ = loop_.Now() + kSlice;
+  phase_start_ = loop_.Now();
+  end_of_slice_ = phase_start_ + kSlice;
+  debugger_.SetThread();
+  if (watch_) watch_->NoteActivity();
 
   // First everyone who is ready now. Then more, in grants that grow while fibers prove quick.
   switches_left_ = ready_count_;
   for (size_t extra = 0;; extra += switches_left_ = std::clamp<size_t>(extra, 1, kMaxGrant)) {
     loop_context.SwitchTo(Next());
-    if (ready_count_ == 0 || extra >= kMaxExtraSwitches || loop_.Now() >= end_of_slice_) break;
+    const Instant now = loop_.Now();
+    if (ready_count_ > 0 && extra < kMaxExtraSwitches && now < end_of_slice_) continue;
+    run_nanos_.Add(now.nanos() - phase_start_.nanos());
+    break;
   }
 
   current_fiber = outer;

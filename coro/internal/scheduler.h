@@ -8,13 +8,18 @@
 
 #include <atomic>
 #include <cstddef>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "weft/coro/context.h"
 #include "weft/coro/internal/closure.h"
+#include "weft/coro/internal/debugger.h"
 #include "weft/coro/internal/fiber.h"
+#include "weft/coro/internal/thread_watch.h"
 #include "weft/coro/runtime.h"
 #include "weft/coro/stack.h"
+#include "weft/coro/stats.h"
+#include "weft/loop/counter.h"
 #include "weft/loop/loop.h"
 #include "weft/queue/list.h"
 
@@ -32,13 +37,24 @@ class Scheduler {
   bool IsCurrent() const { return Loop::Current() == &loop_; }
   // Any thread.
   size_t fiber_count() const {
-    return own_fibers_.load(std::memory_order_relaxed) +
-           shared_fibers_.load(std::memory_order_relaxed);
+    return own_fibers_.get() + shared_fibers_.load(std::memory_order_relaxed);
   }
+  // Any thread.
+  FiberStats stats() const;
+
+  List<Fiber, AliveTag>& fibers() { return alive_; }
+  StackPool& stack_pool() const { return stack_pool_; }
+  uint64_t& random_state() { return random_state_; }
+  Instant phase_start() const { return phase_start_; }
+  void CountStall() { stalls_.Add(); }
+  // Set only where the loop has a real thread to itself.
+  std::optional<ThreadWatch>& watch() { return watch_; }
 
   // Makes a fiber for this loop, which Launch then starts. Any thread, if `shared`.
   absl::StatusOr<Fiber*> Create(size_t stack_size, const Closure& closure, bool shared);
   void Launch(Fiber& fiber);
+  // The part of Launch that runs on this loop's thread.
+  void Admit(Fiber& fiber);
 
   void MakeReady(Fiber& fiber) {
     ready_.PushBack(fiber);
@@ -49,6 +65,7 @@ class Scheduler {
   // Suspends the running fiber until MakeReady.
   void Park(Fiber& self, const char* waiting_for) {
     self.waiting_for = waiting_for;
+    self.waiting_since = phase_start_;
     Context& next = Next();
     if (&next != &self.context) self.context.SwitchTo(next);
   }
@@ -89,6 +106,7 @@ class Scheduler {
       ChooseNext();
     --ready_count_;
     --switches_left_;
+    switches_.Add();
     budget_ = kBudget;
     current_fiber = ready_.PopFront();
     if (ready_count_ > kFitInCache) PrefetchNext();
@@ -103,6 +121,8 @@ class Scheduler {
   ReadyOrder* const order_;
   Context* loop_context_ = nullptr;
   Loop& loop_;
+  Instant phase_start_;
+  Counter switches_;
 
   Runtime& runtime_;
   const size_t index_;
@@ -113,8 +133,15 @@ class Scheduler {
   StackPool& stack_pool_;
   StackCache stacks_;
   // Counted apart so that a spawn within the loop needs no atomic read-modify-write.
-  std::atomic<size_t> own_fibers_ = 0;
+  Counter own_fibers_;
   std::atomic<size_t> shared_fibers_ = 0;
+  Counter started_;
+  Counter stalls_;
+  Counter run_nanos_;
+  List<Fiber, AliveTag> alive_;
+  uint64_t random_state_ = 0;
+  std::optional<ThreadWatch> watch_;
+  DebuggerEntry debugger_{index_, &alive_};
 };
 
 // Begins every call that may wait. Returns whether the fiber is cancelled.

@@ -5,6 +5,9 @@
 //   void weft_context_switch(void** save, void* resume);
 //     Pushes what the ABI says a callee preserves, stores the stack pointer in *save, and pops
 //     the same from `resume`.
+//   void weft_context_inspect(const void* suspended, void (*function)(void*), void* argument);
+//     Calls `function` on the current stack, with unwind information that says it was called from
+//     where `suspended` switched away. A backtrace taken in it is that context's.
 //
 // The stack pointer is valid at every instruction, so signals may arrive at any time. Loading the
 // floating-point controls is slow, so it is done only when they differ.
@@ -82,6 +85,25 @@ FUNCTION(weft_context_root)
   ud2
 END(weft_context_root)
 
+FUNCTION(weft_context_inspect)
+  PUSH(%rbx)
+  .cfi_remember_state
+  movq %rdi, %rbx
+  .cfi_def_cfa %rbx, 64
+  .cfi_offset %rbp, -16
+  .cfi_offset %rbx, -24
+  .cfi_offset %r12, -32
+  .cfi_offset %r13, -40
+  .cfi_offset %r14, -48
+  .cfi_offset %r15, -56
+  movq %rdx, %rdi
+  callq *%rsi
+  nop
+  .cfi_restore_state
+  POP(%rbx)
+  ret
+END(weft_context_inspect)
+
 #elif defined(__aarch64__)
 
 #define SAVE(a, b, at) stp a, b, [sp, at]; .cfi_rel_offset a, at; .cfi_rel_offset b, at + 8
@@ -147,6 +169,26 @@ FUNCTION(weft_context_root)
   blr x19
   brk 0
 END(weft_context_root)
+
+FUNCTION(weft_context_inspect)
+  sub sp, sp, 16
+  .cfi_adjust_cfa_offset 16
+  SAVE(x19, x30, 0)
+  .cfi_remember_state
+  mov x19, x0
+  .cfi_def_cfa x19, 176
+  .irp n, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30
+  .cfi_offset x\n, (\n - 19) * 8 - 176
+  .endr
+  mov x0, x2
+  blr x1
+  nop
+  .cfi_restore_state
+  LOAD(x19, x30, 0)
+  add sp, sp, 16
+  .cfi_adjust_cfa_offset -16
+  ret
+END(weft_context_inspect)
 
 #else
 #error "Weft's fibers run on x86-64 and AArch64."

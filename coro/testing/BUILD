@@ -26,6 +26,7 @@ weft_library(
         ":testing",
         "//coro",
         "//loop/testing",
+        "@abseil-cpp//absl/base:config",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@googletest//:gtest",

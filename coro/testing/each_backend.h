@@ -8,6 +8,7 @@
 
 #include <string>
 
+#include "absl/base/config.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "gtest/gtest.h"
@@ -28,6 +29,12 @@ class FiberTest : public BackendTest {
     return options;
   }
 };
+
+#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
+inline constexpr bool kSanitized = true;
+#else
+inline constexpr bool kSanitized = false;
+#endif
 
 // Returns only when cancelled.
 inline absl::Status Forever() { return Sleep(absl::InfiniteDuration()); }

@@ -7,3 +7,9 @@ weft_binary(
     tags = ["manual"],
     deps = ["@peers//:libuv"],
 )
+
+weft_binary(
+    name = "parked",
+    srcs = ["parked.cc"],
+    deps = ["//coro"],
+)

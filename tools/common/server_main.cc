@@ -19,7 +19,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "weft/coro/dump.h"
 #include "weft/coro/fiber.h"
+#include "weft/coro/patterns.h"
 #include "weft/coro/run_main.h"
 #include "weft/coro/status.h"
 
@@ -28,6 +30,8 @@ ABSL_FLAG(std::string, host, "127.0.0.1",
 ABSL_FLAG(int, port, weft::tools::kTool.default_port, "The TCP port. 0 picks a free one.");
 ABSL_FLAG(int, threads, 0, "How many event loops. 0 means one for each available core.");
 ABSL_FLAG(weft::BackendKind, backend, weft::BackendKind::kAuto, "auto, io_uring or epoll.");
+ABSL_FLAG(absl::Duration, stall_threshold, absl::Seconds(1),
+          "Reports a fiber that holds its loop for this long. inf turns that off.");
 
 namespace weft::tools {
 namespace {
@@ -78,9 +82,14 @@ int ServerMain(int argc, char** argv, absl::FunctionRef<absl::Status(Arguments)>
                   EscapeForLog(status.message()));
     return 1;
   }
-  return RunMain([&] { return main(arguments); },
-                 {.loops = static_cast<size_t>(absl::GetFlag(FLAGS_threads)),
-                  .loop = {.backend = absl::GetFlag(FLAGS_backend)}});
+  return RunMain(
+      [&] {
+        return WithService([] { return DumpFibersOnSignal(SIGQUIT); },
+                           [&] { return main(arguments); });
+      },
+      {.loops = static_cast<size_t>(absl::GetFlag(FLAGS_threads)),
+       .loop = {.backend = absl::GetFlag(FLAGS_backend)},
+       .stall_threshold = absl::GetFlag(FLAGS_stall_threshold)});
 }
 
 absl::StatusOr<net::TcpListener> ListenAndAnnounce(std::string_view url_scheme) {

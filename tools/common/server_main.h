@@ -26,8 +26,9 @@ struct Tool {
 // Each tool defines this.
 extern const Tool kTool;
 
-// Parses --host, --port, --threads and --backend, and runs `main` with the other arguments under
-// RunMain. Relative paths start from where the user typed the command, under `bazel run` too.
+// Parses the common flags, and runs `main` with the other arguments under RunMain, with a fiber
+// dump on SIGQUIT. Relative paths start from where the user typed the command, under `bazel run`
+// too.
 int ServerMain(int argc, char** argv, absl::FunctionRef<absl::Status(Arguments)> main);
 
 // Listens where the flags say, and prints the one start-up line.

@@ -39,6 +39,24 @@ TEST_P(EchoTest, EchoesThenDrainsOnASignal) {
   }
 }
 
+TEST_P(EchoTest, DumpsItsFibersOnSigquitAndGoesOn) {
+  Program echo({kEcho, "--port=0", "--threads=2", "--backend=" + AbslUnparseFlag(GetParam())});
+  Client client(echo.ReadPort());
+  client.Send("x");
+  EXPECT_EQ(client.Receive(1), "x");
+  echo.Signal(SIGQUIT);
+  EXPECT_EQ(echo.ReadLine(), "3 fibers on 2 loops");
+  client.Send("y");
+  EXPECT_EQ(client.Receive(1), "y");
+  echo.Signal(SIGTERM);
+  const std::string dump = echo.ReadRest();
+  for (const char* part :
+       {"\"main\"", "waiting for accept", "\"127.0.0.1:", "weft::Stream::Read"}) {
+    EXPECT_NE(dump.find(part), std::string::npos) << part << " is not in " << dump;
+  }
+  EXPECT_EQ(echo.Wait(), 0);
+}
+
 TEST(EchoFlags, AMistakeGetsOneLineThatNamesIt) {
   Program first({kEcho, "--port", "0", "--host=localhost"});
   const std::string port = std::to_string(first.ReadPort());

@@ -49,3 +49,15 @@ weft_test(
         "//tools/testing",
     ],
 )
+
+weft_test(
+    name = "guide_test",
+    data = [
+        "guide_test.cc",
+        "//docs:guide.md",
+    ],
+    deps = [
+        "//coro",
+        "//coro/testing",
+    ],
+)

@@ -1,0 +1,124 @@
+// A bounded queue between fibers, and Select over several.
+//
+//   weft::Channel<Job> jobs(64);
+//   WEFT_RETURN_IF_ERROR(jobs.Send(std::move(job)));                   // Producers.
+//
+//   WEFT_ASSIGN_OR_RETURN(std::optional<Job> job, jobs.Receive());     // Consumers.
+//   if (!job) return absl::OkStatus();                                 // Closed and empty.
+//
+// Values, senders and receivers all keep their order. A call that is cancelled has moved nothing:
+// the sender still has its value, and the channel has lost none.
+//
+// Threads: any. Fibers and plain threads may wait; loop callbacks may try and close. Values are
+// moved under a lock, so moving one must be quick and must not wait.
+// Lifetime: it outlives every call on it. A waiter that it woke may destroy it at once.
+
+#ifndef WEFT_CORO_CHANNEL_H_
+#define WEFT_CORO_CHANNEL_H_
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "weft/coro/internal/channel_core.h"
+#include "weft/coro/status.h"
+
+namespace weft {
+
+enum class TryResult : uint8_t { kDone, kWouldWait, kClosed };
+
+// What Select chooses among. Pass it straight from Sending or Receiving.
+using ChannelOffer = internal::Offer;
+
+template <typename T>
+class Channel final : private internal::ChannelCore {
+ public:
+  // With a capacity of 0, a send waits for a receiver. The buffer is allocated here, once.
+  explicit Channel(size_t capacity = 0) : ChannelCore(capacity), slots_(capacity) {}
+  ~Channel() = default;
+
+  // Moves from `value` only on success. A closed channel gives FailedPrecondition, with EPIPE.
+  absl::Status Send(T&& value) {
+    ChannelOffer offer = Sending(value);
+    return Complete(offer);
+  }
+  absl::Status Send(const T& value) { return Send(T(value)); }
+
+  // Empty once the channel is closed and everything in it has been received.
+  absl::StatusOr<std::optional<T>> Receive() {
+    absl::StatusOr<std::optional<T>> value(std::in_place);
+    ChannelOffer offer = Receiving(*value);
+    if (absl::Status status = Complete(offer); !status.ok()) value = std::move(status);
+    return value;
+  }
+
+  // These never wait or switch.
+  [[nodiscard]] TryResult TrySend(T&& value) { return Try(Sending(value)); }
+  [[nodiscard]] TryResult TrySend(const T& value) { return TrySend(T(value)); }
+  [[nodiscard]] TryResult TryReceive(std::optional<T>& value) { return Try(Receiving(value)); }
+
+  // For Select. The first moves from `value` if it is chosen. The second empties `value` now, and
+  // if it is chosen sets it as Receive would.
+  ChannelOffer Sending(T& value) { return {*this, std::addressof(value), true}; }
+  ChannelOffer Receiving(std::optional<T>& value) {
+    value.reset();
+    return {*this, &value, false};
+  }
+
+  // Close fails waiting and later sends. What is buffered can still be received.
+  using ChannelCore::capacity;
+  using ChannelCore::Close;
+  using ChannelCore::closed;
+  using ChannelCore::size;
+
+ private:
+  using Optional = std::optional<T>;
+
+  TryResult Try(ChannelOffer&& offer) {
+    if (!TryComplete(offer)) return TryResult::kWouldWait;
+    return offer.found_closed ? TryResult::kClosed : TryResult::kDone;
+  }
+
+  void* Slot(size_t index) override { return &slots_[index]; }
+  void MoveToOptional(void* value, void* optional) noexcept override {
+    static_cast<Optional*>(optional)->emplace(std::move(*static_cast<T*>(value)));
+  }
+  void MoveBetweenOptionals(void* from, void* to) noexcept override {
+    Optional& source = *static_cast<Optional*>(from);
+    MoveToOptional(std::addressof(*source), to);
+    source.reset();
+  }
+
+  std::vector<Optional> slots_;
+};
+
+// Waits until one of the offers can be completed, completes only that one, and returns its
+// position. If several can, each has a chance. A closed channel is always ready: receiving leaves
+// the optional empty, and sending makes Select fail. Cancelling completes none. For a time limit,
+// use Timeout.
+//
+//   std::optional<Job> job;
+//   WEFT_ASSIGN_OR_RETURN(size_t which, weft::Select(jobs.Receiving(job),
+//   results.Sending(result)));
+template <std::same_as<ChannelOffer>... Offers>
+absl::StatusOr<size_t> Select(Offers&&... offers) {
+  std::array<internal::ChannelCore*, sizeof...(offers)> scratch;
+  return internal::ChannelCore::Select(std::array{&offers...}, scratch);
+}
+
+// As Select, but gives nothing instead of waiting.
+template <std::same_as<ChannelOffer>... Offers>
+absl::StatusOr<std::optional<size_t>> TrySelect(Offers&&... offers) {
+  std::array<internal::ChannelCore*, sizeof...(offers)> scratch;
+  return internal::ChannelCore::TrySelect(std::array{&offers...}, scratch);
+}
+
+}  // namespace weft
+
+#endif  // WEFT_CORO_CHANNEL_H_

@@ -1,0 +1,199 @@
+#include "weft/coro/channel.h"
+
+#include <array>
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <random>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "weft/coro/cancel.h"
+#include "weft/coro/combine.h"
+#include "weft/coro/offload.h"
+#include "weft/coro/stats.h"
+#include "weft/coro/testing/each_backend.h"
+#include "weft/loop/testing/process_state.h"
+
+namespace weft {
+namespace {
+
+using testing::ErrnoIn;
+
+WEFT_FIBER_SUITE(ChannelTest);
+
+TEST(Channel, TryCallsMatchAModel) {
+  std::minstd_rand random(1);
+  for (size_t capacity = 0; capacity < 5; ++capacity) {
+    Channel<int> channel(capacity);
+    std::deque<int> model;
+    for (int step = 0; step < 500; ++step) {
+      const bool closed = step >= 480;
+      if (closed) channel.Close();
+      if (random() % 2 == 0) {
+        const bool fits = !closed && model.size() < capacity;
+        ASSERT_EQ(channel.TrySend(step), fits     ? TryResult::kDone
+                                         : closed ? TryResult::kClosed
+                                                  : TryResult::kWouldWait);
+        if (fits) model.push_back(step);
+      } else if (std::optional<int> value; model.empty()) {
+        ASSERT_EQ(channel.TryReceive(value), closed ? TryResult::kClosed : TryResult::kWouldWait);
+      } else {
+        ASSERT_EQ(channel.TryReceive(value), TryResult::kDone);
+        ASSERT_EQ(value, model.front());
+        model.pop_front();
+      }
+      ASSERT_EQ(channel.size(), model.size());
+    }
+  }
+}
+
+WEFT_FIBER_TEST(ChannelTest, WaitingSendersKeepTheirOrder) {
+  for (const size_t capacity : {0, 1}) {
+    Channel<char> channel(capacity);
+    std::string order;
+    auto send = [&](char value) { return [&channel, value] { return channel.Send(value); }; };
+    EXPECT_OK(All(send('a'), send('b'), send('c'), [&] {
+      EXPECT_EQ(channel.TrySend('x'), TryResult::kWouldWait);
+      while (order.size() < 3) order += channel.Receive()->value();
+    }));
+    EXPECT_EQ(order, "abc");
+  }
+}
+
+WEFT_FIBER_TEST(ChannelTest, CloseFailsSendersAndLetsReceiversDrain) {
+  Channel<std::unique_ptr<int>> full(1), empty;
+  EXPECT_OK(full.Send(std::make_unique<int>(1)));
+  auto kept = std::make_unique<int>(2);
+  EXPECT_OK(All([&] { EXPECT_EQ(ErrnoIn(full.Send(std::move(kept))), EPIPE); },
+                [&] { EXPECT_EQ(*empty.Receive(), std::nullopt); },
+                [&] { full.Close(), empty.Close(); }));
+  EXPECT_NE(kept, nullptr);
+  EXPECT_EQ(*full.Receive()->value(), 1);
+  EXPECT_EQ(*full.Receive(), std::nullopt);
+}
+
+WEFT_FIBER_TEST(ChannelTest, SelectParksAndTakesExactlyOne) {
+  Channel<int> a(1), b(1), out;
+  std::optional<int> from_a, from_b;
+  int value = 9;
+  auto select = [&] {
+    return Select(a.Receiving(from_a), b.Receiving(from_b), out.Sending(value));
+  };
+  EXPECT_EQ(*TrySelect(a.Receiving(from_a), out.Sending(value)), std::nullopt);
+  EXPECT_OK(All([&] { EXPECT_EQ(*select(), 1U); },
+                [&] {
+                  const uint64_t switches = StatsOf(Runtime::Current()).loops[0].fibers.switches;
+                  EXPECT_OK(Sleep(absl::Milliseconds(5)));
+                  EXPECT_LE(StatsOf(Runtime::Current()).loops[0].fibers.switches - switches, 2U);
+                  EXPECT_OK(b.Send(2));
+                  EXPECT_OK(a.Send(1));
+                  EXPECT_EQ(out.TryReceive(from_a), TryResult::kWouldWait);
+                }));
+  EXPECT_EQ(from_b, 2);
+  EXPECT_EQ(a.size(), 1U);
+  EXPECT_EQ(*TrySelect(out.Sending(value), a.Receiving(from_a)), 1U);
+
+  out.Close();
+  EXPECT_EQ(ErrnoIn(select()), EPIPE);
+  EXPECT_EQ(*Select(a.Receiving(from_a), out.Receiving(from_b)), 1U);
+  EXPECT_EQ(from_b, std::nullopt);
+}
+
+WEFT_FIBER_TEST(ChannelTest, SelectDoesNotPairWithItself) {
+  Channel<int> channel;
+  std::optional<int> received;
+  int value = 1;
+  const Timeout timeout(absl::Milliseconds(1));
+  EXPECT_EQ(ErrnoIn(Select(channel.Sending(value), channel.Receiving(received))), ETIMEDOUT);
+}
+
+WEFT_FIBER_TEST(ChannelTest, ReadyChannelsStarveNeitherEachOtherNorTimers) {
+  Channel<int> a, b, c;
+  for (Channel<int>* channel : {&a, &b, &c}) channel->Close();
+  std::array<int, 3> counts{};
+  std::optional<int> value;
+  auto choose = [&] { return Select(a.Receiving(value), b.Receiving(value), c.Receiving(value)); };
+  for (int i = 0; i < 3000; ++i) ++counts[*choose()];
+  for (const int count : counts) EXPECT_GT(count, 800);
+  auto hog = [&] {
+    while (choose().ok()) {
+    }
+  };
+  EXPECT_OK(Race(hog, [] { return Sleep(absl::Milliseconds(1)); }));
+}
+
+// Senders and receivers on both loops and on plain threads, with timeouts that fall all over.
+WEFT_FIBER_TEST(ChannelTest, NoValueIsLostOrRepeatedUnderCancellation) {
+  using Box = std::unique_ptr<size_t>;
+  constexpr size_t kEach = 1500;
+  Channel<Box> rendezvous, buffered(2);
+  std::vector<std::atomic<int>> received(3 * kEach);
+  auto limit = [](size_t round) { return absl::Microseconds(round % 37); };
+  auto send = [&](size_t first) {
+    for (size_t i = first, round = 0; i < first + kEach; ++i) {
+      for (Box box = std::make_unique<size_t>(i); box != nullptr; ++round) {
+        std::optional<Timeout> timeout;
+        if (InFiber()) timeout.emplace(limit(round));
+        const bool sent = round % 2 == 0
+                              ? Select(rendezvous.Sending(box), buffered.Sending(box)).ok()
+                              : buffered.Send(std::move(box)).ok();
+        ASSERT_EQ(sent, box == nullptr);  // NOLINT(bugprone-use-after-move): only on success.
+      }
+    }
+  };
+  auto receive = [&] {
+    for (size_t round = 0;; ++round) {
+      std::optional<Timeout> timeout;
+      if (InFiber()) timeout.emplace(limit(round));
+      std::optional<Box> first, second;
+      const bool chose = Select(buffered.Receiving(first), rendezvous.Receiving(second)).ok();
+      ASSERT_LE(first.has_value() + second.has_value(), chose ? 1 : 0);
+      if (chose && !first && !second) return;
+      if (chose) ++received[first ? **first : **second];
+    }
+  };
+  {
+    const std::jthread plain_receiver(receive);
+    EXPECT_OK(WithScope([&](Scope& receivers) {
+      for (const size_t loop : {0, 1}) EXPECT_OK(receivers.Spawn({.loop = loop}, receive));
+      EXPECT_OK(WithScope([&](Scope& senders) {
+        for (const size_t loop : {0, 1})
+          EXPECT_OK(senders.Spawn({.loop = loop}, [&, loop] { send(loop * kEach); }));
+        return Offload([&] { send(2 * kEach); });
+      }));
+      buffered.Close();
+    }));
+  }
+  for (const std::atomic<int>& count : received) ASSERT_EQ(count, 1);
+}
+
+WEFT_FIBER_TEST(ChannelTest, AWokenReceiverMayDestroyTheChannel) {
+  for (int round = 0; round < 300; ++round) {
+    auto channel = std::make_unique<Channel<int>>();
+    const std::jthread sender([&raw = *channel] { EXPECT_OK(raw.Send(1)); });
+    EXPECT_EQ(*channel->Receive(), 1);
+    channel.reset();
+  }
+}
+
+WEFT_FIBER_TEST(ChannelTest, PingPongDoesNotAllocate) {
+  Channel<int> ping, pong(1);
+  auto echo = [&] {
+    while (const std::optional<int> value = *ping.Receive()) pong.Send(*value).IgnoreError();
+  };
+  size_t during = 0;
+  EXPECT_OK(All(echo, [&] {
+    during = testing::Allocations();
+    for (int i = 0; i < 100; ++i) ASSERT_TRUE(ping.Send(i).ok() && *pong.Receive() == i);
+    during = testing::Allocations() - during;
+    ping.Close();
+  }));
+  EXPECT_EQ(during, 0U);
+}
+
+}  // namespace
+}  // namespace weft

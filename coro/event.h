@@ -1,0 +1,34 @@
+// A flag that can be waited for.
+//
+// Threads: any. Fibers and plain threads may wait; loop callbacks may do the rest.
+// Lifetime: a waiter that it woke may destroy it at once.
+
+#ifndef WEFT_CORO_EVENT_H_
+#define WEFT_CORO_EVENT_H_
+
+#include <mutex>
+
+#include "absl/status/status.h"
+#include "weft/coro/internal/wait_queue.h"
+
+namespace weft {
+
+class Event {
+ public:
+  // Wakes everyone who is waiting, even if Reset follows at once.
+  void Set();
+  void Reset();
+  bool is_set() const;
+
+  // Returns once it is set. Cancelling changes nothing.
+  absl::Status Wait();
+
+ private:
+  mutable std::mutex mutex_;
+  bool set_ = false;
+  List<internal::QueuedWait> waits_;
+};
+
+}  // namespace weft
+
+#endif  // WEFT_CORO_EVENT_H_

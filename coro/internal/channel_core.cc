@@ -1,0 +1,165 @@
+#include "weft/coro/internal/channel_core.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdint>
+
+#include "weft/coro/internal/scheduler.h"
+#include "weft/coro/status.h"
+
+namespace weft::internal {
+namespace {
+
+absl::Status StatusOf(const Offer& offer) {
+  if (!offer.sends || !offer.found_closed) return absl::OkStatus();
+  return WithErrno(absl::FailedPreconditionError("send: the channel is closed"), EPIPE);
+}
+
+// A fixed seed keeps runs repeatable.
+size_t Random() {
+  static constinit thread_local uint64_t of_plain_thread = 0;
+  uint64_t& state =
+      current_fiber != nullptr ? current_fiber->scheduler.random_state() : of_plain_thread;
+  state = state * 6364136223846793005U + 1442695040888963407U;  // Knuth's MMIX generator.
+  return state >> 40;
+}
+
+}  // namespace
+
+// Locks in address order, so that two selects cannot deadlock.
+class ChannelCore::AllLocked {
+ public:
+  AllLocked(std::span<Offer* const> offers, std::span<ChannelCore*> scratch) {
+    std::ranges::transform(offers, scratch.begin(), [](Offer* offer) { return &offer->channel; });
+    std::ranges::sort(scratch);
+    channels_ = {scratch.begin(), std::ranges::unique(scratch).begin()};
+    for (ChannelCore* channel : channels_) channel->mutex_.lock();
+  }
+  AllLocked(const AllLocked&) = delete;
+  ~AllLocked() {
+    for (ChannelCore* channel : channels_) channel->mutex_.unlock();
+  }
+
+ private:
+  std::span<ChannelCore*> channels_;
+};
+
+absl::StatusOr<size_t> ChannelCore::Select(std::span<Offer* const> offers,
+                                           std::span<ChannelCore*> scratch) {
+  WEFT_RETURN_IF_ERROR(BeginWait());
+  Waiter waiter("select");
+  std::optional<size_t> chosen;
+  {
+    Wakeups wakeups;
+    const AllLocked locked(offers, scratch);
+    chosen = AttemptAny(offers, wakeups);
+    for (Offer* offer : chosen ? offers.first(0) : offers) {
+      offer->waiter = &waiter;
+      offer->channel.QueueFor(*offer).PushBack(*offer);
+    }
+  }
+  if (!chosen) {
+    absl::Status status = waiter.Wait();
+    for (size_t i = 0; i < offers.size(); ++i) {
+      const std::lock_guard lock(offers[i]->channel.mutex_);
+      offers[i]->Unlink();
+      if (offers[i]->taken) chosen = i;
+    }
+    if (!chosen) return status;
+  }
+  WEFT_RETURN_IF_ERROR(StatusOf(*offers[*chosen]));
+  return *chosen;
+}
+
+absl::StatusOr<std::optional<size_t>> ChannelCore::TrySelect(std::span<Offer* const> offers,
+                                                             std::span<ChannelCore*> scratch) {
+  Wakeups wakeups;
+  const AllLocked locked(offers, scratch);
+  const std::optional<size_t> chosen = AttemptAny(offers, wakeups);
+  if (chosen) WEFT_RETURN_IF_ERROR(StatusOf(*offers[*chosen]));
+  return chosen;
+}
+
+// From a random start, so that a channel that is always ready cannot starve the others.
+std::optional<size_t> ChannelCore::AttemptAny(std::span<Offer* const> offers, Wakeups& wakeups) {
+  const size_t start = Random();
+  for (size_t step = 0; step < offers.size(); ++step) {
+    const size_t index = (start + step) % offers.size();
+    if (offers[index]->channel.Attempt(*offers[index], wakeups)) return index;
+  }
+  return std::nullopt;
+}
+
+absl::Status ChannelCore::Complete(Offer& offer) {
+  WEFT_RETURN_IF_ERROR(BeginWait());
+  Wakeups wakeups;
+  Lock lock(mutex_);
+  if (!Attempt(offer, wakeups)) {
+    WEFT_RETURN_IF_ERROR(
+        WaitIn(QueueFor(offer), offer, lock, offer.sends ? "channel send" : "channel receive"));
+  }
+  return StatusOf(offer);
+}
+
+bool ChannelCore::TryComplete(Offer& offer) {
+  Wakeups wakeups;
+  const std::lock_guard lock(mutex_);
+  return Attempt(offer, wakeups);
+}
+
+bool ChannelCore::Attempt(Offer& offer, Wakeups& wakeups) {
+  return offer.sends ? AttemptSend(offer, wakeups) : AttemptReceive(offer, wakeups);
+}
+
+bool ChannelCore::AttemptSend(Offer& offer, Wakeups& wakeups) {
+  if (closed_) return offer.found_closed = true;
+  if (auto* receiver = static_cast<Offer*>(wakeups.ClaimFirst(receivers_))) {
+    MoveToOptional(offer.value, receiver->value);
+    return receiver->taken = true;
+  }
+  if (size_ == capacity_) return false;
+  Push(offer.value);
+  return true;
+}
+
+bool ChannelCore::AttemptReceive(Offer& offer, Wakeups& wakeups) {
+  auto* const sender = static_cast<Offer*>(wakeups.ClaimFirst(senders_));
+  if (sender != nullptr) sender->taken = true;
+  if (size_ > 0) {
+    MoveBetweenOptionals(Slot(first_), offer.value);
+    if (++first_ == capacity_) first_ = 0;
+    --size_;
+    if (sender != nullptr) Push(sender->value);
+    return true;
+  }
+  if (sender != nullptr) MoveToOptional(sender->value, offer.value);
+  return sender != nullptr || (offer.found_closed = closed_);
+}
+
+void ChannelCore::Push(void* value) {
+  const size_t index = first_ + size_++;
+  MoveToOptional(value, Slot(index < capacity_ ? index : index - capacity_));
+}
+
+void ChannelCore::Close() {
+  Wakeups wakeups;
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  for (List<QueuedWait>* queue : {&senders_, &receivers_}) {
+    while (auto* offer = static_cast<Offer*>(wakeups.ClaimFirst(*queue))) {
+      offer->taken = offer->found_closed = true;
+    }
+  }
+}
+
+bool ChannelCore::closed() const {
+  const std::lock_guard lock(mutex_);
+  return closed_;
+}
+
+size_t ChannelCore::size() const {
+  const std::lock_guard lock(mutex_);
+  return size_;
+}
+
+}  // namespace weft::internal

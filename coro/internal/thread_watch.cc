@@ -1,0 +1,160 @@
+#include "weft/coro/internal/thread_watch.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdint>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "weft/coro/internal/backtrace.h"
+#include "weft/coro/internal/chained_signal.h"
+#include "weft/coro/internal/scheduler.h"
+#include "weft/coro/overflow.h"
+#include "weft/coro/status.h"
+
+namespace weft::internal {
+namespace {
+
+// Ignored by default, passed on quietly by debuggers, and of almost no other use.
+constexpr int kStallSignal = SIGURG;
+
+void OnFault(int signal, siginfo_t* info, void* context);
+
+constinit thread_local ThreadWatch* current_watch = nullptr;
+constinit ChainedSignal fault_signal(SIGSEGV, OnFault);
+constinit ChainedSignal stall_signal(kStallSignal, ThreadWatch::OnStallSignal);
+
+void OnFault(int signal, siginfo_t* info, void* context) {
+  ReportStackOverflow(*info);
+  if (fault_signal.Forward(info, context)) return;
+  std::signal(signal, SIG_DFL);
+  if (info->si_code <= 0) raise(signal);  // A real fault happens again by itself.
+}
+
+bool InGuardOf(const Fiber& fiber, const void* address) {
+  const auto bottom = reinterpret_cast<uintptr_t>(fiber.stack.memory.data());
+  return bottom - reinterpret_cast<uintptr_t>(address) - 1 < kStackGuardSize;
+}
+
+}  // namespace
+
+ThreadWatch::ThreadWatch(Scheduler& scheduler)
+    : scheduler_(scheduler),
+      threshold_(std::max(scheduler.runtime().options().stall_threshold, absl::Milliseconds(1))) {
+  current_watch = this;
+  fault_signal.Acquire();
+}
+
+absl::Status ThreadWatch::Start() {
+  // The program's own alternate stack, or ASan's, stays.
+  stack_t existing;
+  sigaltstack(nullptr, &existing);
+  if ((existing.ss_flags & SS_DISABLE) != 0) {
+    WEFT_ASSIGN_OR_RETURN(signal_stack_, scheduler_.stack_pool().Acquire(kDefaultStackSize));
+    const stack_t own{.ss_sp = signal_stack_->memory.data(),
+                      .ss_size = signal_stack_->memory.size()};
+    WEFT_RETURN_IF_ERROR(ErrnoStatus(ErrorOf(sigaltstack(&own, nullptr)), "sigaltstack"));
+  }
+  if (threshold_ == absl::InfiniteDuration()) return absl::OkStatus();
+
+  Backtrace::Here();  // The unwinder sets itself up on first use, which a handler must not do.
+  sigevent event = {};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = kStallSignal;
+  event.sigev_value.sival_ptr = &stall_signal;
+  event._sigev_un._tid = gettid();
+  timer_t timer = nullptr;
+  WEFT_RETURN_IF_ERROR(
+      ErrnoStatus(ErrorOf(timer_create(CLOCK_MONOTONIC, &event, &timer)), "timer_create"));
+  stall_signal.Acquire();
+  stall_timer_ = timer;
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, kStallSignal);
+  pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
+  return absl::OkStatus();
+}
+
+ThreadWatch::~ThreadWatch() {
+  current_watch = nullptr;
+  if (stall_timer_) {
+    timer_delete(*stall_timer_);
+    stall_signal.Release();
+  }
+  if (signal_stack_) {
+    stack_t current;
+    sigaltstack(nullptr, &current);
+    const stack_t none{.ss_flags = SS_DISABLE};
+    if (current.ss_sp == signal_stack_->memory.data()) sigaltstack(&none, nullptr);
+    scheduler_.stack_pool().Release(*signal_stack_);
+  }
+  fault_signal.Release();
+}
+
+ThreadWatch* ThreadWatch::Current() { return current_watch; }
+
+// A stall that begins just before the next beat is due has still lasted the threshold by the time
+// the kernel's timer fires.
+void ThreadWatch::Beat() {
+  if (!std::exchange(active_, false)) return SetStallTimer(absl::ZeroDuration());
+  SetStallTimer(threshold_ * 1.5);
+  heartbeat_.Start(scheduler_.loop(), threshold_ / 2, [this] { Beat(); });
+}
+
+void ThreadWatch::SetStallTimer(absl::Duration delay) const {
+  const itimerspec time{.it_value = absl::ToTimespec(delay)};
+  timer_settime(*stall_timer_, 0, &time, nullptr);
+}
+
+void ThreadWatch::OnStallSignal(int, siginfo_t* info, void* context) {
+  const int saved_errno = errno;
+  if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &stall_signal) {
+    stall_signal.Forward(info, context);
+  } else if (current_watch != nullptr && current_fiber != nullptr) {
+    current_watch->ReportStall();
+  }
+  errno = saved_errno;
+}
+
+void ThreadWatch::ReportStall() const {
+  // Less, if the time went elsewhere: the process was stopped, or a callback was slow.
+  const absl::Duration held = scheduler_.loop().Now() - scheduler_.phase_start();
+  if (held < threshold_) return SetStallTimer(threshold_ - held);
+  scheduler_.CountStall();
+  char fiber[400];
+  char line[512];
+  absl::SNPrintF(
+      line, sizeof line, "weft: loop %d has been held for %d ms, and is running fiber %s\n",
+      scheduler_.index(), absl::ToInt64Milliseconds(held), current_fiber->identity.Describe(fiber));
+  PrintRaw(line);
+  PrintRaw(Backtrace::Here(/*in_signal_handler=*/true));
+}
+
+}  // namespace weft::internal
+
+bool weft::ReportStackOverflow(const siginfo_t& info) {
+  using internal::Fiber;
+  using internal::InGuardOf;
+  const internal::ThreadWatch* const watch = internal::ThreadWatch::Current();
+  if (watch == nullptr || info.si_code <= 0) return false;
+  const Fiber* culprit = internal::current_fiber;
+  // In the midst of a switch, the stack in use is still that of the fiber before.
+  if (culprit == nullptr || !InGuardOf(*culprit, info.si_addr)) {
+    auto& fibers = watch->scheduler().fibers();
+    const auto found = std::ranges::find_if(
+        fibers, [&](const Fiber& fiber) { return InGuardOf(fiber, info.si_addr); });
+    if (found == fibers.end()) return false;
+    culprit = &*found;
+  }
+  char fiber[400];
+  char line[600];
+  absl::SNPrintF(
+      line, sizeof line,
+      "weft: fiber %s overflowed its stack of %d KiB; raise stack_size, or keep less on it\n",
+      culprit->identity.Describe(fiber), culprit->stack.memory.size() >> 10);
+  internal::PrintRaw(line);
+  internal::PrintRaw(internal::Backtrace::Here(/*in_signal_handler=*/true));
+  return true;
+}

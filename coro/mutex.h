@@ -1,0 +1,77 @@
+// A mutex that may be held across waits, and its condition variable. For state that no wait happens
+// under, std::mutex is fine and faster.
+//
+//   weft::Mutex mutex_;
+//   Session session_ ABSL_GUARDED_BY(mutex_);
+//
+//   weft::MutexLock lock(mutex_);
+//
+// Threads: any. Fibers and plain threads may wait; loop callbacks may try and notify.
+
+#ifndef WEFT_CORO_MUTEX_H_
+#define WEFT_CORO_MUTEX_H_
+
+#include <atomic>
+#include <mutex>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/status/status.h"
+#include "weft/coro/internal/wait_queue.h"
+#include "weft/coro/semaphore.h"
+#include "weft/coro/status.h"
+
+namespace weft {
+
+// Locked in order of arrival. Locking it twice, or unlocking another's, stops the program.
+class ABSL_LOCKABLE Mutex {
+ public:
+  // It ignores cancellation, so that clean-up can lock.
+  void Lock() ABSL_EXCLUSIVE_LOCK_FUNCTION();
+  [[nodiscard]] bool TryLock() ABSL_EXCLUSIVE_TRYLOCK_FUNCTION(true);
+  void Unlock() ABSL_UNLOCK_FUNCTION();
+  void AssertHeld() const ABSL_ASSERT_EXCLUSIVE_LOCK();
+
+ private:
+  Semaphore permit_{1};
+  std::atomic<const void*> owner_ = nullptr;  // Only to catch misuse.
+};
+
+class ABSL_SCOPED_LOCKABLE [[nodiscard]] MutexLock {
+ public:
+  [[nodiscard]] explicit MutexLock(Mutex& mutex) ABSL_EXCLUSIVE_LOCK_FUNCTION(mutex)
+      : mutex_(mutex) {
+    mutex.Lock();
+  }
+  MutexLock(const MutexLock&) = delete;
+  MutexLock& operator=(const MutexLock&) = delete;
+  ~MutexLock() ABSL_UNLOCK_FUNCTION() { mutex_.Unlock(); }
+
+ private:
+  Mutex& mutex_;
+};
+
+class ConditionVariable {
+ public:
+  // Unlocks `mutex`, waits for a notification, and locks it again, also when cancelled. A wait that
+  // is cancelled has not used up a notification.
+  absl::Status Wait(Mutex& mutex) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+
+  // Waits until `condition()` is true.
+  template <typename Condition>
+  absl::Status Wait(Mutex& mutex, Condition condition) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
+    while (!condition()) WEFT_RETURN_IF_ERROR(Wait(mutex));
+    return absl::OkStatus();
+  }
+
+  // The one that has waited longest.
+  void NotifyOne();
+  void NotifyAll();
+
+ private:
+  std::mutex mutex_;
+  List<internal::QueuedWait> waits_;
+};
+
+}  // namespace weft
+
+#endif  // WEFT_CORO_MUTEX_H_

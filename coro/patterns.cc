@@ -1,0 +1,81 @@
+#include "weft/coro/patterns.h"
+
+#include "absl/cleanup/cleanup.h"
+#include "weft/coro/cancel.h"
+#include "weft/coro/fiber.h"
+#include "weft/coro/runtime.h"
+#include "weft/coro/semaphore.h"
+
+namespace weft::internal {
+
+absl::Status RunWithService(absl::FunctionRef<absl::Status()> service,
+                            absl::FunctionRef<absl::Status()> body, std::source_location site) {
+  const CancelHandle stop;
+  bool started = false;
+  auto run_service = [&] {
+    const Shield shield;
+    const CancelOn block(stop);
+    started = true;
+    const absl::Status status = service();
+    return stop.cancelled() && absl::IsCancelled(status) ? absl::OkStatus() : status;
+  };
+  return WithScope([&](Scope& scope) {
+    WEFT_RETURN_IF_ERROR(scope.Spawn({.name = "service"}, run_service, site));
+    const absl::Cleanup stop_service = [&] { stop.Cancel(); };
+    while (!started) Yield();
+    return body();
+  });
+}
+
+absl::Status RunHedged(size_t attempts, absl::Duration stagger,
+                       absl::FunctionRef<absl::Status(size_t)> attempt, std::source_location site) {
+  if (attempts == 0) return absl::InvalidArgumentError("Hedge needs at least one attempt");
+  Semaphore failures(0);
+  absl::Status first_failure;
+  bool won = false;
+  const absl::Status status = WithScope([&](Scope& scope) {
+    for (size_t index = 0; index < attempts; ++index) {
+      if (index > 0) {
+        const Timeout timeout(stagger);
+        failures.Acquire().IgnoreError();
+      }
+      WEFT_RETURN_IF_ERROR(CheckCancelled());
+      auto run = [&, index] {
+        const absl::Status result = attempt(index);
+        won = won || result.ok();
+        if (won) return scope.Cancel();
+        first_failure.Update(result);
+        failures.Release();
+      };
+      WEFT_RETURN_IF_ERROR(scope.Spawn({.name = "attempt"}, run, site));
+    }
+    return absl::OkStatus();
+  });
+  if (won) return absl::OkStatus();
+  WEFT_RETURN_IF_ERROR(status);
+  // Attempts that were cut short prove nothing, so an earlier failure is not the reason.
+  WEFT_RETURN_IF_ERROR(CheckCancelled());
+  return first_failure;
+}
+
+absl::Status RunWorkers(const ForEachOptions& options,
+                        absl::FunctionRef<absl::StatusOr<bool>()> step, std::source_location site) {
+  if (options.limit == 0) return absl::InvalidArgumentError("ForEach needs a limit of at least 1");
+  auto work = [step]() -> absl::Status {
+    for (bool more = true; more;) {
+      WEFT_RETURN_IF_ERROR(CheckCancelled());
+      WEFT_ASSIGN_OR_RETURN(more, step());
+    }
+    return absl::OkStatus();
+  };
+  const size_t loops = Runtime::Current().loop_count();
+  return WithScope([&](Scope& scope) {
+    for (size_t i = 0; i < options.limit; ++i) {
+      const size_t loop = options.all_loops ? (CurrentLoopIndex() + i) % loops : kCurrentLoop;
+      WEFT_RETURN_IF_ERROR(scope.Spawn({.name = "for-each", .loop = loop}, work, site));
+    }
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace weft::internal

@@ -1,0 +1,50 @@
+// A count of permits, given out strictly in order of arrival.
+//
+//   WEFT_RETURN_IF_ERROR(slots.Acquire());
+//   absl::Cleanup release = [&] { slots.Release(); };
+//
+// Threads: any. Fibers and plain threads may wait; loop callbacks may do the rest.
+// Lifetime: a waiter that it woke may destroy it at once.
+
+#ifndef WEFT_CORO_SEMAPHORE_H_
+#define WEFT_CORO_SEMAPHORE_H_
+
+#include <cstddef>
+#include <mutex>
+
+#include "absl/status/status.h"
+#include "weft/coro/internal/wait_queue.h"
+
+namespace weft {
+
+class Semaphore {
+ public:
+  explicit Semaphore(size_t permits) : available_(permits) {}
+
+  // Takes all `count` permits or, if cancelled, none. A large request holds up those behind it.
+  absl::Status Acquire(size_t count = 1) { return Acquire(count, "semaphore"); }
+  // Fails if there are too few, or if anyone is waiting.
+  [[nodiscard]] bool TryAcquire(size_t count = 1);
+  void Release(size_t count = 1);
+
+  size_t available() const;
+
+ private:
+  friend class Mutex;
+
+  struct Request : internal::QueuedWait {
+    size_t count = 0;
+  };
+
+  absl::Status Acquire(size_t count, const char* waiting_for);
+  bool Take(size_t count);
+  void Grant(internal::Wakeups& wakeups);
+
+  mutable std::mutex mutex_;
+  size_t available_;
+  List<internal::QueuedWait> requests_;
+};
+
+}  // namespace weft
+
+#endif  // WEFT_CORO_SEMAPHORE_H_

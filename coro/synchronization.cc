@@ -1,0 +1,141 @@
+// Event, Semaphore, Mutex and ConditionVariable.
+
+#include <optional>
+
+#include "weft/coro/cancel.h"
+#include "weft/coro/event.h"
+#include "weft/coro/fiber.h"
+#include "weft/coro/mutex.h"
+#include "weft/coro/semaphore.h"
+
+namespace weft {
+
+using internal::BeginWait;
+using internal::QueuedWait;
+using internal::Wakeups;
+
+void Event::Set() {
+  Wakeups wakeups;
+  const std::lock_guard lock(mutex_);
+  set_ = true;
+  wakeups.ClaimAll(waits_);
+}
+
+void Event::Reset() {
+  const std::lock_guard lock(mutex_);
+  set_ = false;
+}
+
+bool Event::is_set() const {
+  const std::lock_guard lock(mutex_);
+  return set_;
+}
+
+absl::Status Event::Wait() {
+  WEFT_RETURN_IF_ERROR(BeginWait());
+  QueuedWait wait;
+  internal::Lock lock(mutex_);
+  return set_ ? absl::OkStatus() : WaitIn(waits_, wait, lock, "event");
+}
+
+absl::Status Semaphore::Acquire(size_t count, const char* waiting_for) {
+  WEFT_RETURN_IF_ERROR(BeginWait());
+  Request request;
+  request.count = count;
+  Wakeups wakeups;
+  internal::Lock lock(mutex_);
+  if (Take(count)) return absl::OkStatus();
+  absl::Status status = WaitIn(requests_, request, lock, waiting_for);
+  if (!status.ok()) Grant(wakeups);  // It may have held up smaller requests.
+  return status;
+}
+
+bool Semaphore::TryAcquire(size_t count) {
+  const std::lock_guard lock(mutex_);
+  return Take(count);
+}
+
+void Semaphore::Release(size_t count) {
+  Wakeups wakeups;
+  const std::lock_guard lock(mutex_);
+  WEFT_REQUIRE(!__builtin_add_overflow(available_, count, &available_), "a semaphore overflowed");
+  Grant(wakeups);
+}
+
+size_t Semaphore::available() const {
+  const std::lock_guard lock(mutex_);
+  return available_;
+}
+
+bool Semaphore::Take(size_t count) {
+  if (!requests_.empty() || available_ < count) return false;
+  available_ -= count;
+  return true;
+}
+
+void Semaphore::Grant(Wakeups& wakeups) {
+  while (auto* request = static_cast<Request*>(requests_.front())) {
+    if (request->count > available_) return;
+    if (wakeups.Claim(*request)) available_ -= request->count;
+  }
+}
+
+namespace {
+
+const void* Caller() { return InFiber() ? internal::current_fiber : __builtin_thread_pointer(); }
+
+}  // namespace
+
+void Mutex::Lock() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+  WEFT_REQUIRE(owner_.load(std::memory_order_relaxed) != Caller(),
+               "a mutex cannot be locked twice");
+  std::optional<Shield> shield;
+  if (InFiber()) shield.emplace();
+  permit_.Acquire(1, "mutex").IgnoreError();
+  owner_.store(Caller(), std::memory_order_relaxed);
+}
+
+bool Mutex::TryLock() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+  if (!permit_.TryAcquire()) return false;
+  owner_.store(Caller(), std::memory_order_relaxed);
+  return true;
+}
+
+void Mutex::Unlock() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+  AssertHeld();
+  owner_.store(nullptr, std::memory_order_relaxed);
+  permit_.Release();
+}
+
+void Mutex::AssertHeld() const {
+  WEFT_REQUIRE(owner_.load(std::memory_order_relaxed) == Caller(),
+               "the caller must hold this mutex");
+}
+
+absl::Status ConditionVariable::Wait(Mutex& mutex) {
+  WEFT_RETURN_IF_ERROR(BeginWait());
+  absl::Status status;
+  {
+    QueuedWait wait;
+    // Taken before `mutex` is released, so that no notification can fall in between.
+    internal::Lock lock(mutex_);
+    mutex.Unlock();
+    status = WaitIn(waits_, wait, lock, "condition variable");
+  }
+  mutex.Lock();
+  return status;
+}
+
+void ConditionVariable::NotifyOne() {
+  Wakeups wakeups;
+  const std::lock_guard lock(mutex_);
+  wakeups.ClaimFirst(waits_);
+}
+
+void ConditionVariable::NotifyAll() {
+  Wakeups wakeups;
+  const std::lock_guard lock(mutex_);
+  wakeups.ClaimAll(waits_);
+}
+
+}  // namespace weft
