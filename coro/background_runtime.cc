@@ -21,7 +21,7 @@ absl::StatusOr<std::unique_ptr<BackgroundRuntime>> BackgroundRuntime::Start(
   std::unique_ptr<BackgroundRuntime> self(new BackgroundRuntime);
   std::promise<absl::StatusOr<Scope*>> promise;
   std::future<absl::StatusOr<Scope*>> started = promise.get_future();
-  auto run = [options, promise = std::move(promise)]() mutable {
+  auto run = [options, &ended = self->ended_, promise = std::move(promise)]() mutable {
     pthread_setname_np(pthread_self(), "weft-loop-0");
     const absl::Status status = Runtime::Run(options, [&] {
       return WithScope([&](Scope& scope) {
@@ -30,6 +30,7 @@ absl::StatusOr<std::unique_ptr<BackgroundRuntime>> BackgroundRuntime::Start(
       });
     });
     if (!status.ok()) promise.set_value(status);  // Its fibers never fail, so it did not start.
+    ended.Set();
   };
   try {
     self->thread_ = std::thread(std::move(run));
@@ -37,6 +38,7 @@ absl::StatusOr<std::unique_ptr<BackgroundRuntime>> BackgroundRuntime::Start(
     return ErrnoStatus(error.code().value(), "starting a loop's thread");
   }
   WEFT_ASSIGN_OR_RETURN(self->scope_, started.get());
+  self->was_started_ = true;
   const Runtime& runtime = self->scope_->runtime();
   for (size_t index = 0; index < runtime.loop_count(); ++index)
     self->loops_.push_back(&runtime.loop(index));
@@ -53,7 +55,8 @@ absl::Status BackgroundRuntime::SpawnInScope(F function, const SpawnOptions& opt
 
 absl::Status BackgroundRuntime::Await(absl::FunctionRef<absl::Status()> function,
                                       const SpawnOptions& options, std::source_location site) {
-  WEFT_RETURN_IF_ERROR(internal::BeginWait());
+  const internal::WaitingCall waiting;
+  WEFT_RETURN_IF_ERROR(waiting.status());
   const CancelHandle cancel;
   Waiter waiter("a call into a runtime");
   Outcome outcome;
@@ -90,6 +93,10 @@ void BackgroundRuntime::Stop() {
     WEFT_REQUIRE(std::ranges::find(loops_, Loop::Current()) == loops_.end(),
                  "a runtime cannot be stopped from one of its own loops");
     if (scope_ != nullptr) std::exchange(scope_, nullptr)->Cancel();
+  }
+  if (InFiber() && was_started_) {  // This runtime's fibers may need the caller's loop to end.
+    const Shield shield;
+    ended_.Wait().IgnoreError();
   }
   const std::lock_guard joining(join_mutex_);
   if (thread_.joinable()) thread_.join();

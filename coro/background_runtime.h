@@ -23,6 +23,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "weft/coro/event.h"
 #include "weft/coro/internal/closure.h"
 #include "weft/coro/internal/results.h"
 #include "weft/coro/runtime.h"
@@ -59,7 +60,7 @@ class BackgroundRuntime {
         options, site);
   }
 
-  // Cancels every fiber, waits for them, and ends the threads. It blocks the calling thread, so it
+  // Cancels every fiber, waits for them, and ends the threads. It ignores cancellation, and
   // cannot be called from this runtime's own fibers, callbacks or pool jobs.
   void Stop();
 
@@ -76,6 +77,8 @@ class BackgroundRuntime {
   std::mutex mutex_;
   Scope* scope_ = nullptr;  // Null once Stop has begun.
   std::vector<const Loop*> loops_;
+  bool was_started_ = false;
+  Event ended_;
   std::mutex join_mutex_;
   std::thread thread_;
 };

@@ -11,7 +11,7 @@
 //
 // Threads: any. Fibers and plain threads may wait; loop callbacks may try and close. Values are
 // moved under a lock, so moving one must be quick and must not wait.
-// Lifetime: it outlives every call on it. A waiter that it woke may destroy it at once.
+// Lifetime: it outlives every wait on it. The last waiter may destroy it as soon as it is woken.
 
 #ifndef WEFT_CORO_CHANNEL_H_
 #define WEFT_CORO_CHANNEL_H_

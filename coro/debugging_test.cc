@@ -35,7 +35,7 @@ using testing::RunInFiber;
 WEFT_FIBER_SUITE(DebuggingTest);
 
 // Any number of backtrace lines, and the start of one more.
-const std::string kFrames = "\n( +(\\| )?0x[^\n]*\n)*[^\n]*";
+const std::string kFrames = "\n( +(\\| )?(0x|.the last)[^\n]*\n)*[^\n]*";
 
 void ParksInAnEvent(Event& event) { event.Wait().IgnoreError(); }
 

@@ -1,7 +1,7 @@
 // A flag that can be waited for.
 //
 // Threads: any. Fibers and plain threads may wait; loop callbacks may do the rest.
-// Lifetime: a waiter that it woke may destroy it at once.
+// Lifetime: it outlives every wait on it. The last waiter may destroy it as soon as it is woken.
 
 #ifndef WEFT_CORO_EVENT_H_
 #define WEFT_CORO_EVENT_H_

@@ -18,7 +18,6 @@
 #include <source_location>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "weft/coro/cancel.h"
@@ -62,13 +61,17 @@ class Future {
 
   struct State {
     template <typename F>
-    absl::Status Run(F& function) {
-      const absl::Cleanup finish = [this] { done.Set(); };
-      const CancelOn block(cancel);
-      Result outcome = internal::Call(function);
-      const absl::Status status = internal::StatusIn(outcome);
-      result = std::move(outcome);
-      return cancel.cancelled() && absl::IsCancelled(status) ? absl::OkStatus() : status;
+    absl::Status Run(Scope& scope, F& stored) {
+      internal::Outcome outcome = internal::Outcome::Of([&] {
+        const CancelOn block(cancel);
+        F function = std::move(stored);  // So that its captures are gone before Join returns.
+        result = internal::Call(function);
+        return absl::Status(internal::StatusIn(result));
+      });
+      // Before the joiner can fail the scope with the status that stands in for it.
+      if (outcome.exception) internal::FailScope(scope, outcome.exception);
+      done.Set();
+      return cancel.cancelled() && absl::IsCancelled(outcome.status) ? absl::OkStatus() : outcome.status;
     }
 
     CancelHandle cancel;
@@ -88,8 +91,8 @@ absl::StatusOr<Future<internal::ResultOf<F>>> SpawnTask(Scope& scope, F function
   Future<internal::ResultOf<F>> future;
   WEFT_RETURN_IF_ERROR(scope.Spawn(
       options,
-      [state = future.state_, function = std::move(function)]() mutable {
-        return state->Run(function);
+      [&scope, state = future.state_, function = std::move(function)]() mutable {
+        return state->Run(scope, function);
       },
       site));
   return future;

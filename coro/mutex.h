@@ -7,6 +7,7 @@
 //   weft::MutexLock lock(mutex_);
 //
 // Threads: any. Fibers and plain threads may wait; loop callbacks may try and notify.
+// Lifetime: each outlives every wait on it.
 
 #ifndef WEFT_CORO_MUTEX_H_
 #define WEFT_CORO_MUTEX_H_

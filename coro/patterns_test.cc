@@ -60,9 +60,9 @@ WEFT_FIBER_TEST(PatternsTest, ATasksFailureReachesItsJoinerAndItsScope) {
             }),
             failure);
   auto throws = [](Scope& scope) {
-    EXPECT_TRUE(absl::IsAborted(SpawnTask(scope, [] { throw std::range_error(""); })->Join()));
+    return SpawnTask(scope, [] { throw std::range_error(""); }, {.loop = 1})->Join();
   };
-  EXPECT_THROW(WithScope(throws).IgnoreError(), std::range_error);
+  for (int i = 0; i < 100; ++i) EXPECT_THROW(WithScope(throws).IgnoreError(), std::range_error);
 }
 
 WEFT_FIBER_TEST(PatternsTest, AServiceOutlastsItsCancelledBody) {
@@ -174,7 +174,7 @@ WEFT_FIBER_TEST(PatternsTest, PollWaitsOnManyDescriptorsAndLeavesNothing) {
     for (const size_t i : {3, 20}) EXPECT_EQ(write(pipes[i].write_end.fd(), "x", 1), 1);
   };
   EXPECT_OK(All([&] { EXPECT_EQ(*Poll(entries), 2U); }, write_two));
-  entries[0].fd = 999'999;
+  entries[0].fd = UniqueFd(dup(0)).get();  // Closed, and the next number to be given out.
   EXPECT_EQ(*Poll(entries), 3U);
   for (size_t i = 0; i < entries.size(); ++i) {
     EXPECT_EQ(entries[i].revents, i == 0 ? POLLNVAL : i == 4 || i == 21 ? POLLIN : 0) << i;

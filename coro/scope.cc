@@ -116,6 +116,10 @@ void Scope::Fail(Outcome outcome, bool was_cancelled) {
   if (!outcome.ok()) outcome.Log();
 }
 
+void internal::FailScope(Scope& scope, std::exception_ptr exception) {
+  scope.Fail({.exception = std::move(exception)}, false);
+}
+
 void Scope::Cancel() {
   Lock lock(mutex_);
   cancel_requested_ = true;

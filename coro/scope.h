@@ -18,6 +18,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <exception>
 #include <limits>
 #include <memory>
 #include <mutex>
@@ -36,6 +37,11 @@ namespace weft {
 
 class Runtime;
 class Waiter;
+
+namespace internal {
+// As if the calling child had ended by throwing this.
+void FailScope(Scope& scope, std::exception_ptr exception);
+}  // namespace internal
 
 // The spawner's loop. Outside the scope's Runtime, the scope's own.
 inline constexpr size_t kCurrentLoop = std::numeric_limits<size_t>::max();
@@ -77,6 +83,7 @@ class Scope final : private internal::FiberOwner {
   template <typename Body>
   friend absl::Status WithScope(Body&& body);
   friend void internal::Cancel(internal::Fiber&, internal::CancelBlock&, internal::CancelReason);
+  friend void internal::FailScope(Scope&, std::exception_ptr);
   using Lock = std::unique_lock<std::mutex>;
   using Children = List<internal::Fiber, internal::SiblingTag>;
 

@@ -4,7 +4,7 @@
 //   absl::Cleanup release = [&] { slots.Release(); };
 //
 // Threads: any. Fibers and plain threads may wait; loop callbacks may do the rest.
-// Lifetime: a waiter that it woke may destroy it at once.
+// Lifetime: it outlives every wait on it. The last waiter may destroy it as soon as it is woken.
 
 #ifndef WEFT_CORO_SEMAPHORE_H_
 #define WEFT_CORO_SEMAPHORE_H_

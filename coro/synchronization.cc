@@ -10,7 +10,7 @@
 
 namespace weft {
 
-using internal::BeginWait;
+using internal::WaitingCall;
 using internal::QueuedWait;
 using internal::Wakeups;
 
@@ -32,14 +32,16 @@ bool Event::is_set() const {
 }
 
 absl::Status Event::Wait() {
-  WEFT_RETURN_IF_ERROR(BeginWait());
+  const WaitingCall waiting;
+  WEFT_RETURN_IF_ERROR(waiting.status());
   QueuedWait wait;
   internal::Lock lock(mutex_);
   return set_ ? absl::OkStatus() : WaitIn(waits_, wait, lock, "event");
 }
 
 absl::Status Semaphore::Acquire(size_t count, const char* waiting_for) {
-  WEFT_RETURN_IF_ERROR(BeginWait());
+  const WaitingCall waiting;
+  WEFT_RETURN_IF_ERROR(waiting.status());
   Request request;
   request.count = count;
   Wakeups wakeups;
@@ -113,7 +115,8 @@ void Mutex::AssertHeld() const {
 }
 
 absl::Status ConditionVariable::Wait(Mutex& mutex) {
-  WEFT_RETURN_IF_ERROR(BeginWait());
+  const WaitingCall waiting;
+  WEFT_RETURN_IF_ERROR(waiting.status());
   absl::Status status;
   {
     QueuedWait wait;

@@ -149,6 +149,19 @@ WEFT_FIBER_TEST(SynchronizationTest, AnEventWakesEveryoneAndCanBeReset) {
   EXPECT_EQ(ErrnoIn(event.Wait()), ETIMEDOUT);
 }
 
+WEFT_FIBER_TEST(SynchronizationTest, ASpentBudgetDoesNotLoseAWaiterItsPlace) {
+  Semaphore plenty(100'000);
+  for (int spent = 0; spent < 140; ++spent) {
+    Event ready, pulse;
+    auto wait = [&] {
+      for (int i = 0; i < spent; ++i) plenty.Acquire().IgnoreError();
+      ready.Set();
+      return pulse.Wait();
+    };
+    EXPECT_OK(All([&] { ready.Wait().IgnoreError(), pulse.Set(), pulse.Reset(); }, wait));
+  }
+}
+
 WEFT_FIBER_TEST(SynchronizationTest, OneFiberWakesThousandsWithoutYielding) {
   constexpr int kWaiters = testing::kSanitized ? 500 : 20'000;
   Event event;

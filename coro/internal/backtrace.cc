@@ -1,5 +1,6 @@
 #include "weft/coro/internal/backtrace.h"
 
+#include <poll.h>
 #include <unistd.h>
 #include <unwind.h>
 
@@ -65,6 +66,9 @@ std::string_view DescribeFrame(void* address, std::span<char> buffer) {
 }
 
 void PrintRaw(std::string_view text) {
+  // A reader that is gone would raise SIGPIPE, and one that is behind would add to the stall.
+  pollfd out{.fd = STDERR_FILENO, .events = POLLOUT};
+  if (poll(&out, 1, 100) != 1 || out.revents != POLLOUT) return;
   std::ignore = write(STDERR_FILENO, text.data(), text.size());
 }
 

@@ -46,7 +46,8 @@ class ChannelCore::AllLocked {
 
 absl::StatusOr<size_t> ChannelCore::Select(std::span<Offer* const> offers,
                                            std::span<ChannelCore*> scratch) {
-  WEFT_RETURN_IF_ERROR(BeginWait());
+  const WaitingCall waiting;
+  WEFT_RETURN_IF_ERROR(waiting.status());
   Waiter waiter("select");
   std::optional<size_t> chosen;
   {
@@ -91,7 +92,8 @@ std::optional<size_t> ChannelCore::AttemptAny(std::span<Offer* const> offers, Wa
 }
 
 absl::Status ChannelCore::Complete(Offer& offer) {
-  WEFT_RETURN_IF_ERROR(BeginWait());
+  const WaitingCall waiting;
+  WEFT_RETURN_IF_ERROR(waiting.status());
   Wakeups wakeups;
   Lock lock(mutex_);
   if (!Attempt(offer, wakeups)) {

@@ -140,7 +140,7 @@ void Scheduler::RunPhase() {
   phase_start_ = loop_.Now();
   end_of_slice_ = phase_start_ + kSlice;
   debugger_.SetThread();
-  if (watch_) watch_->NoteActivity();
+  if (watch_) watch_->NoteActivity(switches_.get());
 
   // First everyone who is ready now. Then more, in grants that grow while fibers prove quick.
   switches_left_ = ready_count_;

@@ -19,6 +19,7 @@ namespace {
 
 // Ignored by default, passed on quietly by debuggers, and of almost no other use.
 constexpr int kStallSignal = SIGURG;
+constexpr size_t kMinSignalStack = size_t{32} << 10;
 
 void OnFault(int signal, siginfo_t* info, void* context);
 
@@ -48,10 +49,9 @@ ThreadWatch::ThreadWatch(Scheduler& scheduler)
 }
 
 absl::Status ThreadWatch::Start() {
-  // The program's own alternate stack, or ASan's, stays.
-  stack_t existing;
-  sigaltstack(nullptr, &existing);
-  if ((existing.ss_flags & SS_DISABLE) != 0) {
+  // The program's own alternate stack stays, if a report fits on it. So does ASan's.
+  sigaltstack(nullptr, &previous_stack_);
+  if ((previous_stack_.ss_flags & SS_DISABLE) != 0 || previous_stack_.ss_size < kMinSignalStack) {
     WEFT_ASSIGN_OR_RETURN(signal_stack_, scheduler_.stack_pool().Acquire(kDefaultStackSize));
     const stack_t own{.ss_sp = signal_stack_->memory.data(),
                       .ss_size = signal_stack_->memory.size()};
@@ -86,8 +86,7 @@ ThreadWatch::~ThreadWatch() {
   if (signal_stack_) {
     stack_t current;
     sigaltstack(nullptr, &current);
-    const stack_t none{.ss_flags = SS_DISABLE};
-    if (current.ss_sp == signal_stack_->memory.data()) sigaltstack(&none, nullptr);
+    if (current.ss_sp == signal_stack_->memory.data()) sigaltstack(&previous_stack_, nullptr);
     scheduler_.stack_pool().Release(*signal_stack_);
   }
   fault_signal.Release();
@@ -112,7 +111,7 @@ void ThreadWatch::OnStallSignal(int, siginfo_t* info, void* context) {
   const int saved_errno = errno;
   if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &stall_signal) {
     stall_signal.Forward(info, context);
-  } else if (current_watch != nullptr && current_fiber != nullptr) {
+  } else if (current_watch != nullptr) {
     current_watch->ReportStall();
   }
   errno = saved_errno;
@@ -121,6 +120,7 @@ void ThreadWatch::OnStallSignal(int, siginfo_t* info, void* context) {
 void ThreadWatch::ReportStall() const {
   // Less, if the time went elsewhere: the process was stopped, or a callback was slow.
   const absl::Duration held = scheduler_.loop().Now() - scheduler_.phase_start();
+  if (current_fiber == nullptr) return SetStallTimer(threshold_);
   if (held < threshold_) return SetStallTimer(threshold_ - held);
   scheduler_.CountStall();
   char fiber[400];
@@ -129,6 +129,10 @@ void ThreadWatch::ReportStall() const {
       line, sizeof line, "weft: loop %d has been held for %d ms, and is running fiber %s\n",
       scheduler_.index(), absl::ToInt64Milliseconds(held), current_fiber->identity.Describe(fiber));
   PrintRaw(line);
+  if (const uint64_t runs = scheduler_.stats().switches - switches_before_; runs > 1) {
+    absl::SNPrintF(line, sizeof line, "    (the last of %d to run in that time)\n", runs);
+    PrintRaw(line);
+  }
   PrintRaw(Backtrace::Here(/*in_signal_handler=*/true));
 }
 

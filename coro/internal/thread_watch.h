@@ -10,6 +10,7 @@
 #define WEFT_CORO_INTERNAL_THREAD_WATCH_H_
 
 #include <csignal>
+#include <cstdint>
 #include <ctime>
 #include <optional>
 
@@ -30,7 +31,8 @@ class ThreadWatch {
   absl::Status Start();
 
   // Called whenever fibers are about to run.
-  void NoteActivity() {
+  void NoteActivity(uint64_t switches) {
+    switches_before_ = switches;
     active_ = true;
     if (stall_timer_ && !heartbeat_.active()) Beat();
   }
@@ -49,6 +51,8 @@ class ThreadWatch {
   Scheduler& scheduler_;
   const absl::Duration threshold_;
   std::optional<Stack> signal_stack_;
+  stack_t previous_stack_{};
+  uint64_t switches_before_ = 0;  // Before this phase.
   std::optional<timer_t> stall_timer_;
   Timer heartbeat_;
   bool active_ = false;  // Since the last beat.

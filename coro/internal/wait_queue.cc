@@ -4,11 +4,12 @@
 
 namespace weft::internal {
 
-absl::Status BeginWait() {
-  if (current_fiber != nullptr) return StatusOf(Checkpoint(*current_fiber));
-  WEFT_REQUIRE(Loop::Current() == nullptr,
-               "a loop callback cannot wait; use a fiber, or a Try call");
-  return absl::OkStatus();
+WaitingCall::WaitingCall() {
+  WEFT_REQUIRE(fiber_ != nullptr || Loop::Current() == nullptr, "a loop callback cannot wait; use a fiber, or a Try call");
+}
+
+WaitingCall::~WaitingCall() {
+  if (fiber_ != nullptr) fiber_->scheduler.Spend(*fiber_);
 }
 
 absl::Status WaitIn(List<QueuedWait>& queue, QueuedWait& wait, Lock& lock,

@@ -54,8 +54,20 @@ class Wakeups {
   List<QueuedWait> claimed_;
 };
 
-// Begins a call that a fiber or a plain thread may wait in. Fails if the fiber is cancelled.
-absl::Status BeginWait();
+// Covers a call that a fiber or a plain thread may wait in. Declare it first. It spends from the
+// fiber's budget at the end, since yielding before joining a queue would lose the caller its place.
+class WaitingCall {
+ public:
+  WaitingCall();
+  WaitingCall(const WaitingCall&) = delete;
+  ~WaitingCall();
+
+  // Not OK if the fiber is cancelled.
+  absl::Status status() const { return fiber_ == nullptr ? absl::OkStatus() : StatusOf(fiber_->cancel_reason()); }
+
+ private:
+  Fiber* const fiber_ = current_fiber;
+};
 
 // Joins `queue`, unlocks, and waits. If cancelled, it has left the queue and holds the lock again.
 absl::Status WaitIn(List<QueuedWait>& queue, QueuedWait& wait, Lock& lock, const char* waiting_for);

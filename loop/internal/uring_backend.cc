@@ -158,11 +158,14 @@ class UringBackend final : public KernelBackend {
     return error;
   }
 
-  void ArmBell() {
-    const bool submitted = CatchUp() && Enter() >= 0;
+  // Returns what entering the ring did.
+  int ArmBell() {
+    const bool caught_up = CatchUp();
+    const int result = Enter();
     Clear(outside_->bell.get());
-    if (!submitted || io_uring_cq_ready(&ring_) > 0 || KernelHasMore())
+    if (!caught_up || result < 0 || io_uring_cq_ready(&ring_) > 0 || KernelHasMore())
       eventfd_write(outside_->bell.get(), 1);
+    return result;
   }
 
   // Makes the entries that there was no room for. Returns whether none is left.
@@ -187,12 +190,12 @@ class UringBackend final : public KernelBackend {
       timeout = {.tv_sec = nanos / 1'000'000'000, .tv_nsec = nanos % 1'000'000'000};
     }
     if (outside_) {
-      ArmBell();
+      const int result = ArmBell();
       pollfd set{.fd = outside_->set.fd(), .events = POLLIN};
       const timespec limit{.tv_sec = timeout.tv_sec, .tv_nsec = timeout.tv_nsec};
       ppoll(&set, 1, deadline == Instant::Never() ? nullptr : &limit, nullptr);
       Clear(wake_fd());
-      return 0;
+      return result;
     }
     io_uring_cqe* first = nullptr;
     return io_uring_submit_and_wait_timeout(

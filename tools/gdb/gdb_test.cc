@@ -1,7 +1,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <string>
@@ -21,16 +20,14 @@ using ::testing::ContainsRegex;
 class GdbTest : public ::testing::Test {
  protected:
   void SetUp() override {
-    if (Shell("$GDB -nx -batch -ex 'python print(6 * 7)'") != "42\n")
-      GTEST_SKIP() << "no gdb with Python";
+    if (!Shell("gdb -nx -batch -ex 'python print(6 * 7)'").ends_with("42\n")) GTEST_SKIP() << "no gdb with Python";
   }
 
-  // In a scratch directory. The pinned environment names its own gdb in WEFT_GDB.
+  // In a scratch directory.
   std::string Shell(const std::string& script) {
-    const char* const gdb = std::getenv("WEFT_GDB");
     const std::string here = std::filesystem::current_path();
     Program shell({"/bin/sh", "-c", "cd \"$SCRATCH\" && " + script},
-                  {"GDB=" + std::string(gdb != nullptr ? gdb : "gdb"), "SCRATCH=" + scratch_.path(),
+                  {"HOME=" + scratch_.path(), "SCRATCH=" + scratch_.path(),
                    "STUCK=" + here + "/tools/gdb/stuck", "SCRIPT=" + here + "/tools/gdb/weft.py"});
     std::string output = shell.ReadRest();
     shell.Wait();
@@ -39,7 +36,7 @@ class GdbTest : public ::testing::Test {
 
   void ExpectEveryFiber(const std::string& before, const std::string& core = "") {
     const std::string output = Shell(
-        "$GDB -nx -batch -x \"$SCRIPT\" " + before +
+        "gdb -nx -batch -x \"$SCRIPT\" " + before +
         " -ex 'weft fibers' -ex 'weft bt' -ex 'echo ONE\\n' -ex 'weft bt sleeper' \"$STUCK\" " +
         core);
     const std::string frames = "\n( +\\| [^\n]*\n)*[^\n]*";
@@ -73,7 +70,7 @@ TEST_F(GdbTest, ShowsACoreFromTheKernel) {
 TEST_F(GdbTest, ShowsACoreFromGcoreWhereGuardsAreMappings) {
   std::thread([&] {
     FailSystemCall(SYS_madvise, EINVAL);
-    Shell("$GDB -nx -batch -ex run -ex 'gcore core' \"$STUCK\"");
+    Shell("gdb -nx -batch -ex run -ex 'gcore core' \"$STUCK\"");
   }).join();
   ExpectEveryFiber("", "core");
 }
