@@ -5,6 +5,9 @@
 #if defined(ABSL_HAVE_ADDRESS_SANITIZER)
 #include <sanitizer/asan_interface.h>
 #include <sanitizer/lsan_interface.h>
+
+#include <algorithm>
+#include <bit>
 #elif defined(ABSL_HAVE_THREAD_SANITIZER)
 #include <sanitizer/tsan_interface.h>
 
@@ -52,7 +55,22 @@ WEFT_UNINSTRUMENTED void Context::Start(void* self) {
 
 #if defined(ABSL_HAVE_ADDRESS_SANITIZER)
 
+namespace {
+
+// To catch use after return, ASan keeps locals on a fake stack, with 11 size classes that each have
+// room in proportion to the real stack. LSan scans only that of the context that is running.
+void SetScanned(const void*& scanned, const void* fake_stack, size_t real_size) {
+  if (scanned == fake_stack) return;
+  const size_t size = 11 * std::bit_ceil(std::clamp<size_t>(real_size, 1 << 16, 1 << 20));
+  if (scanned != nullptr) __lsan_unregister_root_region(scanned, size);
+  if (fake_stack != nullptr) __lsan_register_root_region(fake_stack, size);
+  scanned = fake_stack;
+}
+
+}  // namespace
+
 Context::~Context() {
+  SetScanned(scanned_fake_stack_, nullptr, stack_size_);
   if (stack_ == nullptr) return;
   if (entry_ == nullptr) {
     __lsan_unregister_root_region(stack_, stack_size_);
@@ -65,6 +83,7 @@ Context::~Context() {
 
 WEFT_UNINSTRUMENTED void Context::SanitizedSwitch(Context& next, bool ending) {
   next.came_from_ = this;
+  if (ending) SetScanned(scanned_fake_stack_, fake_stack_ = nullptr, stack_size_);
   __sanitizer_start_switch_fiber(ending ? nullptr : &fake_stack_, next.stack_, next.stack_size_);
   weft_context_switch(&stack_pointer_, next.stack_pointer_);
   Arrived();
@@ -76,6 +95,7 @@ WEFT_UNINSTRUMENTED void Context::Arrived() {
   __sanitizer_finish_switch_fiber(fake_stack_, &from.stack_, &from.stack_size_);
   // LSan scans only the stack that is running, which is no longer the thread's own.
   if (!known) __lsan_register_root_region(from.stack_, from.stack_size_);
+  SetScanned(from.scanned_fake_stack_, from.fake_stack_, from.stack_size_);
 }
 
 #elif defined(ABSL_HAVE_THREAD_SANITIZER)

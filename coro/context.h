@@ -69,6 +69,7 @@ class Context {
   const void* stack_ = nullptr;
   size_t stack_size_ = 0;
   void* fake_stack_ = nullptr;
+  const void* scanned_fake_stack_ = nullptr;
   Context* came_from_ = nullptr;
 #elif defined(ABSL_HAVE_THREAD_SANITIZER)
   void* tsan_fiber_ = nullptr;
