@@ -1,6 +1,7 @@
 // Shows what every fiber of the runtime is doing. docs/debugging.md has an example.
 //
-// Threads: fibers only. From a plain thread, use BackgroundRuntime::Call on a loop that is not stuck.
+// Threads: fibers only. From a plain thread, use BackgroundRuntime::Call on a loop that is not
+// stuck.
 
 #ifndef WEFT_CORO_DUMP_H_
 #define WEFT_CORO_DUMP_H_

@@ -71,7 +71,8 @@ class Future {
       // Before the joiner can fail the scope with the status that stands in for it.
       if (outcome.exception) internal::FailScope(scope, outcome.exception);
       done.Set();
-      return cancel.cancelled() && absl::IsCancelled(outcome.status) ? absl::OkStatus() : outcome.status;
+      return cancel.cancelled() && absl::IsCancelled(outcome.status) ? absl::OkStatus()
+                                                                     : outcome.status;
     }
 
     CancelHandle cancel;

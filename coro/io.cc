@@ -19,12 +19,14 @@ const char* Describe(IoRequest::Kind kind) {
       return "process";
     case IoRequest::Kind::kRead:
     case IoRequest::Kind::kReceive:
+    case IoRequest::Kind::kReceiveBatch:
       return "read";
     case IoRequest::Kind::kAccept:
       return "accept";
     case IoRequest::Kind::kWrite:
     case IoRequest::Kind::kWriteVector:
     case IoRequest::Kind::kSend:
+    case IoRequest::Kind::kSendBatch:
       return "write";
     case IoRequest::Kind::kConnect:
       return "connect";

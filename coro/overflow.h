@@ -10,8 +10,9 @@
 
 namespace weft {
 
-// For a SIGSEGV handler that replaces Weft's, by being installed while any runtime runs; give it SA_ONSTACK. If the
-// fault is in the guard of a fiber of this thread, prints the report and returns true.
+// For a SIGSEGV handler that replaces Weft's, by being installed while any runtime runs; give it
+// SA_ONSTACK. If the fault is in the guard of a fiber of this thread, prints the report and returns
+// true.
 bool ReportStackOverflow(const siginfo_t& info);
 
 }  // namespace weft

@@ -67,6 +67,19 @@ absl::Status Stream::WritePieces(absl::Span<const std::string_view> pieces) {
   }
 }
 
+absl::StatusOr<size_t> Stream::WriteSome(std::string_view bytes) {
+  WEFT_REQUIRE(!writing_, "one reader and one writer may wait on a stream at a time");
+  if (calls_.closed()) return PendingCalls::ClosedError("write");
+  if (aborted_) return AbortedError();
+  if (bytes.empty()) return 0;
+  const PendingCalls::Call call(calls_);
+  writing_ = true;
+  const absl::Cleanup done = [this] { writing_ = false; };
+  absl::StatusOr<size_t> written = DoWrite(bytes, {});
+  if (!written.ok() && !internal::IsCancellation(written.status())) Abort();
+  return written;
+}
+
 absl::Status Stream::CloseWrite() {
   WEFT_REQUIRE(!writing_, "one reader and one writer may wait on a stream at a time");
   if (calls_.closed()) return PendingCalls::ClosedError("shutdown");

@@ -38,6 +38,10 @@ class Stream {
   // The same for several pieces, in as few system calls as possible.
   absl::Status WritePieces(absl::Span<const std::string_view> pieces);
 
+  // Writes at least one byte, unless there is none, and returns how many. Unlike the two above, it
+  // can be cancelled without harm, provided that the next write begins with the same bytes.
+  absl::StatusOr<size_t> WriteSome(std::string_view bytes);
+
   // Half-closes: the peer reads the end of the stream, and reading still works.
   absl::Status CloseWrite();
 
@@ -53,6 +57,10 @@ class Stream {
   virtual size_t Undelivered() const { return 0; }
 
  protected:
+  // For a subclass's own waiting calls, so that Close ends those too.
+  PendingCalls& calls() { return calls_; }
+  bool aborted() const { return aborted_; }
+
   Stream() = default;
   Stream(Stream&&) noexcept = default;
   Stream& operator=(Stream&&) noexcept = default;

@@ -10,8 +10,8 @@
 
 namespace weft {
 
-using internal::WaitingCall;
 using internal::QueuedWait;
+using internal::WaitingCall;
 using internal::Wakeups;
 
 void Event::Set() {

@@ -1,6 +1,7 @@
 #include "weft/loop/host.h"
 
 #include <linux/sockios.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -41,6 +42,10 @@ class KernelHost final : public Host {
   size_t Undelivered(int fd) override {
     int bytes = 0;
     return ioctl(fd, SIOCOUTQ, &bytes) == 0 ? bytes : 0;
+  }
+  bool HasInput(int fd) override {
+    pollfd entry{.fd = fd, .events = POLLIN};
+    return poll(&entry, 1, 0) != 0;
   }
 
   absl::Time WallTime() override {

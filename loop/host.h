@@ -38,6 +38,8 @@ class Host {
   virtual Result<SocketAddress> PeerAddress(int fd) = 0;
   // The bytes written to a TCP socket that its peer has not acknowledged.
   virtual size_t Undelivered(int fd) = 0;
+  // Whether a read would finish at once: with bytes, the end of the stream or an error.
+  virtual bool HasInput(int fd) = 0;
 
   // The calendar time. Deadlines use Loop::Now() instead.
   virtual absl::Time WallTime() = 0;

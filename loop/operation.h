@@ -44,6 +44,21 @@ struct Envelope {
   bool truncated = false;
 };
 
+// One of a batch of datagrams.
+struct IncomingDatagram {
+  std::string_view bytes() const { return {buffer.data(), size}; }
+
+  std::span<char> buffer;  // The caller's. The rest is set on receiving.
+  size_t size = 0;
+  SocketAddress from;
+  bool truncated = false;
+};
+
+struct OutgoingDatagram {
+  std::string_view bytes;
+  SocketAddress to;  // Empty on a connected socket.
+};
+
 struct IoRequest {
   // Gives the number of bytes read, at least 1, or 0 at the end of the stream.
   static IoRequest Read(Descriptor& from, std::span<char> buffer) {
@@ -81,6 +96,20 @@ struct IoRequest {
     return request;
   }
 
+  // These move at least one datagram and at most 64, in one system call, and give how many.
+  static IoRequest ReceiveBatch(Descriptor& socket, std::span<IncomingDatagram> batch) {
+    return {.kind = Kind::kReceiveBatch,
+            .descriptor = &socket,
+            .data = batch.data(),
+            .size = batch.size()};
+  }
+  static IoRequest SendBatch(Descriptor& socket, std::span<const OutgoingDatagram> batch) {
+    return {.kind = Kind::kSendBatch,
+            .descriptor = &socket,
+            .data = const_cast<OutgoingDatagram*>(batch.data()),
+            .size = batch.size()};
+  }
+
   // Puts the next connection in `accepted`, and its address in `peer` unless that is null.
   static IoRequest Accept(Descriptor& listener, Descriptor& accepted,
                           SocketAddress* peer = nullptr) {
@@ -111,11 +140,13 @@ struct IoRequest {
   enum class Kind : uint8_t {
     kRead,
     kReceive,
+    kReceiveBatch,
     kAccept,
     kReap,  // `descriptor` is a pidfd, and `data` a siginfo_t.
     kWrite,
     kWriteVector,
     kSend,
+    kSendBatch,
     kConnect,
     kPoll,
     kClose,

@@ -11,12 +11,14 @@ weft_library(
     deps = [
         "//coro",
         "//loop",
+        "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/log:absl_log",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/time",
+        "@abseil-cpp//absl/types:span",
     ],
 )
 
@@ -30,5 +32,8 @@ weft_test(
         "//coro/testing:each_backend",
         "//loop",
         "//loop/testing",
+        "//net/tls",
+        "//net/tls:certificates",
+        "//threadpool",
     ],
 )

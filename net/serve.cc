@@ -12,6 +12,7 @@
 #include "weft/coro/fiber_local.h"
 #include "weft/coro/runtime.h"
 #include "weft/coro/scope.h"
+#include "weft/coro/semaphore.h"
 #include "weft/coro/status.h"
 #include "weft/loop/timer.h"
 
@@ -38,14 +39,16 @@ void Report(const ServeOptions* options, const absl::Status& error) {
   ABSL_LOG(WARNING) << EscapeForLog(error.ToString(absl::StatusToStringMode::kWithNoExtraData));
 }
 
+template <typename Listener, typename Stream>
 class Server {
  public:
-  Server(absl::FunctionRef<absl::Status(TcpStream&)> handler, const ServeOptions& options)
+  Server(absl::FunctionRef<absl::Status(Stream&)> handler, const ServeOptions& options)
       : handler_(handler), options_(options), shards_(Runtime::Current().loop_count()) {
     for (Shard& shard : shards_) shard.options = &options;
   }
 
-  absl::Status Run(TcpListener& listener) {
+  absl::Status Run(Listener& listener) {
+    if (options_.max_connections == 0) return absl::InvalidArgumentError("max_connections is 0");
     absl::Status status;
     Timer grace;
     WEFT_RETURN_IF_ERROR(WithScope([&](Scope& scope) {
@@ -60,16 +63,18 @@ class Server {
   }
 
  private:
-  absl::Status AcceptUntilCancelled(TcpListener& listener, Scope& scope) {
+  absl::Status AcceptUntilCancelled(Listener& listener, Scope& scope) {
     absl::Duration pause = kFirstPause;
     Instant next_report;
     for (;;) {
-      absl::StatusOr<TcpStream> stream = listener.Accept();
+      if (!room_.Acquire().ok()) return absl::OkStatus();
+      absl::StatusOr<Stream> stream = listener.Accept();
       const absl::Status status = stream.ok() ? Spawn(scope, *std::move(stream)) : stream.status();
       if (status.ok()) {
         pause = kFirstPause;
         continue;
       }
+      room_.Release();
       if (!CheckCancelled().ok()) return absl::OkStatus();
       if (IsPermanent(status)) return status;
       if (Now() >= next_report) {
@@ -87,7 +92,7 @@ class Server {
     return error == EBADF || error == ECANCELED || absl::IsInvalidArgument(status);
   }
 
-  absl::Status Spawn(Scope& scope, TcpStream stream) {
+  absl::Status Spawn(Scope& scope, Stream stream) {
     const size_t loop = LeastBusyLoop();
     Shard& shard = shards_[loop];
     shard.connections.fetch_add(1, std::memory_order_relaxed);
@@ -96,6 +101,8 @@ class Server {
         scope.Spawn({.name = name, .loop = loop, .stack_size = options_.stack_size},
                     [this, &shard, stream = std::move(stream)]() mutable {
                       Handle(shard, stream);
+                      stream = {};
+                      room_.Release();
                       shard.connections.fetch_sub(1, std::memory_order_relaxed);
                     });
     if (!status.ok()) shard.connections.fetch_sub(1, std::memory_order_relaxed);
@@ -116,7 +123,7 @@ class Server {
     return best;
   }
 
-  void Handle(const Shard& shard, TcpStream& stream) {
+  void Handle(const Shard& shard, Stream& stream) {
     const Shield shield;
     const CancelOn stop(shard.stop);
     const auto binding = current_shard.Bind(&shard);
@@ -132,9 +139,10 @@ class Server {
     if (!absl::IsCancelled(status) || !shard.drain.cancelled()) Report(&options_, status);
   }
 
-  const absl::FunctionRef<absl::Status(TcpStream&)> handler_;
+  const absl::FunctionRef<absl::Status(Stream&)> handler_;
   const ServeOptions& options_;
   std::vector<Shard> shards_;
+  Semaphore room_{options_.max_connections};
   size_t next_loop_ = 0;
 };
 
@@ -142,7 +150,12 @@ class Server {
 
 absl::Status Serve(TcpListener& listener, absl::FunctionRef<absl::Status(TcpStream&)> handler,
                    const ServeOptions& options) {
-  return Server(handler, options).Run(listener);
+  return Server<TcpListener, TcpStream>(handler, options).Run(listener);
+}
+
+absl::Status Serve(UnixListener& listener, absl::FunctionRef<absl::Status(UnixStream&)> handler,
+                   const ServeOptions& options) {
+  return Server<UnixListener, UnixStream>(handler, options).Run(listener);
 }
 
 CancelOnDrain::CancelOnDrain() {

@@ -18,12 +18,15 @@
 #include "absl/time/time.h"
 #include "weft/coro/cancel.h"
 #include "weft/net/tcp.h"
+#include "weft/net/unix.h"
 
 namespace weft::net {
 
 struct ServeOptions {
   // How long handlers may go on once Serve is cancelled.
   absl::Duration grace_period = absl::Seconds(10);
+  // With this many open, further clients wait in the listener's backlog. At least 1.
+  size_t max_connections = 100'000;
   // For handlers' fibers. 0 means the Runtime's default.
   size_t stack_size = 0;
   // Is told of handlers' errors and exceptions, and of trouble accepting, but not of cancellations
@@ -40,6 +43,8 @@ struct ServeOptions {
 // grace period, and returns OK once all have ended. If the listener itself fails, Serve drains and
 // returns that error.
 absl::Status Serve(TcpListener& listener, absl::FunctionRef<absl::Status(TcpStream&)> handler,
+                   const ServeOptions& options = {});
+absl::Status Serve(UnixListener& listener, absl::FunctionRef<absl::Status(UnixStream&)> handler,
                    const ServeOptions& options = {});
 
 // Marks its block as idle: the waits in it are cancelled as soon as the enclosing Serve drains. Put

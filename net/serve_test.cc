@@ -163,5 +163,19 @@ TEST_P(ServeTest, PausesWithoutDescriptorsAndResumes) {
   EXPECT_EXIT(in_child(), ::testing::ExitedWithCode(0), "");
 }
 
+TEST_P(ServeTest, AtItsLimitClientsWaitForRoom) {
+  options_.max_connections = 2;
+  Run(SayLoopAndWait, [&] {
+    TcpStream first = Connect(), second = Connect(), third = Connect();
+    EXPECT_TRUE(ReadByte(first) != '\0' && ReadByte(second) != '\0');
+    {
+      const Timeout timeout(absl::Milliseconds(10));
+      EXPECT_EQ(ReadByte(third), '\0');
+    }
+    EXPECT_OK(first.Close());
+    EXPECT_NE(ReadByte(third), '\0');
+  });
+}
+
 }  // namespace
 }  // namespace weft::net

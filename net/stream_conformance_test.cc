@@ -12,8 +12,12 @@
 #include "weft/coro/combine.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/coro/testing/memory_stream.h"
+#include "weft/loop/pipe.h"
 #include "weft/loop/testing/process_state.h"
+#include "weft/net/buffered_stream.h"
 #include "weft/net/tcp.h"
+#include "weft/net/tls/certificates.h"
+#include "weft/net/unix.h"
 
 namespace weft::net {
 namespace {
@@ -33,16 +37,67 @@ Pair TcpPair() {
           std::make_unique<TcpStream>(*listener.Accept())};
 }
 
+Pair UnixPair() {
+  auto [near, far] = *UnixStream::Pair();
+  return {std::make_unique<UnixStream>(std::move(near)),
+          std::make_unique<UnixStream>(std::move(far))};
+}
+
+Pair PipePair() {
+  Pipe pipe = *OpenPipe();
+  return {std::make_unique<DescriptorStream>(std::move(pipe.write_end)),
+          std::make_unique<DescriptorStream>(std::move(pipe.read_end))};
+}
+
 Pair MemoryPair() { return testing::MemoryStreamPair(); }
+
+Pair TlsOver(const Pair& inner) {
+  static const tls::TestAuthority authority;
+  const auto server = *tls::ServerContext::Create({.identities = {authority.Issue("localhost")}});
+  const auto client = *tls::ClientContext::Create({.roots = authority.root()});
+  auto [near, far] = *All([&] { return client.Connect(*inner.first, "localhost"); },
+                          [&] { return server.Accept(*inner.second); });
+  return {std::make_unique<tls::Stream>(std::move(near)),
+          std::make_unique<tls::Stream>(std::move(far))};
+}
+
+Pair BufferedOver(const Pair& inner) {
+  const BufferOptions options{.write_buffer = 0};  // Held writes are tested apart.
+  return {std::make_unique<BufferedStream>(*inner.first, options),
+          std::make_unique<BufferedStream>(*inner.second, options)};
+}
+
+// What a test relies on, beyond `near` writing and `far` reading.
+enum Needs : unsigned { kOneWay = 0, kTwoWay = 1, kResets = 2, kNoAllocation = 4 };
+
+struct Kind {
+  const char* name;
+  unsigned has;
+  Pair (*make)();
+  Pair (*wrap)(const Pair&);
+};
+
+constexpr Kind kKinds[] = {
+    {"tcp", kTwoWay | kResets | kNoAllocation, TcpPair, nullptr},
+    {"unix", kTwoWay | kNoAllocation, UnixPair, nullptr},
+    {"pipe", kNoAllocation, PipePair, nullptr},
+    {"memory", kTwoWay | kResets | kNoAllocation, MemoryPair, nullptr},
+    {"tls", kTwoWay | kResets, TcpPair, TlsOver},
+    {"buffered", kTwoWay | kResets | kNoAllocation, TcpPair, BufferedOver},
+};
 
 class StreamTest : public testing::FiberTest {
  protected:
-  static void ForEachKind(const std::function<void(Stream& near, Stream& far)>& test) {
-    for (const auto& [name, make] : {std::pair{"tcp", TcpPair}, {"memory", MemoryPair}}) {
-      SCOPED_TRACE(name);
+  static void ForEachKind(unsigned needs,
+                          const std::function<void(Stream& near, Stream& far)>& test) {
+    for (const Kind& kind : kKinds) {
+      if ((kind.has & needs) != needs) continue;
+      SCOPED_TRACE(kind.name);
       testing::RunInFiber(
           [&] {
-            const Pair pair = make();
+            const Pair inner = kind.make();
+            const Pair outer = kind.wrap != nullptr ? kind.wrap(inner) : Pair();
+            const Pair& pair = kind.wrap != nullptr ? outer : inner;
             test(*pair.first, *pair.second);
           },
           Options());
@@ -60,7 +115,7 @@ TEST_P(StreamTest, CarriesBulkBothWaysAtOnceAndAcrossLoops) {
                  return stream.CloseWrite();
                });
   };
-  ForEachKind([&](Stream& near, Stream& far) {
+  ForEachKind(kTwoWay, [&](Stream& near, Stream& far) {
     EXPECT_OK(WithScope([&](Scope& scope) {
       EXPECT_OK(scope.Spawn({.loop = 1}, [&] { return exchange(far); }));
       return exchange(near);
@@ -75,7 +130,7 @@ TEST_P(StreamTest, WritesPiecesInOrder) {
     pieces.push_back(std::string_view(sent).substr(at, size));
     pieces.emplace_back();
   }
-  ForEachKind([&](Stream& near, Stream& far) {
+  ForEachKind(kOneWay, [&](Stream& near, Stream& far) {
     EXPECT_OK(All([&] { EXPECT_TRUE(*ReadToEnd(far) == sent); },
                   [&] {
                     EXPECT_OK(near.WritePieces(pieces));
@@ -86,7 +141,7 @@ TEST_P(StreamTest, WritesPiecesInOrder) {
 }
 
 TEST_P(StreamTest, HalfCloseLeavesTheOtherDirectionOpen) {
-  ForEachKind([](Stream& near, Stream& far) {
+  ForEachKind(kTwoWay, [](Stream& near, Stream& far) {
     EXPECT_OK(near.WriteAll("request"));
     EXPECT_OK(near.CloseWrite());
     EXPECT_EQ(*ReadToEnd(far), "request");
@@ -99,19 +154,19 @@ TEST_P(StreamTest, HalfCloseLeavesTheOtherDirectionOpen) {
 
 TEST_P(StreamTest, TimeoutsLoseNoBytes) {
   const std::string sent = testing::Pattern(400);
-  ForEachKind([&](Stream& near, Stream& far) {
+  ForEachKind(kOneWay, [&](Stream& near, Stream& far) {
     std::string received;
     EXPECT_OK(WithScope([&](Scope& scope) {
       EXPECT_OK(scope.Spawn({.loop = 1}, [&] {
         for (const char& byte : sent) {
-          EXPECT_OK(far.WriteAll({&byte, 1}));
+          EXPECT_OK(near.WriteAll({&byte, 1}));
           EXPECT_OK(Sleep(absl::Microseconds(40)));
         }
       }));
       std::array<char, 8> buffer;
       for (int round = 0; received.size() < sent.size(); ++round) {
         const Timeout timeout(absl::Microseconds(round % 100));
-        const absl::StatusOr<size_t> size = near.Read(buffer);
+        const absl::StatusOr<size_t> size = far.Read(buffer);
         if (size.ok()) received.append(buffer.data(), *size);
         ASSERT_TRUE(size.ok() || timeout.expired());
       }
@@ -121,7 +176,7 @@ TEST_P(StreamTest, TimeoutsLoseNoBytes) {
 }
 
 TEST_P(StreamTest, ACancelledWriteNeverLooksWhole) {
-  ForEachKind([](Stream& near, Stream& far) {
+  ForEachKind(kResets, [](Stream& near, Stream& far) {
     {
       const Timeout timeout(absl::Milliseconds(5));
       EXPECT_EQ(ErrnoIn(near.WriteAll(std::string(kFlood, 'x'))), ETIMEDOUT);
@@ -134,7 +189,7 @@ TEST_P(StreamTest, ACancelledWriteNeverLooksWhole) {
 }
 
 TEST_P(StreamTest, CloseEndsPendingCallsEvenWhenCancelled) {
-  ForEachKind([](Stream& near, Stream& far) {
+  ForEachKind(kTwoWay | kResets, [](Stream& near, Stream& far) {
     EXPECT_OK(All([&] { EXPECT_EQ(ErrnoIn(ReadToEnd(near)), ECANCELED); },
                   [&] { EXPECT_FALSE(near.WriteAll(std::string(kFlood, 'x')).ok()); },
                   [&] {
@@ -149,20 +204,20 @@ TEST_P(StreamTest, CloseEndsPendingCallsEvenWhenCancelled) {
 
 TEST_P(StreamTest, CloseWaitsUntilEveryCallHasReturned) {
   for (int yields = 0; yields < 4; ++yields) {
-    ForEachKind([yields](Stream& near, Stream& far) {
+    ForEachKind(kOneWay, [yields](Stream& near, Stream& far) {
       bool returned = false;
       char byte = 0;
       auto close = [&] {
         for (int i = 0; i < yields; ++i) EXPECT_OK(Sleep(absl::ZeroDuration()));
-        EXPECT_OK(near.Close());
+        EXPECT_OK(far.Close());
         EXPECT_TRUE(returned);
       };
       auto read = [&] {
-        while (near.Read({&byte, 1}).ok()) {
+        while (far.Read({&byte, 1}).ok()) {
         }
         returned = true;
       };
-      EXPECT_OK(far.WriteAll(std::string(1000, 'x')));
+      EXPECT_OK(near.WriteAll(std::string(1000, 'x')));
       EXPECT_OK(All(read, close, close));
     });
   }
@@ -170,7 +225,7 @@ TEST_P(StreamTest, CloseWaitsUntilEveryCallHasReturned) {
 
 TEST_P(StreamTest, AWriteThatRacesCloseIsWholeOrReset) {
   for (const size_t size : {size_t{5}, kFlood}) {
-    ForEachKind([size](Stream& near, Stream& far) {
+    ForEachKind(kResets, [size](Stream& near, Stream& far) {
       bool written = false;
       EXPECT_OK(All([&] { written = near.WriteAll(std::string(size, 'x')).ok(); },
                     [&] { return near.Close(); }));
@@ -182,17 +237,18 @@ TEST_P(StreamTest, AWriteThatRacesCloseIsWholeOrReset) {
 }
 
 TEST_P(StreamTest, AnEmptyBufferIsNotMistakenForTheEnd) {
-  ForEachKind(
-      [](Stream& near, Stream&) { EXPECT_TRUE(absl::IsInvalidArgument(near.Read({}).status())); });
+  ForEachKind(kOneWay, [](Stream& near, Stream&) {
+    EXPECT_TRUE(absl::IsInvalidArgument(near.Read({}).status()));
+  });
 }
 
 TEST_P(StreamTest, AStreamThatIsAlwaysReadyLetsOthersRun) {
-  ForEachKind([](Stream& near, Stream& far) {
-    EXPECT_OK(far.WriteAll(std::string(20'000, 'x')));
+  ForEachKind(kOneWay, [](Stream& near, Stream& far) {
+    EXPECT_OK(near.WriteAll(std::string(20'000, 'x')));
     int reads = 0;
     char byte = 0;
     auto hog = [&] {
-      while (reads < 20'000 && near.Read({&byte, 1}).ok()) ++reads;
+      while (reads < 20'000 && far.Read({&byte, 1}).ok()) ++reads;
     };
     EXPECT_OK(Race(hog, [] { return Sleep(absl::ZeroDuration()); }));
     EXPECT_LT(reads, 20'000);
@@ -200,24 +256,50 @@ TEST_P(StreamTest, AStreamThatIsAlwaysReadyLetsOthersRun) {
 }
 
 TEST_P(StreamTest, SteadyTransfersDoNotAllocate) {
-  ForEachKind([](Stream& near, Stream& far) {
+  ForEachKind(kNoAllocation, [](Stream& near, Stream& far) {
     char byte = 0;
     size_t before = 0;
     for (int round = 0; round < 100; ++round) {
       if (round == 5) before = testing::Allocations();
       ASSERT_TRUE(
-          All([&] { return near.Read({&byte, 1}); }, [&] { return far.WriteAll("x"); }).ok());
+          All([&] { return far.Read({&byte, 1}); }, [&] { return near.WriteAll("x"); }).ok());
     }
     EXPECT_EQ(testing::Allocations(), before);
   });
 }
 
 TEST_P(StreamTest, ASecondReaderNamesTheRule) {
-  EXPECT_DEATH(ForEachKind([](Stream& near, Stream&) {
-                 auto read = [&] { return ReadToEnd(near); };
-                 All(read, read).IgnoreError();
-               }),
+  EXPECT_DEATH(ForEachKind(kOneWay,
+                           [](Stream&, Stream& far) {
+                             auto read = [&] { return ReadToEnd(far); };
+                             All(read, read).IgnoreError();
+                           }),
                "one reader and one writer");
+}
+
+TEST_P(StreamTest, ACancelledWriteSomeCanBeResumed) {
+  const std::string sent = testing::Pattern(kFlood);
+  ForEachKind(kOneWay, [&](Stream& near, Stream& far) {
+    std::string_view rest = sent;
+    auto write = [&](absl::Duration patience) {
+      const Timeout timeout(patience);
+      for (absl::StatusOr<size_t> size; !rest.empty() && (size = near.WriteSome(rest)).ok();)
+        rest.remove_prefix(*size);
+    };
+    write(absl::Milliseconds(10));
+    EXPECT_OK(All([&] { return write(absl::InfiniteDuration()), near.CloseWrite(); },
+                  [&] { EXPECT_TRUE(*ReadToEnd(far) == sent); }));
+  });
+}
+
+TEST_P(StreamTest, WritingToAPeerThatLeftIsAnErrorNotASignal) {
+  ForEachKind(kOneWay, [](Stream& near, Stream& far) {
+    EXPECT_OK(far.Close());
+    int error = 0;
+    while (error == 0) error = ErrnoIn(near.WriteAll("x"));
+    EXPECT_TRUE(error == EPIPE || error == ECONNRESET) << error;
+    EXPECT_OK(near.Close());
+  });
 }
 
 }  // namespace

@@ -1,46 +1,54 @@
 #include "weft/net/tcp.h"
 
-#include "absl/strings/str_cat.h"
-#include "weft/coro/fiber.h"
-#include "weft/coro/io.h"
+#include <netinet/tcp.h>
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "weft/coro/patterns.h"
 #include "weft/coro/status.h"
 
 namespace weft::net {
 
-absl::StatusOr<SocketAddress> ParseAddress(std::string_view host_and_port) {
-  if (const auto address = SocketAddress::Parse(host_and_port)) return *address;
-  return absl::InvalidArgumentError(
-      absl::StrCat("\"", EscapeForLog(host_and_port),
-                   "\" is not an address such as 127.0.0.1:80, [::1]:80 or localhost:80"));
-}
-
 absl::StatusOr<TcpStream> TcpStream::Connect(const SocketAddress& address) {
-  Result<Descriptor> socket = OpenSocket(CurrentLoop().host(), address.family(), SOCK_STREAM);
-  const int error =
-      socket.ok() ? AwaitIo(IoRequest::Connect(*socket, address)).error() : socket.error();
-  if (error != 0) return ErrnoStatus(error, "connect", address.ToString());
-  return TcpStream(*std::move(socket), address);
+  WEFT_ASSIGN_OR_RETURN(Descriptor socket, internal::ConnectSocket(SOCK_STREAM, address));
+  return TcpStream(std::move(socket), address);
 }
 
-absl::StatusOr<TcpStream> TcpStream::Connect(std::string_view address) {
-  WEFT_ASSIGN_OR_RETURN(const SocketAddress parsed, ParseAddress(address));
-  return Connect(parsed);
+absl::StatusOr<TcpStream> TcpStream::Connect(const HostAndPort& target) {
+  WEFT_ASSIGN_OR_RETURN(const std::vector<SocketAddress> addresses, Resolve(target));
+  if (addresses.size() == 1) return Connect(addresses[0]);
+  return Hedge(addresses.size(), absl::Milliseconds(250),
+               [&](size_t i) { return Connect(addresses[i]); });
 }
 
-absl::StatusOr<SocketAddress> TcpStream::LocalAddress() const {
-  const Result<SocketAddress> address = weft::LocalAddress(descriptor());
-  if (!address.ok()) return ErrnoStatus(address.error(), "getsockname", Name());
-  return *address;
+absl::StatusOr<TcpStream> TcpStream::Connect(std::string_view host_and_port) {
+  WEFT_ASSIGN_OR_RETURN(const HostAndPort target, HostAndPort::Parse(host_and_port));
+  return Connect(target);
+}
+
+absl::StatusOr<TcpStream> TcpStream::Adopt(UniqueFd fd) {
+  WEFT_ASSIGN_OR_RETURN(auto adopted,
+                        internal::AdoptSocket(std::move(fd), internal::Role::kStream, false));
+  return TcpStream(std::move(adopted.socket), adopted.address);
+}
+
+absl::Status TcpStream::SetKeepAlive(absl::Duration idle) {
+  constexpr int kProbes = 4;
+  const int seconds = static_cast<int>(std::clamp<int64_t>(absl::ToInt64Seconds(idle), 1, 32767));
+  WEFT_RETURN_IF_ERROR(SetSocketOption(*this, IPPROTO_TCP, TCP_KEEPIDLE, seconds));
+  WEFT_RETURN_IF_ERROR(
+      SetSocketOption(*this, IPPROTO_TCP, TCP_KEEPINTVL, std::max(seconds / kProbes, 1)));
+  WEFT_RETURN_IF_ERROR(SetSocketOption(*this, IPPROTO_TCP, TCP_KEEPCNT, kProbes));
+  return SetSocketOption(*this, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
 absl::StatusOr<TcpListener> TcpListener::Bind(const SocketAddress& address,
                                               const BindOptions& options) {
-  // Binding before the runtime starts is usual, to drop privileges afterwards.
-  Result<Descriptor> socket =
-      Listen(InFiber() ? CurrentLoop().host() : Host::Kernel(), address, options);
-  const Result<SocketAddress> bound = socket.ok() ? LocalAddress(*socket) : Errno{socket.error()};
-  if (!bound.ok()) return ErrnoStatus(bound.error(), "listen on", address.ToString());
-  return TcpListener(*std::move(socket), *bound);
+  WEFT_ASSIGN_OR_RETURN(auto bound,
+                        internal::BindSocket(internal::Role::kListener, address, options));
+  return TcpListener(std::move(bound.socket), bound.address);
 }
 
 absl::StatusOr<TcpListener> TcpListener::Bind(std::string_view address,
@@ -49,19 +57,10 @@ absl::StatusOr<TcpListener> TcpListener::Bind(std::string_view address,
   return Bind(parsed, options);
 }
 
-absl::StatusOr<TcpStream> TcpListener::Accept() {
-  if (calls_.closed()) return PendingCalls::ClosedError("accept");
-  const PendingCalls::Call call(calls_);
-  Descriptor socket;
-  SocketAddress peer;
-  const int error = AwaitIo(IoRequest::Accept(socket_, socket, &peer)).error();
-  if (error != 0) return ErrnoStatus(error, "accept on", address_.ToString());
-  return TcpStream(std::move(socket), peer);
-}
-
-absl::Status TcpListener::Close() {
-  return calls_.Close(
-      [this] { return ErrnoStatus(socket_.Close(), "close", address_.ToString()); });
+absl::StatusOr<TcpListener> TcpListener::Adopt(UniqueFd fd) {
+  WEFT_ASSIGN_OR_RETURN(auto adopted,
+                        internal::AdoptSocket(std::move(fd), internal::Role::kListener, false));
+  return TcpListener(std::move(adopted.socket), adopted.address);
 }
 
 }  // namespace weft::net

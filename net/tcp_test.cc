@@ -1,5 +1,7 @@
 #include "weft/net/tcp.h"
 
+#include <fcntl.h>
+#include <netinet/tcp.h>
 #include <unistd.h>
 
 #include <array>
@@ -79,6 +81,76 @@ WEFT_FIBER_TEST(TcpTest, WaitsOnARawDescriptor) {
   }
   EXPECT_OK(All([&] { return WaitReadable(server.descriptor().fd()); },
                 [&] { return client.WriteAll("x"); }));
+}
+
+TEST(HostAndPort, ParsesUsualSpellingsAndNamesMistakes) {
+  auto parsed = [](std::string_view text, std::optional<uint16_t> port = {}) {
+    const auto result = HostAndPort::Parse(text, port);
+    return result.ok() ? result->ToString() : std::string(result.status().message());
+  };
+  for (const char* text : {"a.example:80", "my_host-1.:0", "127.0.0.1:65535", "[::1]:443"})
+    EXPECT_EQ(parsed(text), text);
+  EXPECT_EQ(parsed("[::1]", 8), "[::1]:8");
+  for (const auto& [text, cause] : {std::pair{"host", "needs a port"},
+                                    {"host:65536", "needs a port"},
+                                    {"host:+1", "needs a port"},
+                                    {"::1:80", "needs brackets"},
+                                    {":80", "host name"},
+                                    {"a b:80", "host name"},
+                                    {"[::1:80", "host name"}}) {
+    EXPECT_NE(parsed(text).find(cause), std::string::npos) << parsed(text);
+  }
+}
+
+struct ListedAddresses : Resolver {
+  Result<std::vector<SocketAddress>> Lookup(const std::string&, uint16_t) override {
+    return addresses;
+  }
+  std::vector<SocketAddress> addresses;
+};
+
+TEST_P(TcpTest, ANameIsTriedFamilyByFamilyPastRefusalsAndSilence) {
+  const auto resolver = std::make_shared<ListedAddresses>();
+  auto at = [](const char* text) { return SocketAddress::Parse(text).value(); };
+  testing::RunInFiber(
+      [&] {
+        resolver->addresses = {at("[::1]:1"), at("[::1]:2"), at("[::1]:3"), at("127.0.0.1:4"),
+                               at("127.0.0.1:5")};
+        std::string ports;
+        const std::vector<SocketAddress> order = *Resolve({"service.test"});
+        for (const SocketAddress& address : order) ports += std::to_string(address.port());
+        EXPECT_EQ(ports, "14253");
+
+        const TcpListener silent = *TcpListener::Bind("127.0.0.1:0", {.backlog = 0});
+        const TcpStream fills_its_backlog = *TcpStream::Connect(silent.address());
+        const TcpListener good = *TcpListener::Bind("127.0.0.1:0");
+        const SocketAddress refusing = TcpListener::Bind("127.0.0.1:0")->address();
+        resolver->addresses = {refusing, silent.address(), good.address()};
+        EXPECT_EQ(TcpStream::Connect("service.test:1")->peer_address(), good.address());
+        resolver->addresses = {refusing, refusing};
+        EXPECT_EQ(ErrnoIn(TcpStream::Connect("service.test:1")), ECONNREFUSED);
+        EXPECT_OK(TcpStream::Connect("localhost:" + std::to_string(good.address().port())));
+      },
+      Options({.loops = 1, .pool = {.resolver = resolver}}));
+}
+
+WEFT_FIBER_TEST(TcpTest, AdoptsInheritedSocketsAndSetsOptions) {
+  TcpListener original = *TcpListener::Bind("127.0.0.1:0");
+  auto copy = [](auto& socket) { return UniqueFd(dup(socket.descriptor().fd())); };
+  TcpListener listener = *TcpListener::Adopt(copy(original));
+  TcpStream client = *TcpStream::Connect(listener.address());
+  TcpStream accepted = *listener.Accept();
+  EXPECT_EQ(TcpStream::Adopt(copy(accepted))->peer_address(), *client.LocalAddress());
+  EXPECT_TRUE(TcpListener::Adopt(copy(client))
+                  .status()
+                  .message()
+                  .ends_with("it is not a listening TCP socket"));
+  EXPECT_EQ(ErrnoIn(TcpListener::Adopt(UniqueFd(open("/dev/null", O_RDONLY)))), ENOTSOCK);
+
+  EXPECT_OK(client.SetKeepAlive(absl::Seconds(40)));
+  EXPECT_EQ(*GetSocketOption(client, IPPROTO_TCP, TCP_KEEPINTVL), 10);
+  EXPECT_EQ(*GetSocketOption(accepted, IPPROTO_TCP, TCP_NODELAY), 1);
+  EXPECT_EQ(ErrnoIn(SetSocketOption(client, SOL_SOCKET, -1, 1)), ENOPROTOOPT);
 }
 
 }  // namespace

@@ -5,7 +5,8 @@
 namespace weft::internal {
 
 WaitingCall::WaitingCall() {
-  WEFT_REQUIRE(fiber_ != nullptr || Loop::Current() == nullptr, "a loop callback cannot wait; use a fiber, or a Try call");
+  WEFT_REQUIRE(fiber_ != nullptr || Loop::Current() == nullptr,
+               "a loop callback cannot wait; use a fiber, or a Try call");
 }
 
 WaitingCall::~WaitingCall() {

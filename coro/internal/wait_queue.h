@@ -63,7 +63,9 @@ class WaitingCall {
   ~WaitingCall();
 
   // Not OK if the fiber is cancelled.
-  absl::Status status() const { return fiber_ == nullptr ? absl::OkStatus() : StatusOf(fiber_->cancel_reason()); }
+  absl::Status status() const {
+    return fiber_ == nullptr ? absl::OkStatus() : StatusOf(fiber_->cancel_reason());
+  }
 
  private:
   Fiber* const fiber_ = current_fiber;

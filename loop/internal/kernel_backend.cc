@@ -96,6 +96,11 @@ IoResult AttemptOnce(const IoRequest& request) {
     case IoRequest::Kind::kSend:
       return SendMessage(request.fd, {request.data, request.size},
                          *static_cast<const Envelope*>(request.detail));
+    case IoRequest::Kind::kReceiveBatch:
+      return ReceiveBatch(request.fd, {static_cast<IncomingDatagram*>(request.data), request.size});
+    case IoRequest::Kind::kSendBatch:
+      return SendBatch(request.fd,
+                       {static_cast<const OutgoingDatagram*>(request.data), request.size});
     case IoRequest::Kind::kReap:
       return Reap(request);
     case IoRequest::Kind::kAccept:

@@ -2,12 +2,19 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 
 namespace weft::internal {
 namespace {
 
 constexpr size_t kMaxDescriptors = 253;  // The kernel's SCM_MAX_FD.
+
+constexpr size_t kMaxBatch = 64;
+
+// Only a connected socket can wait for room in a Unix receiver's queue. Another would spin.
+int WhenFull(const SocketAddress& to) { return to.family() == AF_UNIX ? ENOBUFS : EAGAIN; }
 
 // With room for whatever else a socket option may have asked for, such as credentials.
 struct alignas(cmsghdr) Control {
@@ -70,8 +77,46 @@ IoResult SendMessage(int fd, iovec bytes, const Envelope& envelope) {
     }
   }
   const IoResult sent = ResultOf(sendmsg(fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL));
-  // Only a connected socket can wait for room in a Unix receiver's queue. This one would spin.
-  return sent.error() == EAGAIN && envelope.address.family() == AF_UNIX ? Errno{ENOBUFS} : sent;
+  return sent.error() == EAGAIN ? Errno{WhenFull(envelope.address)} : sent;
+}
+
+IoResult ReceiveBatch(int fd, std::span<IncomingDatagram> batch) {
+  batch = batch.first(std::min(batch.size(), kMaxBatch));
+  std::array<mmsghdr, kMaxBatch> messages;
+  std::array<iovec, kMaxBatch> buffers;
+  std::array<sockaddr_un, kMaxBatch> senders;  // The largest kind of address.
+  for (size_t i = 0; i < batch.size(); ++i) {
+    buffers[i] = {batch[i].buffer.data(), batch[i].buffer.size()};
+    messages[i] = {{.msg_name = &senders[i],
+                    .msg_namelen = sizeof senders[i],
+                    .msg_iov = &buffers[i],
+                    .msg_iovlen = 1}};
+  }
+  const int count = recvmmsg(fd, messages.data(), batch.size(), MSG_DONTWAIT, nullptr);
+  for (int i = 0; i < count; ++i) {
+    const msghdr& header = messages[i].msg_hdr;
+    batch[i].size = messages[i].msg_len;
+    batch[i].from = {static_cast<sockaddr*>(header.msg_name), header.msg_namelen};
+    batch[i].truncated = (header.msg_flags & MSG_TRUNC) != 0;
+  }
+  return ResultOf(count);
+}
+
+IoResult SendBatch(int fd, std::span<const OutgoingDatagram> batch) {
+  batch = batch.first(std::min(batch.size(), kMaxBatch));
+  std::array<mmsghdr, kMaxBatch> messages;
+  std::array<iovec, kMaxBatch> buffers;
+  for (size_t i = 0; i < batch.size(); ++i) {
+    const auto& [bytes, to] = batch[i];
+    buffers[i] = {const_cast<char*>(bytes.data()), bytes.size()};
+    messages[i] = {{.msg_name = to.size() > 0 ? const_cast<sockaddr*>(to.data()) : nullptr,
+                    .msg_namelen = to.size(),
+                    .msg_iov = &buffers[i],
+                    .msg_iovlen = 1}};
+  }
+  const IoResult sent =
+      ResultOf(sendmmsg(fd, messages.data(), batch.size(), MSG_DONTWAIT | MSG_NOSIGNAL));
+  return sent.error() == EAGAIN ? Errno{WhenFull(batch[0].to)} : sent;
 }
 
 }  // namespace weft::internal

@@ -1,9 +1,11 @@
-// One non-blocking recvmsg or sendmsg, with an Envelope in place of the raw control data.
+// One non-blocking call to receive or send messages, with Weft's types in place of the raw ones.
 
 #ifndef WEFT_LOOP_INTERNAL_MESSAGES_H_
 #define WEFT_LOOP_INTERNAL_MESSAGES_H_
 
 #include <sys/uio.h>
+
+#include <span>
 
 #include "weft/loop/operation.h"
 #include "weft/loop/result.h"
@@ -12,6 +14,8 @@ namespace weft::internal {
 
 IoResult ReceiveMessage(int fd, iovec buffer, Envelope& envelope);
 IoResult SendMessage(int fd, iovec bytes, const Envelope& envelope);
+IoResult ReceiveBatch(int fd, std::span<IncomingDatagram> batch);
+IoResult SendBatch(int fd, std::span<const OutgoingDatagram> batch);
 
 }  // namespace weft::internal
 

@@ -22,6 +22,9 @@ struct Limits {
   absl::Duration header_timeout = absl::Seconds(10);
   // For each read of a request's body. After it: 408.
   absl::Duration body_timeout = absl::Seconds(30);
+  // For each call of the handler, streaming and upgrades included. It then returns
+  // DeadlineExceeded, which is answered with 504.
+  absl::Duration handler_timeout = absl::InfiniteDuration();
   // For the client to take each 256 KiB of a response. After it, the connection is reset.
   absl::Duration write_timeout = absl::Seconds(120);
 };

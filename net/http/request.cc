@@ -23,6 +23,13 @@ std::string_view Request::query() const {
   return mark == std::string_view::npos ? std::string_view() : target().substr(mark + 1);
 }
 
+std::string_view Request::parameter(std::string_view name) const {
+  for (const auto& [key, value] : parameters_) {
+    if (key == name) return value;
+  }
+  return {};
+}
+
 absl::StatusOr<size_t> Request::Read(std::span<char> buffer) {
   if (buffer.empty()) return absl::InvalidArgumentError("read: the buffer is empty");
   WEFT_RETURN_IF_ERROR(CheckCancelled());
@@ -45,7 +52,7 @@ absl::Status Request::ReceiveMore() {
   const absl::StatusOr<size_t> size = wire_.Fill();
   if (!size.ok() && !timeout.expired()) return size.status();
   if (!size.ok()) parser_.Refuse(408, "the body took too long");
-  if (size.ok() && *size == 0) parser_.Refuse(400, "the body is incomplete");
+  if (size.ok() && *size == 0) parser_.EndOfStream();
   return absl::OkStatus();
 }
 

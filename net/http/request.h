@@ -12,11 +12,13 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "weft/loop/address.h"
 #include "weft/net/http/headers.h"
-#include "weft/net/http/internal/request_parser.h"
+#include "weft/net/http/internal/parser.h"
 #include "weft/net/http/internal/wire.h"
 
 namespace weft::http {
@@ -36,10 +38,16 @@ class Request {
   // path leaves out the scheme and host.
   std::string_view path() const;
   std::string_view query() const;
+  // 1 for HTTP/1.1, 0 for HTTP/1.0.
+  int minor_version() const { return parser_.head().minor_version; }
   const Headers& headers() const { return parser_.head().headers; }
   // Empty if the body is chunked.
   std::optional<uint64_t> content_length() const { return parser_.head().content_length; }
   const SocketAddress& peer_address() const { return peer_; }
+  // The connection, only to ask about.
+  const Stream& stream() const { return wire_.stream(); }
+  // What "{name}" matched in a Router's pattern, decoded. Empty if the pattern has no such name.
+  std::string_view parameter(std::string_view name) const;
 
   // Reads some of the body into `buffer`, which is not empty, or returns 0 at its end. Cancelling
   // loses no bytes. If the body is malformed, too large or too slow, return the error: the server
@@ -51,6 +59,7 @@ class Request {
  private:
   friend class internal::Connection;
   friend class Response;
+  friend class Router;
 
   Request(internal::Wire& wire, internal::RequestParser& parser, const SocketAddress& peer)
       : wire_(wire), parser_(parser), peer_(peer), owes_continue_(parser.head().expects_continue) {}
@@ -62,6 +71,7 @@ class Request {
   internal::Wire& wire_;
   internal::RequestParser& parser_;
   const SocketAddress& peer_;
+  std::vector<std::pair<std::string_view, std::string>> parameters_;
   bool owes_continue_;  // The client waits for "100 Continue" before it sends the body.
 };
 

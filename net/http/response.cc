@@ -113,6 +113,7 @@ absl::Status Response::Write(std::string_view bytes) {
   if (!error_.ok()) return error_;
   if (bytes_left_) *bytes_left_ -= bytes.size();
   if (!sends_body_) bytes = {};
+  bytes_written_ += bytes.size();
 
   std::string& out = wire_.output();
   const std::string_view suffix = chunked_ && !bytes.empty() ? "\r\n" : "";
@@ -122,6 +123,26 @@ absl::Status Response::Write(std::string_view bytes) {
   // With another request already here, a finished reply can leave along with the next.
   const bool more_to_come = bytes_left_ == 0 && request_.parser_.done() && !wire_.input().empty();
   return more_to_come && out.size() < kMaxGathered ? absl::OkStatus() : wire_.Flush();
+}
+
+absl::StatusOr<Stream*> Response::Upgrade(std::string_view protocol) {
+  const internal::Head& head = request_.parser_.head();
+  if (head.minor_version == 0 || !head.headers.HasToken("Connection", "upgrade") ||
+      !head.headers.HasToken("Upgrade", protocol) || !request_.parser_.done()) {
+    return absl::InvalidArgumentError(absl::StrCat("the request is not an upgrade to ", protocol));
+  }
+  AddHeader("Upgrade", protocol);
+  WEFT_RETURN_IF_ERROR(error_);
+  status_ = 101;
+  begun_ = true;
+  keep_alive_ = false;
+  absl::StrAppend(&wire_.output(), "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n",
+                  scratch_.headers, "\r\n");
+  WEFT_RETURN_IF_ERROR(wire_.Flush());
+  upgraded_ = std::make_unique<net::BufferedStream>(
+      wire_.stream(), net::BufferOptions{.write_buffer = 0}, wire_.input());
+  wire_.Consume(wire_.input().size());
+  return upgraded_.get();
 }
 
 absl::Status Response::Finish() {

@@ -14,11 +14,13 @@
 #define WEFT_NET_HTTP_RESPONSE_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "weft/net/buffered_stream.h"
 #include "weft/net/http/request.h"
 
 namespace weft::http {
@@ -45,6 +47,13 @@ class Response {
   // request leaves with the next reply, or as soon as a handler waits.
   absl::Status Write(std::string_view bytes);
 
+  // Answers 101, and hands over the connection, with whatever the client sent after its request.
+  // The stream lasts until the handler returns, and the connection then closes. It fails with
+  // InvalidArgument unless the request asked for `protocol`, and its body has been read.
+  absl::StatusOr<Stream*> Upgrade(std::string_view protocol);
+
+  // Of the body so far.
+  uint64_t bytes_written() const { return bytes_written_; }
   int status() const { return status_; }
   bool begun() const { return begun_; }
 
@@ -73,6 +82,8 @@ class Response {
   int status_ = 200;
   absl::Status error_;
   std::optional<uint64_t> bytes_left_;
+  uint64_t bytes_written_ = 0;
+  std::unique_ptr<net::BufferedStream> upgraded_;
   bool has_date_ = false;
   bool begun_ = false;
   bool sends_body_ = false;

@@ -4,7 +4,6 @@
 #include <netinet/tcp.h>
 
 #include <optional>
-#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "weft/coro/cancel.h"
@@ -46,8 +45,13 @@ int StatusFor(const absl::Status& error) {
 
 class internal::Connection {
  public:
-  Connection(Stream& stream, Handler handler, const Limits& limits, const SocketAddress& peer)
-      : wire_(stream, limits), parser_(limits), handler_(handler), peer_(peer) {}
+  Connection(Stream& stream, Handler handler, const ServerOptions& options,
+             const SocketAddress& peer)
+      : wire_(stream, options.limits),
+        parser_(options.limits),
+        options_(options),
+        handler_(handler),
+        peer_(peer) {}
 
   absl::Status Run() {
     while (ReadHead()) {
@@ -55,13 +59,15 @@ class internal::Connection {
       Response response(request, scratch_);
       bool whole = false;
       wire_.FlushIfItWaits([&] { whole = Answer(request, response); });
+      if (options_.on_response && response.begun() && !request.method().empty())
+        options_.on_response(request, response);
       if (!whole) {
         wire_.Flush().IgnoreError();  // Earlier replies may be waiting.
         wire_.stream().Abort();
         return CheckCancelled();
       }
       if (!response.keep_alive_ || !SkipBody(request))
-        return End(!parser_.done() || parser_.head().keep_alive);
+        return End(!parser_.done() || response.upgraded_ || parser_.head().keep_alive);
       parser_.Reset();
     }
     return End(false);
@@ -110,7 +116,12 @@ class internal::Connection {
   bool Answer(Request& request, Response& response) {
     absl::Status status;
     if (!parser_.refusal()) {
-      status = CatchExceptions([&] { return handler_(request, response); });
+      status = CatchExceptions([&] {
+        std::optional<Timeout> timeout;
+        if (wire_.limits().handler_timeout != absl::InfiniteDuration())
+          timeout.emplace(wire_.limits().handler_timeout);
+        return handler_(request, response);
+      });
       // A handler may have ignored the failure of a read or a write.
       if (wire_.broken()) return false;
       if (status.ok() && (response.begun() || !parser_.refusal())) status = response.Finish();
@@ -148,24 +159,40 @@ class internal::Connection {
   Wire wire_;
   RequestParser parser_;
   Response::Scratch scratch_;
+  const ServerOptions& options_;
   const Handler handler_;
   const SocketAddress& peer_;
 };
 
-absl::Status ServeConnection(Stream& stream, Handler handler, const Limits& limits,
+absl::Status ServeConnection(Stream& stream, Handler handler, const ServerOptions& options,
                              const SocketAddress& peer) {
-  return internal::Connection(stream, handler, limits, peer).Run();
+  return internal::Connection(stream, handler, options, peer).Run();
 }
 
+// Connections inherit it. Without it they still work.
+void internal::LimitUnsent(net::TcpListener& listener) {
+  net::SetSocketOption(listener, IPPROTO_TCP, TCP_NOTSENT_LOWAT, kMaxUnsent).IgnoreError();
+}
+
+namespace {
+
+template <typename Listener>
+absl::Status ServeOn(Listener& listener, Handler handler, const ServerOptions& options) {
+  auto serve = [&](net::SocketStream& stream) {
+    return ServeConnection(stream, handler, options, stream.peer_address());
+  };
+  return net::Serve(listener, serve, options.serve);
+}
+
+}  // namespace
+
 absl::Status Serve(net::TcpListener& listener, Handler handler, const ServerOptions& options) {
-  // Connections inherit it. Without it they still work.
-  std::ignore = SetOption(listener.descriptor(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, kMaxUnsent);
-  return net::Serve(
-      listener,
-      [&](net::TcpStream& stream) {
-        return ServeConnection(stream, handler, options.limits, stream.peer_address());
-      },
-      options.serve);
+  internal::LimitUnsent(listener);
+  return ServeOn(listener, handler, options);
+}
+
+absl::Status Serve(net::UnixListener& listener, Handler handler, const ServerOptions& options) {
+  return ServeOn(listener, handler, options);
 }
 
 }  // namespace weft::http

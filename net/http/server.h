@@ -18,6 +18,8 @@
 #ifndef WEFT_NET_HTTP_SERVER_H_
 #define WEFT_NET_HTTP_SERVER_H_
 
+#include <functional>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "weft/coro/stream.h"
@@ -35,15 +37,23 @@ using Handler = absl::FunctionRef<absl::Status(Request&, Response&)>;
 struct ServerOptions {
   Limits limits;
   net::ServeOptions serve;
+  // Is told of each response once it has ended, whole or not, for logs and counters. Requests that
+  // were too malformed to have a method are left out. It must not wait or throw.
+  std::function<void(const Request&, const Response&)> on_response;
 };
 
 // As net::Serve. While it drains, requests under way are answered, with "Connection: close".
 absl::Status Serve(net::TcpListener& listener, Handler handler, const ServerOptions& options = {});
+absl::Status Serve(net::UnixListener& listener, Handler handler, const ServerOptions& options = {});
 
 // Serves one connection, over any stream, until it should be closed. What the client does is never
 // an error: this fails only if cancellation cuts a response short.
-absl::Status ServeConnection(Stream& stream, Handler handler, const Limits& limits = {},
+absl::Status ServeConnection(Stream& stream, Handler handler, const ServerOptions& options = {},
                              const SocketAddress& peer = {});
+
+namespace internal {
+void LimitUnsent(net::TcpListener& listener);
+}  // namespace internal
 
 }  // namespace weft::http
 

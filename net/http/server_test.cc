@@ -13,6 +13,7 @@
 #include "weft/coro/combine.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/coro/testing/memory_stream.h"
+#include "weft/net/http/router.h"
 
 namespace weft::http {
 namespace {
@@ -58,7 +59,7 @@ std::string Exchange(const std::string& input, Handler handler = Describe,
     const auto [client, server] = testing::MemoryStreamPair(capacity);
     EXPECT_OK(All(
         [&] {
-          EXPECT_OK(ServeConnection(*server, handler, setup.limits));
+          EXPECT_OK(ServeConnection(*server, handler, {setup.limits}));
           return server->Close();
         },
         [&] {
@@ -197,7 +198,7 @@ WEFT_TEST(HttpServer, EnforcesTimeLimits) {
 
   const auto [client, server] = testing::MemoryStreamPair(64);
   EXPECT_OK(client->WriteAll(kGet));
-  EXPECT_OK(ServeConnection(*server, Hello, {.write_timeout = kShort}));
+  EXPECT_OK(ServeConnection(*server, Hello, {{.write_timeout = kShort}}));
   EXPECT_OK(server->Close());
   EXPECT_EQ(testing::ErrnoIn(ReadToEnd(*client)), ECONNRESET);
 }
@@ -245,6 +246,65 @@ WEFT_TEST(HttpServer, AnUnfinishedResponseIsReset) {
     return absl::DataLossError("disk");
   };
   EXPECT_EQ(Exchange(kGet, fails_midway), "reset");
+}
+
+WEFT_TEST(HttpServer, AHandlerThatTakesTooLongIsAnswered504) {
+  auto hangs = [](Request&, Response&) { return testing::Forever(); };
+  EXPECT_THAT(Exchange(kGet, hangs, {{.handler_timeout = absl::Milliseconds(1)}}),
+              StartsWith("HTTP/1.1 504"));
+}
+
+WEFT_TEST(HttpServer, AnUpgradeHandsOverTheStreamWithItsUnreadBytes) {
+  auto shout = [](Request&, Response& response) -> absl::Status {
+    WEFT_ASSIGN_OR_RETURN(Stream* const stream, response.Upgrade("shout"));
+    WEFT_ASSIGN_OR_RETURN(const std::string said, stream->ReadToEnd(100));
+    return stream->WriteAll(said + "!");
+  };
+  EXPECT_EQ(
+      Exchange(
+          absl::StrCat(kPost, "Connection: keep-alive, Upgrade\r\nUpgrade: x, Shout\r\n\r\nearly"),
+          shout),
+      "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: shout\r\n\r\nearly!");
+  EXPECT_THAT(Exchange(kGet, shout), StartsWith("HTTP/1.1 400"));
+}
+
+WEFT_TEST(HttpServer, TheMostSpecificRouteWins) {
+  Router router;
+  for (const auto& [method, pattern] : {std::pair{"GET", "/files/{a...}"},
+                                        {"GET", "/users/{a}"},
+                                        {"GET", "/users/me"},
+                                        {"PUT", "/users/{a}"},
+                                        {"GET", "/"},
+                                        {"GET", "/files/{a}/{b}"}}) {
+    router.Add(method, pattern, [pattern](Request& request, Response& response) {
+      return response.Send(
+          absl::StrCat(pattern, " ", request.parameter("a"), " ", request.parameter("b")));
+    });
+  }
+  auto ask = [&](std::string_view line) {
+    return Exchange(absl::StrCat(line, " HTTP/1.1\r\nHost: h\r\n\r\n"), router);
+  };
+  EXPECT_EQ(ask("GET /?q"), Ok("/  "));
+  EXPECT_EQ(ask("GET /users/m%65"), Ok("/users/me  "));
+  EXPECT_EQ(ask("PUT /users/me"), Ok("/users/{a} me "));
+  EXPECT_EQ(ask("GET /users/a%2Fb"), Ok("/users/{a} a/b "));
+  EXPECT_EQ(ask("GET /files/x/y"), Ok("/files/{a}/{b} x y"));
+  EXPECT_EQ(ask("GET /files/x/y/z"), Ok("/files/{a...} x/y/z "));
+  EXPECT_THAT(ask("HEAD /users/me"), EndsWith("Content-Length: 11\r\n\r\n"));
+  EXPECT_THAT(ask("POST /users/me"),
+              HasSubstr("405 Method Not Allowed\r\nAllow: GET, HEAD, PUT\r\n"));
+  for (const char* line : {"GET /users/", "GET /users", "GET /other", "OPTIONS *"})
+    EXPECT_THAT(ask(line), StartsWith("HTTP/1.1 404"));
+  for (const char* line : {"GET /files/../x", "GET /files/..%2Fx", "GET /users/%"})
+    EXPECT_THAT(ask(line), StartsWith("HTTP/1.1 400"));
+}
+
+TEST(RouterDeathTest, AMistakenRouteNamesItself) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  Router router;
+  router.Add("GET", "/a/{x}", Hello);
+  EXPECT_DEATH(router.Add("GET", "/a/{y}", Hello), "GET /a/.y.: another route");
+  EXPECT_DEATH(router.Add("GET", "/a{x}", Hello), "a whole segment");
 }
 
 class HttpOverTcp : public testing::FiberTest {

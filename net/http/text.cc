@@ -1,11 +1,19 @@
 #include "weft/net/http/text.h"
 
 #include <utility>
+#include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/civil_time.h"
 
 namespace weft::http {
+namespace {
+
+constexpr std::string_view kMonths = "JanFebMarAprMayJunJulAugSepOctNovDec";
+
+}  // namespace
 
 std::string_view ReasonPhrase(int status) {
   static constexpr std::pair<int, std::string_view> kPhrases[] = {
@@ -56,12 +64,28 @@ std::string_view ReasonPhrase(int status) {
 
 std::string FormatDate(absl::Time time) {
   constexpr std::string_view kDays = "MonTueWedThuFriSatSun";
-  constexpr std::string_view kMonths = "JanFebMarAprMayJunJulAugSepOctNovDec";
   const absl::CivilSecond civil = absl::ToCivilSecond(time, absl::UTCTimeZone());
   return absl::StrFormat("%s, %02d %s %04d %02d:%02d:%02d GMT",
                          kDays.substr(3 * static_cast<size_t>(absl::GetWeekday(civil)), 3),
                          civil.day(), kMonths.substr(3 * static_cast<size_t>(civil.month() - 1), 3),
                          civil.year(), civil.hour(), civil.minute(), civil.second());
+}
+
+std::optional<absl::Time> ParseDate(std::string_view text) {
+  std::vector<std::string_view> words =
+      absl::StrSplit(text, absl::ByAnyChar(" ,-"), absl::SkipEmpty());
+  if (words.size() == 5)
+    words = {words[0], words[2], words[1], words[4], words[3], "GMT"};  // asctime.
+  if (words.size() != 6 || words[2].size() != 3 || words[5] != "GMT") return std::nullopt;
+  const size_t month = kMonths.find(words[2]);
+  absl::Time time;
+  if (month == std::string_view::npos || month % 3 != 0 ||
+      !absl::ParseTime(words[3].size() == 2 ? "%d %m %y %H:%M:%S" : "%d %m %Y %H:%M:%S",
+                       absl::StrCat(words[1], " ", month / 3 + 1, " ", words[3], " ", words[4]),
+                       &time, nullptr)) {
+    return std::nullopt;
+  }
+  return time;
 }
 
 }  // namespace weft::http

@@ -22,3 +22,20 @@ weft_library(
         "@abseil-cpp//absl/types:span",
     ],
 )
+
+weft_library(
+    name = "metrics",
+    srcs = ["metrics.cc"],
+    hdrs = ["metrics.h"],
+    visibility = ["//tools:__subpackages__"],
+    deps = [
+        ":common",
+        "//coro",
+        "//net",
+        "//net/http",
+        "@abseil-cpp//absl/flags:flag",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+    ],
+)

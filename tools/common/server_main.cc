@@ -47,7 +47,6 @@ absl::Status Prepare(Arguments arguments) {
     return absl::InvalidArgumentError(
         absl::StrCat("unexpected argument \"", arguments[kTool.max_arguments], "\"; try --help"));
   }
-  WEFT_RETURN_IF_ERROR(CheckRange("port", absl::GetFlag(FLAGS_port), 65535));
   WEFT_RETURN_IF_ERROR(CheckRange("threads", absl::GetFlag(FLAGS_threads), kMaxLoops));
 
   if (const char* typed_in = std::getenv("BUILD_WORKING_DIRECTORY")) {  // Set by `bazel run`.
@@ -92,21 +91,26 @@ int ServerMain(int argc, char** argv, absl::FunctionRef<absl::Status(Arguments)>
        .stall_threshold = absl::GetFlag(FLAGS_stall_threshold)});
 }
 
-absl::StatusOr<net::TcpListener> ListenAndAnnounce(std::string_view url_scheme) {
+absl::StatusOr<net::TcpListener> ListenOn(std::string_view flag, int port) {
+  WEFT_RETURN_IF_ERROR(CheckRange(flag, port, 65535));
   const std::string host = absl::GetFlag(FLAGS_host);
-  const auto address = SocketAddress::FromHost(host, absl::GetFlag(FLAGS_port));
+  const auto address = SocketAddress::FromHost(host, port);
   if (!address) {
     return absl::InvalidArgumentError(absl::StrCat(
         "--host=", host, " is not an address such as 127.0.0.1, ::1, 0.0.0.0 or localhost"));
   }
-  WEFT_ASSIGN_OR_RETURN(net::TcpListener listener, net::TcpListener::Bind(*address));
+  return net::TcpListener::Bind(*address);
+}
 
+absl::StatusOr<net::TcpListener> ListenAndAnnounce(std::string_view url_scheme,
+                                                   std::string_view more) {
+  WEFT_ASSIGN_OR_RETURN(net::TcpListener listener, ListenOn("port", absl::GetFlag(FLAGS_port)));
   const Loop& loop = CurrentLoop();
   const size_t threads = Runtime::Current().loop_count();
   const std::string note = loop.fallback_reason().empty() ? "" : "; " + loop.fallback_reason();
-  absl::PrintF("listening on %s%s%v (%s, %d thread%s%s)\n", url_scheme,
+  absl::PrintF("listening on %s%s%v (%s, %d thread%s%s)%s\n", url_scheme,
                url_scheme.empty() ? "" : "://", listener.address(), loop.backend_name(), threads,
-               threads == 1 ? "" : "s", note);
+               threads == 1 ? "" : "s", note, more);
   std::fflush(stdout);
   return listener;
 }

@@ -31,8 +31,12 @@ extern const Tool kTool;
 // too.
 int ServerMain(int argc, char** argv, absl::FunctionRef<absl::Status(Arguments)> main);
 
-// Listens where the flags say, and prints the one start-up line.
-absl::StatusOr<net::TcpListener> ListenAndAnnounce(std::string_view url_scheme = {});
+// Listens on --host, at the `port` that was given for `flag`.
+absl::StatusOr<net::TcpListener> ListenOn(std::string_view flag, int port);
+
+// Listens where the flags say, and prints the one start-up line, which ends with `more`.
+absl::StatusOr<net::TcpListener> ListenAndAnnounce(std::string_view url_scheme = {},
+                                                   std::string_view more = {});
 
 }  // namespace weft::tools
 

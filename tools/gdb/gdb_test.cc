@@ -20,18 +20,17 @@ using ::testing::ContainsRegex;
 class GdbTest : public ::testing::Test {
  protected:
   void SetUp() override {
-    if (!Shell("gdb -nx -batch -ex 'python print(6 * 7)'").ends_with("42\n")) GTEST_SKIP() << "no gdb with Python";
+    if (!Shell("gdb -nx -batch -ex 'python print(6 * 7)'").ends_with("42\n"))
+      GTEST_SKIP() << "no gdb with Python";
   }
 
   // In a scratch directory.
   std::string Shell(const std::string& script) {
     const std::string here = std::filesystem::current_path();
-    Program shell({"/bin/sh", "-c", "cd \"$SCRATCH\" && " + script},
-                  {"HOME=" + scratch_.path(), "SCRATCH=" + scratch_.path(),
-                   "STUCK=" + here + "/tools/gdb/stuck", "SCRIPT=" + here + "/tools/gdb/weft.py"});
-    std::string output = shell.ReadRest();
-    shell.Wait();
-    return output;
+    return testing::Shell(
+        "cd \"$SCRATCH\" && " + script,
+        {"HOME=" + scratch_.path(), "SCRATCH=" + scratch_.path(),
+         "STUCK=" + here + "/tools/gdb/stuck", "SCRIPT=" + here + "/tools/gdb/weft.py"});
   }
 
   void ExpectEveryFiber(const std::string& before, const std::string& core = "") {

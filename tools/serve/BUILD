@@ -12,12 +12,17 @@ weft_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//coro",
+        "//loop",
         "//net/http",
+        "//threadpool",
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/log:absl_log",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+        "@abseil-cpp//absl/time",
     ],
 )
 
@@ -29,7 +34,12 @@ weft_binary(
         ":files",
         "//coro",
         "//net/http",
+        "//net/http:tls_server",
         "//tools/common",
+        "//tools/common:metrics",
+        "@abseil-cpp//absl/flags:flag",
+        "@abseil-cpp//absl/log:absl_log",
+        "@abseil-cpp//absl/strings",
     ],
 )
 
@@ -38,6 +48,7 @@ weft_test(
     data = [":serve"],
     deps = [
         "//loop/testing",
+        "//net/tls:certificates",
         "//tools/testing",
     ],
 )

@@ -9,9 +9,14 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "weft/coro/fiber.h"
+#include "weft/coro/offload.h"
 #include "weft/coro/status.h"
+#include "weft/net/http/text.h"
 #include "weft/net/http/url.h"
+#include "weft/tools/serve/conditions.h"
 #include "weft/tools/serve/content_type.h"
+#include "weft/tools/serve/listing.h"
 
 namespace weft::tools {
 namespace {
@@ -19,17 +24,53 @@ namespace {
 // All the memory that a download takes, whatever the file's size.
 constexpr int64_t kChunk = 128 << 10;
 
-absl::Status SendContents(const Site::Entry& entry, http::Response& response) {
-  const auto buffer = std::make_unique_for_overwrite<char[]>(std::min(entry.size, kChunk));
-  for (int64_t offset = 0; offset < entry.size; offset += kChunk) {
-    const size_t wanted = std::min(entry.size - offset, kChunk);
-    WEFT_ASSIGN_OR_RETURN(const size_t size, entry.file.Read({buffer.get(), wanted}, offset));
+absl::Status SendContents(const File& file, const Selection& part, http::Response& response) {
+  const auto buffer = std::make_unique_for_overwrite<char[]>(std::min(part.size, kChunk));
+  for (int64_t done = 0; done < part.size; done += kChunk) {
+    const size_t wanted = std::min(part.size - done, kChunk);
+    WEFT_ASSIGN_OR_RETURN(const size_t size, file.Read({buffer.get(), wanted}, part.offset + done));
     if (size < wanted) return absl::DataLossError("the file shrank while it was being sent");
     // Only now, so that a file that cannot be read gets an error status.
-    if (offset == 0) WEFT_RETURN_IF_ERROR(response.Begin(entry.size));
+    if (done == 0) WEFT_RETURN_IF_ERROR(response.Begin(part.size));
     WEFT_RETURN_IF_ERROR(response.Write({buffer.get(), size}));
   }
   return absl::OkStatus();
+}
+
+absl::Status SendFile(const Site::Entry& entry, std::string_view path, const http::Request& request,
+                      http::Response& response) {
+  const bool is_get = request.method() == "GET";
+  const Validators validators(entry.info, CurrentLoop().host().WallTime());
+  const Selection part = Select(request.headers(), validators, entry.info.size, is_get);
+  if (part.status == 416)
+    response.AddHeader("Content-Range", absl::StrCat("bytes */", entry.info.size));
+  if (part.status >= 400) return response.SendError(part.status);
+
+  response.SetStatus(part.status);
+  response.AddHeader("ETag", validators.etag);
+  // Or browsers would guess how long it stays fresh, and show an old version.
+  response.AddHeader("Cache-Control", "no-cache");
+  if (part.status == 304) return response.Send();
+  response.AddHeader("Last-Modified", http::FormatDate(validators.modified));
+  response.AddHeader("Accept-Ranges", "bytes");
+  response.AddHeader("Content-Type", ContentTypeOf(path));
+  response.AddHeader("X-Content-Type-Options", "nosniff");
+  if (part.status == 206) {
+    response.AddHeader("Content-Range",
+                       absl::StrCat("bytes ", part.offset, "-", part.offset + part.size - 1, "/",
+                                    entry.info.size));
+  }
+  return is_get ? SendContents(entry.file, part, response) : response.Begin(part.size);
+}
+
+absl::Status SendListing(const Site& site, std::string_view path, http::Response& response) {
+  WEFT_ASSIGN_OR_RETURN(const auto children, site.List(path));
+  WEFT_ASSIGN_OR_RETURN(const std::string page,
+                        Offload([&] { return RenderListing(path, children); }));
+  response.AddHeader("Content-Type", "text/html; charset=utf-8");
+  response.AddHeader("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'");
+  response.AddHeader("Cache-Control", "no-cache");
+  return response.Send(page);
 }
 
 // Relative links in a directory's page only work if its URL ends with a slash.
@@ -51,23 +92,19 @@ absl::Status ServeFile(const Site& site, http::Request& request, http::Response&
     response.AddHeader("Allow", "GET, HEAD");
     return response.SendError(405);
   }
-  std::optional<std::string> path = http::PercentDecode(request.path());
+  const std::optional<std::string> path = http::PercentDecode(request.path());
   if (!path) return response.SendError(400, "a % in the path is not followed by two hex digits");
   if (absl::StrContains(*path, '\0')) return response.SendError(400, "the path has a NUL byte");
 
-  const bool wants_index = request.path().ends_with('/');
-  if (wants_index) *path += "index.html";
-  WEFT_ASSIGN_OR_RETURN(const Site::Entry entry, site.Find(*path));
-  if (entry.is_directory) {
-    if (wants_index) return response.SendError(404);
-    WEFT_RETURN_IF_ERROR(site.Find(*path + "/index.html").status());
-    return RedirectToDirectory(*path, request.query(), response);
+  if (!request.path().ends_with('/')) {
+    WEFT_ASSIGN_OR_RETURN(const Site::Entry entry, site.Find(*path));
+    return entry.file.is_open() ? SendFile(entry, *path, request, response)
+                                : RedirectToDirectory(*path, request.query(), response);
   }
-
-  response.AddHeader("Content-Type", ContentTypeOf(*path));
-  response.AddHeader("X-Content-Type-Options", "nosniff");
-  if (request.method() == "HEAD") return response.Begin(entry.size);
-  return SendContents(entry, response);
+  const absl::StatusOr<Site::Entry> index = site.Find(*path + "index.html");
+  if (index.ok() && index->file.is_open()) return SendFile(*index, "index.html", request, response);
+  if (!index.ok() && !absl::IsNotFound(index.status())) return index.status();
+  return SendListing(site, *path, response);
 }
 
 }  // namespace weft::tools

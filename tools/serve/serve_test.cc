@@ -9,6 +9,7 @@
 #include "gtest/gtest.h"
 #include "weft/loop/testing/backends.h"
 #include "weft/loop/testing/process_state.h"
+#include "weft/net/tls/certificates.h"
 #include "weft/tools/testing/program.h"
 
 namespace weft::testing {
@@ -170,10 +171,8 @@ TEST_P(ServeTest, FollowsLinksThatStayInsideAndServesWellKnown) {
 
 TEST_P(ServeTest, ServesOnlyRegularFiles) {
   ASSERT_EQ(mkfifo((outside_ / "site/fifo").c_str(), 0600), 0);
-  Write("directory/file");
   for (const std::string& target :
-       std::vector<std::string>{"/fifo", "/", "/directory", "/directory/", "/hello.txt/",
-                                "/missing", "/" + std::string(5000, 'x')}) {
+       std::vector<std::string>{"/fifo", "/hello.txt/", "/missing", "/" + std::string(5000, 'x')}) {
     EXPECT_EQ(Get(target).status, 404) << target;
   }
 }
@@ -182,6 +181,70 @@ TEST_P(ServeTest, ADirectoryStandsForItsIndex) {
   Write("a b/index.html", "index");
   EXPECT_EQ(Get("/a%20b/").body, "index");
   EXPECT_EQ(Get("//a%20b?x=1").Header("Location"), "/a%20b/?x=1");
+}
+
+TEST_P(ServeTest, AListingShowsOnlyWhatIsServedAndKeepsNamesAsText) {
+  for (const char* name : {"d/<img src=x>&\".txt", "d/javascript:alert(1)", "d/.hidden",
+                           "d/sub/file", "d/line\nbreak"})
+    Write(name);
+  Link("d/outside", outside_.Write("secret", "secret"));
+  ASSERT_EQ(mkfifo((outside_ / "site/d/fifo").c_str(), 0600), 0);
+  EXPECT_EQ(Get("/d").Header("Location"), "/d/");
+  const std::string page = Get("/d/").body;
+  for (const char* row :
+       {"<a href=\"../\">", "<a href=\"sub/\">sub/</a>", "<a href=\"javascript%3Aalert%281%29\">",
+        "<a href=\"%3Cimg%20src%3Dx%3E%26%22.txt\">&lt;img src=x&gt;&amp;&quot;.txt</a><td>6 B",
+        "<a href=\"line%0Abreak\">line\\nbreak</a>"}) {
+    EXPECT_NE(page.find(row), std::string::npos) << row;
+  }
+  for (const char* absent : {"<img", "hidden", "outside", "fifo"})
+    EXPECT_EQ(page.find(absent), std::string::npos) << absent;
+  Write("<b>/file");
+  EXPECT_EQ(Get("/%3Cb%3E/").body.find("<b>"), std::string::npos);
+}
+
+TEST_P(ServeTest, ServesRanges) {
+  Write("digits", "0123456789");
+  auto ask = [&](const std::string& range) {
+    const Reply reply = Exchange("GET /digits HTTP/1.0\r\nRange: " + range + "\r\n\r\n");
+    return std::to_string(reply.status) + " " + reply.Header("Content-Range") +
+           (reply.status < 400 ? " " + reply.body : "");
+  };
+  EXPECT_EQ(ask("bytes=2-4"), "206 bytes 2-4/10 234");
+  EXPECT_EQ(ask("Bytes=7-"), "206 bytes 7-9/10 789");
+  EXPECT_EQ(ask("bytes=-2"), "206 bytes 8-9/10 89");
+  EXPECT_EQ(ask("bytes=-99"), "206 bytes 0-9/10 0123456789");
+  EXPECT_EQ(ask("bytes=9-99999999999999999999"), "206 bytes 9-9/10 9");
+  for (const char* range : {"bytes=10-", "bytes=-0", "bytes=99999999999999999999-"})
+    EXPECT_EQ(ask(range), "416 bytes */10");
+  for (const char* range : {"bytes=4-2", "bytes=0-1,4-5", "bytes=-", "bytes=a-", "lines=1-2"})
+    EXPECT_EQ(ask(range), "200  0123456789");
+}
+
+TEST_P(ServeTest, AnswersConditionalRequests) {
+  const Reply first = Get("/hello.txt");
+  const std::string etag = first.Header("ETag"), date = first.Header("Last-Modified");
+  const std::string old = "Sun, 06 Nov 1994 08:49:37 GMT", range = "Range: bytes=0-0\r\n";
+  auto status = [&](const std::string& headers) {
+    return Exchange("GET /hello.txt HTTP/1.0\r\n" + headers + "\r\n\r\n").status;
+  };
+  for (const auto& [headers, expected] : std::vector<std::pair<std::string, int>>{
+           {"If-None-Match: \"x\", W/" + etag, 304},
+           {"If-None-Match: *", 304},
+           {"If-Modified-Since: " + date, 304},
+           {"If-Modified-Since: " + old, 200},
+           {"If-Modified-Since: nonsense", 200},
+           {"If-None-Match: \"x\"\r\nIf-Modified-Since: " + date, 200},
+           {"If-Match: " + etag, 200},
+           {"If-Match: W/" + etag, 412},
+           {"If-Unmodified-Since: " + old, 412},
+           {range + "If-Range: " + etag, 206},
+           {range + "If-Range: " + date, 206},
+           {range + "If-Range: \"x\"", 200}}) {
+    EXPECT_EQ(status(headers), expected) << headers;
+  }
+  Write("hello.txt", "changed");
+  EXPECT_EQ(status("If-None-Match: " + etag), 200);
 }
 
 TEST_P(ServeTest, FollowsADirectoryThatIsReplaced) {
@@ -244,6 +307,77 @@ TEST(ServeArguments, ABadDirectoryGetsOneLine) {
     EXPECT_EQ(serve.ReadRest(), line);
     EXPECT_EQ(serve.Wait(), 1);
   }
+}
+
+TEST(ServeLog, RecordsEachRequestAsTextAndCountsIt) {
+  const TempDirectory here;
+  here.Write("file", "here");
+  Program serve(
+      {kServe, "--port=0", "--metrics_port=0", "--access_log=" + here / ".log", here.path()});
+  const uint16_t port = serve.ReadPort();
+  const auto metrics_port = std::stoi(serve.last_line().substr(serve.last_line().rfind(':') + 1));
+  auto fetch = [](uint16_t from, const std::string& target) {
+    Client client(from);
+    client.Send("GET " + target + " HTTP/1.0\r\n\r\n");
+    return client.ReceiveRest();
+  };
+  fetch(port, "/file");
+  fetch(port, "/a\"b\xff");
+  const std::string metrics = fetch(metrics_port, "/metrics");
+  for (const char* line : {"\nserve_responses_total{class=\"2xx\"} 1\n",
+                           "\nserve_responses_total{class=\"4xx\"} 1\n", "\nweft_fibers{"}) {
+    EXPECT_NE(metrics.find(line), std::string::npos) << line;
+  }
+  serve.Signal(SIGTERM);
+  EXPECT_EQ(serve.Wait(), 0);
+  const std::string log = here.Read(".log");
+  EXPECT_TRUE(log.starts_with("127.0.0.1 - - [")) << log;
+  EXPECT_NE(log.find(" +0000] \"GET /file HTTP/1.0\" 200 4\n"), std::string::npos) << log;
+  EXPECT_TRUE(log.ends_with("\"GET /a\\\"b\\xff HTTP/1.0\" 404 14\n")) << log;
+}
+
+TEST(ServeLog, ALogThatNobodyReadsStallsNeitherServingNorExit) {
+  const TempDirectory here;
+  Program serve({kServe, "--port=0", "--access_log=-", here.path()});
+  Client client(serve.ReadPort());
+  for (int i = 0; i < 300; ++i) {  // Several times what the pipe holds.
+    client.Send(RequestFor("/missing?" + std::string(1500, 'x'), "HEAD"));
+    ASSERT_EQ(ReadHead(client).status, 404);
+  }
+  serve.Signal(SIGTERM);
+  EXPECT_EQ(serve.Wait(), 0);
+}
+
+TEST(ServeTls, WorksWithCurlAndReloadsOnSighup) {
+  if (!Installed("curl")) GTEST_SKIP() << "no curl";
+  const TempDirectory here;
+  here.Write("file", "secure");
+  auto install = [&](const tls::TestAuthority& authority) {
+    const tls::Identity identity = authority.Issue("127.0.0.1");
+    here.Write(".cert", identity.certificate_chain);
+    here.Write(".key", identity.private_key);
+    here.Write(".root", authority.root());
+  };
+  install(tls::TestAuthority());
+  Program serve({kServe, "--port=0", "--tls_cert=" + here / ".cert", "--tls_key=" + here / ".key",
+                 here.path()});
+  const std::string curl = "curl -s --noproxy '*' --cacert " + here / ".root" +
+                           " https://127.0.0.1:" + std::to_string(serve.ReadPort()) + "/file";
+  EXPECT_EQ(Shell(curl), "secure");
+
+  here.Write(".key", "half written");
+  serve.Signal(SIGHUP);
+  EXPECT_TRUE(
+      serve.ReadLine().ends_with("keeping the old certificate: TLS: there is no PEM private key"));
+  EXPECT_EQ(Shell(curl), "secure");
+  install(tls::TestAuthority());
+  EXPECT_EQ(Shell(curl), "");
+  serve.Signal(SIGHUP);
+  EXPECT_TRUE(serve.ReadLine().ends_with("reloaded the certificate"));
+  EXPECT_EQ(Shell(curl), "secure");
+
+  Program alone({kServe, "--port=0", "--tls_cert=" + here / ".cert"});
+  EXPECT_EQ(alone.ReadRest(), "serve: --tls_cert and --tls_key go together\n");
 }
 
 }  // namespace

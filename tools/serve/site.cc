@@ -24,35 +24,69 @@ bool IsHidden(std::string_view path) {
   return false;
 }
 
-// All of this is one trip to the pool.
-Result<Site::Entry> FindBlocking(FileSystem& files, const std::string& root,
-                                 std::string_view path) {
-  const Result<std::string> real_root = files.RealPath(root);
-  if (!real_root.ok()) return Errno{real_root.error()};
-  const Result<std::string> real = files.RealPath(absl::StrCat(*real_root, path));
+// The real path and what is there, if the rule allows it.
+Result<Site::Child> Locate(FileSystem& files, const std::string& real_root, std::string_view path) {
+  if (IsHidden(path)) return Errno{ENOENT};
+  Result<std::string> real = files.RealPath(absl::StrCat(real_root, path));
   // The directory that refused may be outside, and then its existence is a secret too.
   if (!real.ok()) return Errno{real.error() == EACCES ? ENOENT : real.error()};
   std::string_view inside = *real;
-  if (!absl::ConsumePrefix(&inside, absl::StripSuffix(*real_root, "/")) ||
+  if (!absl::ConsumePrefix(&inside, absl::StripSuffix(real_root, "/")) ||
       (!inside.empty() && !inside.starts_with('/')) || IsHidden(inside)) {
     return Errno{ENOENT};
   }
-
-  // Look first, because merely opening a device or a FIFO can have effects.
-  Result<FileInfo> info = files.Stat(*real, Symlinks::kDoNotFollow);
+  const Result<FileInfo> info = files.Stat(*real, Symlinks::kDoNotFollow);
   if (!info.ok()) return Errno{info.error()};
-  if (info->type == FileType::kDirectory) return Site::Entry{.is_directory = true};
-  if (info->type != FileType::kRegular) return Errno{ENOENT};
+  if (info->type != FileType::kRegular && info->type != FileType::kDirectory) return Errno{ENOENT};
+  return Site::Child{*std::move(real), *info};
+}
+
+Result<Site::Entry> FindBlocking(FileSystem& files, const std::string& real_root,
+                                 std::string_view path) {
+  // Look first, because merely opening a device or a FIFO can have effects.
+  const Result<Site::Child> found = Locate(files, real_root, path);
+  if (!found.ok()) return Errno{found.error()};
+  if (found->info.type == FileType::kDirectory) return Site::Entry{.info = found->info};
 
   // Something else may have been put there since, so refuse links and look again.
   const Result<FileHandle> handle =
-      files.Open(*real, {.flags = O_RDONLY | O_NONBLOCK, .no_symlinks = true});
+      files.Open(found->name, {.flags = O_RDONLY | O_NONBLOCK, .no_symlinks = true});
   if (!handle.ok()) return Errno{handle.error()};
-  File file(files, *handle, *real);
-  info = files.Stat(*handle);
+  File file(files, *handle, found->name);
+  const Result<FileInfo> info = files.Stat(*handle);
   if (!info.ok()) return Errno{info.error()};
   if (info->type != FileType::kRegular) return Errno{ENOENT};
-  return Site::Entry{.file = std::move(file), .size = info->size};
+  return Site::Entry{std::move(file), *info};
+}
+
+Result<std::vector<Site::Child>> ListBlocking(FileSystem& files, const std::string& real_root,
+                                              std::string_view path) {
+  const Result<Site::Child> directory = Locate(files, real_root, path);
+  if (!directory.ok()) return Errno{directory.error()};
+  const Result<std::vector<DirectoryEntry>> entries = files.ListDirectory(directory->name);
+  if (!entries.ok()) return Errno{entries.error()};
+  std::vector<Site::Child> children;
+  for (const DirectoryEntry& entry : *entries) {
+    const Result<Site::Child> child = Locate(files, real_root, absl::StrCat(path, entry.name));
+    if (child.ok()) children.push_back({entry.name, child->info});
+  }
+  return children;
+}
+
+// All of a step is one trip to the pool.
+template <typename T>
+absl::StatusOr<T> OnPool(Result<T> (*step)(FileSystem&, const std::string&, std::string_view),
+                         const std::string& root, std::string_view path, Lane lane) {
+  FileSystem& files = Runtime::Current().pool().files();
+  auto run = [&]() -> Result<T> {
+    const Result<std::string> real_root = files.RealPath(root);
+    return real_root.ok() ? step(files, *real_root, path) : Errno{real_root.error()};
+  };
+  WEFT_ASSIGN_OR_RETURN(Result<T> result, Offload(run, lane));
+  if (result.ok()) return *std::move(result);
+  const int error = result.error();
+  const bool absent = error == ENOTDIR || error == ELOOP || error == ENAMETOOLONG || error == ENXIO;
+  return ErrnoStatus(absent ? ENOENT : error, "open", path);
 }
 
 }  // namespace
@@ -73,14 +107,12 @@ absl::StatusOr<Site> Site::Open(std::string_view directory) {
 }
 
 absl::StatusOr<Site::Entry> Site::Find(std::string_view path) const {
-  if (IsHidden(path)) return ErrnoStatus(ENOENT, "open", path);
-  FileSystem& files = Runtime::Current().pool().files();
-  WEFT_ASSIGN_OR_RETURN(Result<Entry> entry,
-                        Offload([&] { return FindBlocking(files, root_, path); }));
-  if (entry.ok()) return *std::move(entry);
-  const int error = entry.error();
-  const bool absent = error == ENOTDIR || error == ELOOP || error == ENAMETOOLONG || error == ENXIO;
-  return ErrnoStatus(absent ? ENOENT : error, "open", path);
+  return OnPool(FindBlocking, root_, path, Lane::kFast);
+}
+
+// On the slow lane, so that listings of huge directories cannot take every thread from downloads.
+absl::StatusOr<std::vector<Site::Child>> Site::List(std::string_view path) const {
+  return OnPool(ListBlocking, root_, path, Lane::kSlow);
 }
 
 }  // namespace weft::tools

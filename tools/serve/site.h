@@ -11,6 +11,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "weft/coro/file.h"
@@ -20,15 +21,20 @@ namespace weft::tools {
 class Site {
  public:
   struct Entry {
-    bool is_directory = false;
     File file;  // Closed for a directory.
-    int64_t size = 0;
+    FileInfo info;
+  };
+  struct Child {
+    std::string name;
+    FileInfo info;
   };
 
   static absl::StatusOr<Site> Open(std::string_view directory);
 
   // `path` is decoded, and starts with '/'. Whatever the rule forbids is NotFound.
   absl::StatusOr<Entry> Find(std::string_view path) const;
+  // What the rule allows of a directory's entries, by name. `path` ends with '/'.
+  absl::StatusOr<std::vector<Child>> List(std::string_view path) const;
 
  private:
   explicit Site(std::string root) : root_(std::move(root)) {}

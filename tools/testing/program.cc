@@ -45,8 +45,8 @@ Program::Program(std::vector<std::string> command, std::vector<std::string> envi
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDERR_FILENO);
-  EXPECT_EQ(posix_spawn(&pid_, command[0].c_str(), &actions, nullptr, Pointers(command).data(),
-                        Pointers(environment).data()),
+  EXPECT_EQ(posix_spawnp(&pid_, command[0].c_str(), &actions, nullptr, Pointers(command).data(),
+                         Pointers(environment).data()),
             0);
   posix_spawn_file_actions_destroy(&actions);
 }
@@ -91,6 +91,34 @@ int64_t Program::Status(std::string_view field) const {
   }
   ADD_FAILURE() << "no " << field;
   return 0;
+}
+
+std::string Shell(const std::string& script, std::vector<std::string> environment) {
+  Program shell({"/bin/sh", "-c", script}, std::move(environment));
+  std::string output = shell.ReadRest();
+  shell.Wait();
+  return output;
+}
+
+bool Installed(const std::string& program) { return !Shell("command -v " + program).empty(); }
+
+Acceptor::Acceptor() : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  auto* const raw = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  EXPECT_TRUE(bind(socket_.get(), raw, size) == 0 && listen(socket_.get(), 64) == 0 &&
+              getsockname(socket_.get(), raw, &size) == 0);
+  port_ = ntohs(address.sin_port);
+}
+
+Client Acceptor::Accept() {
+  return Client(UniqueFd(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC)));
+}
+
+void Client::Reset() {
+  const linger abort{.l_onoff = 1};
+  setsockopt(socket_.get(), SOL_SOCKET, SO_LINGER, &abort, sizeof abort);
+  socket_ = {};
 }
 
 Client::Client(uint16_t port) : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {

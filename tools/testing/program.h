@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "weft/loop/unique_fd.h"
@@ -17,7 +18,8 @@ namespace weft::testing {
 
 class Program {
  public:
-  // `command[0]` is a path from the repository's root. Each of `environment` is "NAME=value".
+  // `command[0]` is on PATH, or a path from the repository's root. Each of `environment` is
+  // "NAME=value".
   explicit Program(std::vector<std::string> command, std::vector<std::string> environment = {});
   // Kills it if it is still running.
   ~Program();
@@ -41,14 +43,21 @@ class Program {
   std::string last_line_;
 };
 
+// Runs a command line with /bin/sh, and returns all that it printed.
+std::string Shell(const std::string& script, std::vector<std::string> environment = {});
+// Whether a program is on PATH. The pinned environment has all those that tests use.
+bool Installed(const std::string& program);
+
 // A loopback TCP connection.
 class Client {
  public:
   explicit Client(uint16_t port);
+  explicit Client(UniqueFd socket) : socket_(std::move(socket)) {}
 
   bool connected() const { return static_cast<bool>(socket_); }
   void Send(std::string_view bytes);
   void CloseWrite();
+  void Reset();
   // Short only if the connection ends.
   std::string Receive(size_t size);
   std::string ReceiveRest() { return Receive(static_cast<size_t>(-1)); }
@@ -58,6 +67,19 @@ class Client {
  private:
   UniqueFd socket_;
   int error_ = 0;
+};
+
+// A loopback listener on a free port.
+class Acceptor {
+ public:
+  Acceptor();
+
+  uint16_t port() const { return port_; }
+  Client Accept();
+
+ private:
+  UniqueFd socket_;
+  uint16_t port_ = 0;
 };
 
 }  // namespace weft::testing

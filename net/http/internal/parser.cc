@@ -1,4 +1,4 @@
-#include "weft/net/http/internal/request_parser.h"
+#include "weft/net/http/internal/parser.h"
 
 #include <algorithm>
 #include <boost/beast/http/basic_parser.hpp>
@@ -11,9 +11,10 @@ namespace weft::http::internal {
 
 namespace beast = boost::beast;
 
-class RequestParser::Beast final : public beast::http::basic_parser<true> {
+template <bool kIsRequest>
+class Parser<kIsRequest>::Beast final : public beast::http::basic_parser<kIsRequest> {
  public:
-  explicit Beast(RequestHead& head) : head_(head) {}
+  explicit Beast(Head& head) : head_(head) {}
 
   std::span<char> room;  // What is left of the caller's buffer.
 
@@ -26,9 +27,13 @@ class RequestParser::Beast final : public beast::http::basic_parser<true> {
     head_.target = target;
     head_.minor_version = version % 10;
   }
+  void on_response_impl(int status, Text, int version, Error&) override {
+    head_.status = status;
+    head_.minor_version = version % 10;
+  }
   void on_field_impl(beast::http::field, Text name, Text value, Error&) override {
     // Trailers are dropped: a proxy in front may have checked only the header.
-    if (!is_header_done()) head_.headers.Add(name, value);
+    if (!this->is_header_done()) head_.headers.Add(name, value);
   }
   size_t on_body_impl(Text body, Error&) override {
     const size_t size = body.copy(room.data(), room.size());
@@ -38,23 +43,25 @@ class RequestParser::Beast final : public beast::http::basic_parser<true> {
   size_t on_chunk_body_impl(uint64_t, Text body, Error& error) override {
     return on_body_impl(body, error);
   }
-  void on_response_impl(int, Text, int, Error&) override {}
   void on_header_impl(Error&) override {}
   void on_body_init_impl(const boost::optional<uint64_t>&, Error&) override {}
   void on_chunk_header_impl(uint64_t, Text, Error&) override {}
   void on_finish_impl(Error&) override {}
 
-  RequestHead& head_;
+  Head& head_;
 };
 
-RequestParser::RequestParser(const Limits& limits)
+template <bool kIsRequest>
+Parser<kIsRequest>::Parser(const Limits& limits)
     : limits_(limits), beast_(std::make_unique<Beast>(head_)) {
   Reset();
 }
 
-RequestParser::~RequestParser() = default;
+template <bool kIsRequest>
+Parser<kIsRequest>::~Parser() = default;
 
-void RequestParser::Reset() {
+template <bool kIsRequest>
+void Parser<kIsRequest>::Reset(bool without_body) {
   head_.method.clear();
   head_.headers.Clear();
   head_.minor_version = 1;
@@ -63,18 +70,28 @@ void RequestParser::Reset() {
   std::construct_at(beast_.get(), head_);
   beast_->header_limit(limits_.max_header_size);
   beast_->body_limit(limits_.max_body_size);
+  beast_->skip(without_body);
 }
 
-bool RequestParser::head_done() const { return beast_->is_header_done(); }
-bool RequestParser::done() const { return beast_->is_done(); }
+template <bool kIsRequest>
+bool Parser<kIsRequest>::head_done() const {
+  return beast_->is_header_done();
+}
 
-std::optional<uint64_t> RequestParser::body_left() const {
+template <bool kIsRequest>
+bool Parser<kIsRequest>::done() const {
+  return beast_->is_done();
+}
+
+template <bool kIsRequest>
+std::optional<uint64_t> Parser<kIsRequest>::body_left() const {
   if (done()) return 0;
   const auto left = beast_->content_length_remaining();
   return left ? std::optional(*left) : std::nullopt;
 }
 
-RequestParser::Progress RequestParser::Parse(std::string_view input, std::span<char> body) {
+template <bool kIsRequest>
+auto Parser<kIsRequest>::Parse(std::string_view input, std::span<char> body) -> Progress {
   if (input.empty()) return {};
   const bool in_head = !head_done();
   beast_->room = body;
@@ -91,25 +108,46 @@ RequestParser::Progress RequestParser::Parse(std::string_view input, std::span<c
     // Beast has no limit on a chunk's size line.
     if (input.size() - consumed > limits_.max_header_size) Refuse(400, "a chunk line is too long");
   } else if (error == beast::http::error::bad_version) {
-    Refuse(400, "the request line must end with HTTP/1.1 or HTTP/1.0, and then CRLF");
+    Refuse(400, kIsRequest ? "the request line must end with HTTP/1.1 or HTTP/1.0, and then CRLF"
+                           : "it is not HTTP/1.1 or HTTP/1.0");
   } else if (error) {
     Refuse(400, error.message());
   } else if (in_head) {
-    CheckHead();
+    if (kIsRequest) CheckRequest();
+    CheckFraming();
   }
   return {consumed, body.size() - beast_->room.size()};
 }
 
-// What RFC 9112 requires and Beast lets through.
-void RequestParser::CheckHead() {
+template <bool kIsRequest>
+void Parser<kIsRequest>::EndOfStream() {
+  if (!beast_->need_eof()) return Refuse(400, "the body is incomplete");
+  beast::error_code ignored;
+  beast_->put_eof(ignored);
+}
+
+// These two check what RFC 9112 requires and Beast lets through.
+template <bool kIsRequest>
+void Parser<kIsRequest>::CheckFraming() {
   const Headers& headers = head_.headers;
   const bool http11 = head_.minor_version == 1;
-  head_.keep_alive = !headers.HasToken("Connection", "close") &&
+  head_.keep_alive = !beast_->need_eof() && !headers.HasToken("Connection", "close") &&
                      (http11 || headers.HasToken("Connection", "keep-alive"));
   head_.content_length = body_left();
-  head_.expects_continue =
-      http11 && !done() &&
-      absl::EqualsIgnoreCase(headers.Get("Expect").value_or(""), "100-continue");
+  const auto coding = headers.Get("Transfer-Encoding");
+  if (!coding) return;
+  if (!http11 || !beast_->chunked() || headers.Count("Content-Length") > 0) {
+    Refuse(400, "the length of the body is ambiguous");
+  } else if (!absl::EqualsIgnoreCase(*coding, "chunked")) {
+    Refuse(501, "chunked is the only transfer coding");
+  }
+}
+
+template <bool kIsRequest>
+void Parser<kIsRequest>::CheckRequest() {
+  const Headers& headers = head_.headers;
+  const bool http11 = head_.minor_version == 1;
+  head_.expects_continue = http11 && !done() && headers.HasToken("Expect", "100-continue");
 
   if (const size_t hosts = headers.Count("Host"); hosts > 1 || (hosts == 0 && http11)) {
     return Refuse(400, "there must be one Host header");
@@ -120,14 +158,6 @@ void RequestParser::CheckHead() {
   if (!std::ranges::all_of(headers.Get("Host").value_or(""), in_host)) {
     return Refuse(400, "the Host header is malformed");
   }
-  if (const auto coding = headers.Get("Transfer-Encoding")) {
-    if (!http11 || !beast_->chunked() || headers.Count("Content-Length") > 0) {
-      return Refuse(400, "the length of the body is ambiguous");
-    }
-    if (!absl::EqualsIgnoreCase(*coding, "chunked")) {
-      return Refuse(501, "chunked is the only transfer coding");
-    }
-  }
   const std::string_view target = head_.target;
   if (!target.starts_with('/') && !absl::StartsWithIgnoreCase(target, "http://") &&
       !absl::StartsWithIgnoreCase(target, "https://") && head_.method != "CONNECT" &&
@@ -135,5 +165,8 @@ void RequestParser::CheckHead() {
     Refuse(400, "the target must be a path or an absolute URL");
   }
 }
+
+template class Parser<true>;
+template class Parser<false>;
 
 }  // namespace weft::http::internal

@@ -1,7 +1,7 @@
-// Parses requests, and does no I/O. This is the only code that sees Boost.Beast.
+// Parses requests or responses, and does no I/O. This is the only code that sees Boost.Beast.
 
-#ifndef WEFT_NET_HTTP_INTERNAL_REQUEST_PARSER_H_
-#define WEFT_NET_HTTP_INTERNAL_REQUEST_PARSER_H_
+#ifndef WEFT_NET_HTTP_INTERNAL_PARSER_H_
+#define WEFT_NET_HTTP_INTERNAL_PARSER_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -17,39 +17,43 @@
 
 namespace weft::http::internal {
 
-struct RequestHead {
-  std::string method;
+struct Head {
+  std::string method;  // Of a request.
   std::string target;
+  int status = 0;  // Of a response.
   int minor_version = 1;
   Headers headers;
-  std::optional<uint64_t> content_length;  // Empty if the body is chunked.
+  std::optional<uint64_t> content_length;  // Empty if the length of the body is not known.
   bool keep_alive = false;
   bool expects_continue = false;
 };
 
-// Why a request is refused. The connection cannot be used after one.
+// Why a message is refused, with the status that a server answers. Nothing can follow it.
 struct Refusal {
   int status;
   std::string reason;
 };
 
-class RequestParser {
+template <bool kIsRequest>
+class Parser {
  public:
   struct Progress {
     size_t consumed = 0;  // Of the input. Neither it nor a refusal means that more is needed.
     size_t produced = 0;  // Of the body.
   };
 
-  explicit RequestParser(const Limits& limits);
-  ~RequestParser();
+  explicit Parser(const Limits& limits);
+  ~Parser();
 
-  // Comes before each request.
-  void Reset();
+  // Comes before each message. The response to a HEAD request has no body, whatever it says.
+  void Reset(bool without_body = false);
 
   // Takes the next step: some of the head, or some of the body, which goes to `body`.
   Progress Parse(std::string_view input, std::span<char> body = {});
+  // The stream has ended, after the head. That completes the message or refuses it.
+  void EndOfStream();
 
-  const RequestHead& head() const { return head_; }
+  const Head& head() const { return head_; }
   bool head_done() const;
   bool done() const;
   // Empty if that is not known.
@@ -61,14 +65,18 @@ class RequestParser {
  private:
   class Beast;
 
-  void CheckHead();
+  void CheckFraming();
+  void CheckRequest();
 
   const Limits& limits_;
-  RequestHead head_;
+  Head head_;
   std::optional<Refusal> refusal_;
   const std::unique_ptr<Beast> beast_;
 };
 
+using RequestParser = Parser<true>;
+using ResponseParser = Parser<false>;
+
 }  // namespace weft::http::internal
 
-#endif  // WEFT_NET_HTTP_INTERNAL_REQUEST_PARSER_H_
+#endif  // WEFT_NET_HTTP_INTERNAL_PARSER_H_

@@ -1,0 +1,151 @@
+#include "weft/net/buffered_stream.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "weft/coro/cancel.h"
+#include "weft/coro/fiber.h"
+#include "weft/coro/scope.h"
+#include "weft/coro/status.h"
+
+namespace weft::net {
+namespace {
+
+constexpr size_t kReadSize = 4096;
+// Close ignores cancellation, so a peer that has stopped reading needs some other bound.
+constexpr absl::Duration kFlushOnClose = absl::Seconds(10);
+
+}  // namespace
+
+BufferedStream::~BufferedStream() {
+  if (!output_.empty()) inner_.Abort();
+}
+
+template <typename Find>
+absl::StatusOr<std::string_view> BufferedStream::ReadWhen(Find find) {
+  if (calls().closed()) return PendingCalls::ClosedError("read");
+  const PendingCalls::Call call(calls());
+  WEFT_RETURN_IF_ERROR(CheckCancelled());
+  for (;;) {
+    if (const size_t size = find(buffered().substr(0, options_.max_read))) {
+      return std::string_view(input_).substr(std::exchange(begin_, begin_ + size), size);
+    }
+    if (buffered().size() >= options_.max_read) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("read: no delimiter in ", options_.max_read, " bytes"));
+    }
+    WEFT_ASSIGN_OR_RETURN(const size_t more, Fill());
+    if (more > 0) continue;
+    if (buffered().empty()) return std::string_view();
+    return absl::OutOfRangeError(
+        absl::StrCat("read: the stream ended partway, after ", buffered().size(), " bytes"));
+  }
+}
+
+absl::StatusOr<std::string_view> BufferedStream::ReadExactly(size_t size) {
+  if (size == 0) return std::string_view();
+  if (size > options_.max_read) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("read: ", size, " bytes are over the limit of ", options_.max_read));
+  }
+  return ReadWhen([size](std::string_view bytes) { return bytes.size() >= size ? size : 0; });
+}
+
+absl::StatusOr<std::string_view> BufferedStream::ReadUntil(std::string_view delimiter) {
+  if (delimiter.empty()) return absl::InvalidArgumentError("read: the delimiter is empty");
+  size_t searched = 0;
+  return ReadWhen([&](std::string_view bytes) -> size_t {
+    const size_t at = bytes.find(delimiter, searched);
+    searched = bytes.size() - std::min(bytes.size(), delimiter.size() - 1);
+    return at == std::string_view::npos ? 0 : at + delimiter.size();
+  });
+}
+
+absl::StatusOr<size_t> BufferedStream::Fill() {
+  WEFT_REQUIRE(!std::exchange(filling_, true),
+               "one reader and one writer may wait on a stream at a time");
+  const absl::Cleanup done = [this] { filling_ = false; };
+  if (begin_ > 0) std::ranges::copy(buffered(), input_.begin());
+  end_ -= std::exchange(begin_, 0);
+  if (input_.size() - end_ < kReadSize / 2) input_.resize(std::max(kReadSize, 2 * input_.size()));
+  WEFT_ASSIGN_OR_RETURN(const size_t size, ReadWhileFlushing(std::span(input_).subspan(end_)));
+  end_ += size;
+  return size;
+}
+
+// Not one after the other: the peer may be unable to take more until this side has read.
+absl::StatusOr<size_t> BufferedStream::ReadWhileFlushing(std::span<char> buffer) {
+  if (output_.empty() || aborted()) return inner_.Read(buffer);
+  absl::StatusOr<size_t> size;
+  const absl::Status flushed = WithScope([&](Scope& scope) {
+    // It gets its first turn when the read parks.
+    WEFT_RETURN_IF_ERROR(scope.Spawn({.name = "flush"}, [this] { return FlushInTurn(); }));
+    size = inner_.Read(buffer);
+    scope.Cancel();
+    return absl::OkStatus();
+  });
+  return size.ok() || flushed.ok() ? size : flushed;
+}
+
+absl::StatusOr<size_t> BufferedStream::DoRead(std::span<char> buffer) {
+  WEFT_RETURN_IF_ERROR(CheckCancelled());
+  if (buffered().empty() && buffer.size() >= kReadSize) return ReadWhileFlushing(buffer);
+  if (buffered().empty()) WEFT_RETURN_IF_ERROR(Fill().status());
+  const size_t size = buffered().copy(buffer.data(), buffer.size());
+  begin_ += size;
+  return size;
+}
+
+absl::StatusOr<size_t> BufferedStream::DoWrite(std::string_view first,
+                                               absl::Span<const std::string_view>) {
+  WEFT_RETURN_IF_ERROR(output_turn_.Acquire());
+  const absl::Cleanup release = [this] { output_turn_.Release(); };
+  if (write_closed_) return ErrnoStatus(EPIPE, "write");
+  if (output_.size() + first.size() > options_.write_buffer) WEFT_RETURN_IF_ERROR(WriteOutput());
+  if (first.size() > options_.write_buffer) return inner_.WriteSome(first);
+  output_.append(first);
+  return first.size();
+}
+
+absl::Status BufferedStream::Flush() {
+  if (calls().closed()) return PendingCalls::ClosedError("flush");
+  const PendingCalls::Call call(calls());
+  return FlushInTurn();
+}
+
+absl::Status BufferedStream::FlushInTurn() {
+  WEFT_RETURN_IF_ERROR(output_turn_.Acquire());
+  const absl::Cleanup release = [this] { output_turn_.Release(); };
+  return WriteOutput();
+}
+
+absl::Status BufferedStream::WriteOutput() {
+  while (!output_.empty()) {
+    WEFT_ASSIGN_OR_RETURN(const size_t size, inner_.WriteSome(output_));
+    output_.erase(0, size);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status BufferedStream::DoCloseWrite() {
+  WEFT_RETURN_IF_ERROR(FlushInTurn());
+  write_closed_ = true;
+  return inner_.CloseWrite();
+}
+
+absl::Status BufferedStream::DoClose() {
+  absl::Status status;
+  if (!aborted()) {
+    const Timeout timeout(kFlushOnClose);
+    status = WriteOutput();
+    if (!status.ok()) inner_.Abort();
+  }
+  output_.clear();
+  status.Update(inner_.Close());
+  return status;
+}
+
+}  // namespace weft::net

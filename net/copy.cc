@@ -1,0 +1,77 @@
+#include "weft/net/copy.h"
+
+#include <vector>
+
+#include "weft/coro/combine.h"
+#include "weft/coro/fiber.h"
+#include "weft/coro/status.h"
+
+namespace weft::net {
+namespace {
+
+// The buffer grows for a connection that proves to carry bulk.
+constexpr size_t kFirstCopyBuffer = size_t{4} << 10;
+constexpr size_t kLargestCopyBuffer = size_t{128} << 10;
+
+struct Way {
+  absl::Status Run() {
+    std::vector<char> buffer(kFirstCopyBuffer);
+    for (;;) {
+      WEFT_ASSIGN_OR_RETURN(const size_t size, from.Read(buffer));
+      for (std::string_view rest(buffer.data(), size); !rest.empty();) {
+        last_progress = Now();
+        const absl::StatusOr<size_t> written = to.WriteSome(rest);
+        if (!written.ok()) return Stop(written.status());
+        rest.remove_prefix(*written);
+        count += *written;
+      }
+      last_progress = Now();
+      // After a failed write has taken a reset's error, a read finds only the end.
+      if (size == 0)
+        return opposite->write_error.ok() ? Stop(to.CloseWrite()) : opposite->write_error;
+      if (size == buffer.size() && size < kLargestCopyBuffer) buffer.resize(2 * size);
+    }
+  }
+
+  // A peer that has stopped reading may have sent a last reply, which the other way still carries.
+  absl::Status Stop(const absl::Status& status) {
+    write_error = status;
+    return absl::OkStatus();
+  }
+
+  Stream& from;
+  Stream& to;
+  uint64_t& count;
+  Instant& last_progress;
+  absl::Status write_error;
+  const Way* opposite = nullptr;
+};
+
+}  // namespace
+
+absl::Status CopyBothWays(Stream& a, Stream& b, absl::Duration idle_timeout, CopyCounts* counts) {
+  CopyCounts unwanted;
+  if (counts == nullptr) counts = &unwanted;
+  Instant last_progress = Now();
+  Way forth{a, b, counts->a_to_b, last_progress};
+  Way back{b, a, counts->b_to_a, last_progress};
+  forth.opposite = &back;
+  back.opposite = &forth;
+
+  auto watch = [&]() -> absl::Status {
+    while (Now() < last_progress + idle_timeout)
+      WEFT_RETURN_IF_ERROR(SleepUntil(last_progress + idle_timeout));
+    return absl::DeadlineExceededError("copy: the connection was idle for too long");
+  };
+  auto copy = [&] { return All([&] { return forth.Run(); }, [&] { return back.Run(); }); };
+  absl::Status status = idle_timeout == absl::InfiniteDuration() ? copy() : Race(copy, watch);
+  status.Update(forth.write_error);
+  status.Update(back.write_error);
+  if (!status.ok()) {
+    a.Abort();
+    b.Abort();
+  }
+  return status;
+}
+
+}  // namespace weft::net

@@ -1,0 +1,100 @@
+// TLS settings, and the handshakes that turn a Stream into a tls::Stream. TLS 1.2 is the minimum.
+//
+//   WEFT_ASSIGN_OR_RETURN(auto context, weft::tls::ClientContext::Create());
+//   WEFT_ASSIGN_OR_RETURN(auto tcp, weft::net::TcpStream::Connect("example.com:443"));
+//   WEFT_ASSIGN_OR_RETURN(auto tls, context.Connect(tcp, "example.com"));
+//
+// A failed or cancelled handshake leaves the inner stream good only for closing. Sessions are not
+// resumed: every handshake is a full one.
+//
+// Threads: a context may be used by any number of fibers, on any loops. Copies share their state.
+// Create and Reload also work on a plain thread.
+// Lifetime: streams may outlive their context.
+
+#ifndef WEFT_NET_TLS_CONTEXT_H_
+#define WEFT_NET_TLS_CONTEXT_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "weft/coro/stream.h"
+#include "weft/net/tls/stream.h"
+
+namespace weft::tls {
+
+// Both are PEM text. The key is not encrypted.
+struct Identity {
+  // Needs a fiber. The two may be one file.
+  static absl::StatusOr<Identity> Load(std::string_view certificate_path,
+                                       std::string_view key_path);
+
+  std::string certificate_chain;  // The leaf first.
+  std::string private_key;
+};
+
+struct ClientOptions {
+  // PEM certificates to trust. Empty means the system's, or those that SSL_CERT_FILE and
+  // SSL_CERT_DIR name.
+  std::string roots;
+  // For servers that ask for a client certificate.
+  std::optional<Identity> identity;
+  // Protocols to offer, best first.
+  std::vector<std::string> alpn;
+  absl::Duration handshake_timeout = absl::Seconds(10);
+  // Accepts any certificate, and so any impostor.
+  bool insecure_skip_verification = false;
+};
+
+class ClientContext {
+ public:
+  static absl::StatusOr<ClientContext> Create(const ClientOptions& options = {});
+
+  // The server's certificate must be valid for `host`, a name or a numeric address, or the error is
+  // Unauthenticated. A name is also sent to the server (SNI).
+  absl::StatusOr<Stream> Connect(weft::Stream& inner, std::string_view host) const;
+
+ private:
+  ClientContext() = default;
+
+  std::shared_ptr<const internal::Settings> settings_;
+};
+
+struct ServerOptions {
+  // At least one. A client gets the first that is valid for the name it asks for, or else the
+  // first.
+  std::vector<Identity> identities;
+  // Protocols, best first. A client that offers only others is refused.
+  std::vector<std::string> alpn;
+  // If not empty, clients must show a certificate that one of these PEM certificates vouches for.
+  std::string client_roots;
+  // Lets in clients that show none. A wrong one is still refused.
+  bool client_certificate_is_optional = false;
+  absl::Duration handshake_timeout = absl::Seconds(10);
+};
+
+class ServerContext {
+ public:
+  static absl::StatusOr<ServerContext> Create(const ServerOptions& options);
+
+  // Applies to later handshakes, and leaves open connections alone. On failure nothing changes.
+  absl::Status Reload(const ServerOptions& options);
+
+  absl::StatusOr<Stream> Accept(weft::Stream& inner) const;
+
+ private:
+  struct Current;
+
+  ServerContext() = default;
+
+  std::shared_ptr<Current> current_;
+};
+
+}  // namespace weft::tls
+
+#endif  // WEFT_NET_TLS_CONTEXT_H_

@@ -1,0 +1,118 @@
+#include "weft/net/tls/internal/engine.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "weft/coro/status.h"
+#include "weft/loop/address.h"
+
+namespace weft::tls::internal {
+namespace {
+
+bool ExpectHost(SSL* ssl, const std::string& host) {
+  X509_VERIFY_PARAM* const checks = SSL_get0_param(ssl);
+  const auto address = SocketAddress::FromHost(host, 0);
+  if (address && !absl::EqualsIgnoreCase(host, "localhost")) {
+    const std::string numeric = address->host();
+    return X509_VERIFY_PARAM_set1_ip_asc(checks, numeric.substr(0, numeric.find('%')).c_str()) == 1;
+  }
+  // The library takes an empty name as "check nothing", and a leading dot as "any subdomain".
+  const std::string name(absl::StripSuffix(host, "."));
+  if (name.empty() || name.starts_with('.') || absl::StrContains(name, '\0')) return false;
+  X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+  return X509_VERIFY_PARAM_set1_host(checks, name.data(), name.size()) == 1 &&
+         SSL_set_tlsext_host_name(ssl, name.c_str()) == 1;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(std::shared_ptr<const Settings> settings,
+                                                       std::optional<std::string> host) {
+  auto engine = std::make_unique<Engine>();
+  engine->ssl_.reset(SSL_new(settings->contexts[0].get()));
+  engine->settings_ = std::move(settings);
+  SSL* const ssl = engine->ssl();
+  Owned<BIO> in(BIO_new(BIO_s_mem()));
+  Owned<BIO> out(BIO_new(BIO_s_mem()));
+  if (!ssl || !in || !out) return absl::ResourceExhaustedError(absl::StrCat("TLS: ", TakeError()));
+  SSL_set_bio(ssl, in.release(), out.release());
+  if (!host) {
+    SSL_set_accept_state(ssl);
+    return engine;
+  }
+  SSL_set_connect_state(ssl);
+  engine->host_ = " with " + EscapeForLog(*host);
+  if (ExpectHost(ssl, *host)) return engine;
+  ERR_clear_error();
+  return absl::InvalidArgumentError(
+      absl::StrCat("TLS: \"", EscapeForLog(*host), "\" is not a host name"));
+}
+
+void Engine::Feed(std::string_view encrypted) {
+  const int size = static_cast<int>(encrypted.size());
+  if (BIO_write(SSL_get_rbio(ssl()), encrypted.data(), size) != size) {
+    failure_.Update(absl::ResourceExhaustedError(absl::StrCat("TLS: ", TakeError())));
+  }
+}
+
+void Engine::TakeOutput(std::string& encrypted) {
+  BIO* const out = SSL_get_wbio(ssl());
+  const size_t before = encrypted.size();
+  const size_t size = BIO_ctrl_pending(out);
+  encrypted.resize(before + size);
+  if (size > 0) BIO_read(out, &encrypted[before], static_cast<int>(size));
+}
+
+template <typename Call>
+Engine::Step Engine::Run(Call call) {
+  if (!failure_.ok()) return failure_;
+  ERR_clear_error();
+  const int result = call();
+  const int error = SSL_get_error(ssl(), result);
+  if (error == SSL_ERROR_NONE || error == SSL_ERROR_ZERO_RETURN || error == SSL_ERROR_WANT_READ) {
+    ERR_clear_error();
+    return error == SSL_ERROR_WANT_READ ? std::nullopt : std::optional<size_t>(std::max(result, 0));
+  }
+  const std::string reason = TakeError();
+  const long verdict = SSL_get_verify_result(ssl());
+  if (verdict != X509_V_OK && SSL_get_verify_mode(ssl()) != SSL_VERIFY_NONE) {
+    failure_ = absl::UnauthenticatedError(absl::StrCat(
+        "TLS", host_,
+        ": the peer's certificate is refused: ", X509_verify_cert_error_string(verdict)));
+  } else {
+    failure_ = absl::UnavailableError(absl::StrCat("TLS", host_, ": ", reason));
+  }
+  return failure_ = WithErrno(failure_, EPROTO);
+}
+
+Engine::Step Engine::Handshake() {
+  return Run([this] { return SSL_do_handshake(ssl()); });
+}
+
+Engine::Step Engine::Read(std::span<char> buffer) {
+  return Run([&] {
+    return SSL_read(ssl(), buffer.data(),
+                    static_cast<int>(std::min<size_t>(buffer.size(), INT_MAX)));
+  });
+}
+
+absl::Status Engine::Write(std::string_view bytes) {
+  WEFT_ASSIGN_OR_RETURN(const std::optional<size_t> size, Run([&] {
+                          return SSL_write(ssl(), bytes.data(), static_cast<int>(bytes.size()));
+                        }));
+  return size == bytes.size() ? absl::OkStatus() : ErrnoStatus(EPIPE, "TLS write");
+}
+
+void Engine::WriteCloseNotify() {
+  if (!failure_.ok()) return;  // The library has queued an alert instead.
+  ERR_clear_error();
+  SSL_shutdown(ssl());
+  ERR_clear_error();
+}
+
+}  // namespace weft::tls::internal

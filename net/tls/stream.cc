@@ -1,0 +1,146 @@
+#include "weft/net/tls/stream.h"
+
+#include <cerrno>
+#include <optional>
+#include <utility>
+
+#include "weft/coro/cancel.h"
+#include "weft/coro/fiber.h"
+#include "weft/coro/status.h"
+#include "weft/net/tls/internal/engine.h"
+
+namespace weft::tls {
+namespace {
+
+constexpr size_t kRecord = size_t{16} << 10;
+constexpr size_t kMaxWrite = 4 * kRecord;
+constexpr absl::Duration kLastWords = absl::Seconds(1);
+
+}  // namespace
+
+Stream::Stream(weft::Stream& inner, std::unique_ptr<internal::Engine> engine)
+    : inner_(&inner), engine_(std::move(engine)), incoming_(kRecord / 8) {}
+Stream::Stream(Stream&&) noexcept = default;
+Stream& Stream::operator=(Stream&&) noexcept = default;
+Stream::~Stream() = default;
+
+absl::Status Stream::Handshake(absl::Duration limit) {
+  const Timeout timeout(limit);
+  for (;;) {
+    const internal::Engine::Step step = engine_->Handshake();
+    const absl::Status sent = Send();  // After a failure too, for the alert that says why.
+    WEFT_RETURN_IF_ERROR(step.status());
+    WEFT_RETURN_IF_ERROR(sent);
+    if (*step) return **step > 0 ? absl::OkStatus() : ErrnoStatus(ECONNRESET, "TLS handshake");
+    WEFT_RETURN_IF_ERROR(Receive());
+  }
+}
+
+absl::Status Stream::Receive() {
+  WEFT_ASSIGN_OR_RETURN(const size_t size, inner_->Read(incoming_));
+  if (size == 0)
+    return WithErrno(absl::DataLossError("TLS: the connection was truncated, without close_notify"),
+                     ECONNRESET);
+  engine_->Feed({incoming_.data(), size});
+  if (size == incoming_.size() && size < kMaxWrite) incoming_.resize(2 * size);
+  return absl::OkStatus();
+}
+
+absl::Status Stream::Send() {
+  engine_->TakeOutput(outgoing_);
+  while (sent_ < outgoing_.size()) {
+    WEFT_ASSIGN_OR_RETURN(const size_t size,
+                          inner_->WriteSome(std::string_view(outgoing_).substr(sent_)));
+    sent_ += size;
+  }
+  outgoing_.clear();
+  sent_ = 0;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<size_t> Stream::DoRead(std::span<char> buffer) {
+  WEFT_RETURN_IF_ERROR(CheckCancelled());
+  for (;;) {
+    WEFT_ASSIGN_OR_RETURN(const std::optional<size_t> size, engine_->Read(buffer));
+    if (size) return *size;
+    // A peer can ask for key updates without end. The answers go out only with the next write.
+    if (BIO_ctrl_pending(SSL_get_wbio(engine_->ssl())) > kMaxWrite)
+      return ErrnoStatus(EPROTO, "TLS read");
+    WEFT_RETURN_IF_ERROR(Receive());
+  }
+}
+
+absl::StatusOr<size_t> Stream::DoWrite(std::string_view first,
+                                       absl::Span<const std::string_view> rest) {
+  WEFT_RETURN_IF_ERROR(CheckCancelled());
+  if (write_closed_) return ErrnoStatus(EPIPE, "TLS write");
+  for (std::string_view piece = first; accepted_ < kMaxWrite && outgoing_.empty();) {
+    const std::string_view part = piece.substr(0, kMaxWrite - accepted_);
+    if (!part.empty()) WEFT_RETURN_IF_ERROR(engine_->Write(part));
+    accepted_ += part.size();
+    if (rest.empty()) break;
+    piece = rest.front();
+    rest.remove_prefix(1);
+  }
+  WEFT_RETURN_IF_ERROR(Send());
+  return std::exchange(accepted_, 0);
+}
+
+absl::Status Stream::DoCloseWrite() {
+  if (!std::exchange(write_closed_, true)) engine_->WriteCloseNotify();
+  WEFT_RETURN_IF_ERROR(Send());
+  return inner_->CloseWrite();
+}
+
+absl::Status Stream::DoClose() {
+  absl::Status status;
+  if (!aborted()) {
+    if (!std::exchange(write_closed_, true)) engine_->WriteCloseNotify();
+    const Timeout timeout(kLastWords);
+    status = Send();
+    // A peer that has already left does not need telling.
+    if (ErrnoOf(status) == EPIPE || ErrnoOf(status) == ECONNRESET) status = absl::OkStatus();
+  }
+  status.Update(inner_->Close());
+  return status;
+}
+
+std::string_view Stream::version() const { return SSL_get_version(engine_->ssl()); }
+
+std::string_view Stream::alpn() const {
+  const unsigned char* name = nullptr;
+  unsigned size = 0;
+  SSL_get0_alpn_selected(engine_->ssl(), &name, &size);
+  return {reinterpret_cast<const char*>(name), size};
+}
+
+std::string_view Stream::server_name() const {
+  const char* const name = SSL_get_servername(engine_->ssl(), TLSEXT_NAMETYPE_host_name);
+  return name != nullptr ? name : "";
+}
+
+std::string Stream::PeerSubject() const {
+  const internal::Owned<X509> peer(SSL_get_peer_certificate(engine_->ssl()));
+  if (peer == nullptr) return "";
+  const internal::Owned<BIO> text(BIO_new(BIO_s_mem()));
+  X509_NAME_print_ex(text.get(), X509_get_subject_name(peer.get()), 0, XN_FLAG_RFC2253);
+  return std::string(internal::Contents(text.get()));
+}
+
+std::vector<std::string> Stream::PeerNames() const {
+  const internal::Owned<X509> peer(SSL_get_peer_certificate(engine_->ssl()));
+  const internal::Owned<GENERAL_NAMES> all(
+      peer ? static_cast<GENERAL_NAMES*>(
+                 X509_get_ext_d2i(peer.get(), NID_subject_alt_name, nullptr, nullptr))
+           : nullptr);
+  std::vector<std::string> names;
+  for (int i = 0; all && i < static_cast<int>(sk_GENERAL_NAME_num(all.get())); ++i) {
+    const GENERAL_NAME* const name = sk_GENERAL_NAME_value(all.get(), i);
+    if (name->type != GEN_DNS && name->type != GEN_URI) continue;
+    names.emplace_back(reinterpret_cast<const char*>(ASN1_STRING_get0_data(name->d.ia5)),
+                       ASN1_STRING_length(name->d.ia5));
+  }
+  return names;
+}
+
+}  // namespace weft::tls

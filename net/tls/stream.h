@@ -1,0 +1,76 @@
+// A TLS connection over another stream. "weft/net/tls/context.h" makes them.
+//
+// Read gives 0 only after the peer's close_notify. If the connection just ends, which an attacker
+// can arrange, it gives DataLoss. CloseWrite and Close send close_notify; the destructor does not.
+// Close spends at most a second on it, does not wait for the peer's, and closes the inner stream.
+//
+// Threads: as weft::Stream. One fiber may read while another writes.
+// Lifetime: the inner stream outlives it, and is not used directly meanwhile.
+
+#ifndef WEFT_NET_TLS_STREAM_H_
+#define WEFT_NET_TLS_STREAM_H_
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "weft/coro/stream.h"
+
+namespace weft::tls {
+namespace internal {
+class Engine;
+struct Settings;
+}  // namespace internal
+
+class Stream final : public weft::Stream {
+ public:
+  Stream(Stream&&) noexcept;
+  Stream& operator=(Stream&&) noexcept;
+  ~Stream() override;
+
+  // "TLSv1.3" or "TLSv1.2".
+  std::string_view version() const;
+  // The protocol that was agreed on, and the name that the client asked for. Empty if none.
+  std::string_view alpn() const;
+  std::string_view server_name() const;
+  // From the peer's certificate, empty if it showed none: its subject as in "CN=billing,O=Example",
+  // and its DNS and URI alternative names.
+  std::string PeerSubject() const;
+  std::vector<std::string> PeerNames() const;
+
+  size_t Undelivered() const override { return inner_->Undelivered(); }
+
+ private:
+  friend class ClientContext;
+  friend class ServerContext;
+
+  Stream(weft::Stream& inner, std::unique_ptr<internal::Engine> engine);
+
+  absl::Status Handshake(absl::Duration limit);
+  absl::StatusOr<size_t> DoRead(std::span<char> buffer) override;
+  absl::StatusOr<size_t> DoWrite(std::string_view first,
+                                 absl::Span<const std::string_view> rest) override;
+  absl::Status DoCloseWrite() override;
+  void DoAbort() override { inner_->Abort(); }
+  absl::Status DoClose() override;
+
+  absl::Status Receive();
+  absl::Status Send();
+
+  weft::Stream* inner_;
+  std::unique_ptr<internal::Engine> engine_;
+  std::vector<char> incoming_;
+  std::string outgoing_;  // Encrypted. Only the writer touches it.
+  size_t sent_ = 0;
+  size_t accepted_ = 0;  // Plain bytes of a cancelled write, which are already in `outgoing_`.
+  bool write_closed_ = false;
+};
+
+}  // namespace weft::tls
+
+#endif  // WEFT_NET_TLS_STREAM_H_

@@ -1,0 +1,157 @@
+// Weft's TLS and HTTP against programs that share no code with it.
+
+#include <functional>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "weft/coro/offload.h"
+#include "weft/coro/patterns.h"
+#include "weft/coro/testing/each_backend.h"
+#include "weft/loop/testing/process_state.h"
+#include "weft/net/http/client.h"
+#include "weft/net/http/router.h"
+#include "weft/net/http/tls_server.h"
+#include "weft/net/tls/certificates.h"
+#include "weft/tools/testing/program.h"
+
+namespace weft::testing {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+class InteropTest : public FiberTest {
+ protected:
+  void SetUp() override {
+    FiberTest::SetUp();
+    for (const char* program : {"curl", "openssl", "python3", "wrk"}) {
+      if (!Installed(program)) GTEST_SKIP() << "no " << program;
+    }
+    files_.Write("root.pem", authority_.root());
+    files_.Write("identity.pem", identity_.certificate_chain + identity_.private_key);
+    files_.Write("large", large_);
+    router_.Add("GET", "/", [](http::Request& request, http::Response& response) {
+      const tls::Stream* const tls = http::TlsOf(request);
+      return response.Send(tls == nullptr
+                               ? "plain"
+                               : absl::StrCat(tls->version(), " ", tls->alpn(), " ",
+                                              tls->server_name(), " ", tls->PeerSubject(), "."));
+    });
+    router_.Add("POST", "/echo",
+                [](http::Request& request, http::Response& response) -> absl::Status {
+                  WEFT_ASSIGN_OR_RETURN(const std::string body, request.ReadAll());
+                  return response.Write(body);
+                });
+  }
+
+  // In the scratch directory, with the server's address in $AT.
+  std::string Run(const std::string& script) {
+    return Shell("cd " + files_.path() + " && " + script,
+                 {absl::StrCat("AT=", listener_.address()), "no_proxy=*"});
+  }
+
+  void WhileServing(bool secure, const std::function<void()>& clients) {
+    const auto context = *tls::ServerContext::Create({.identities = {identity_},
+                                                      .alpn = {"http/1.1"},
+                                                      .client_roots = authority_.root(),
+                                                      .client_certificate_is_optional = true});
+    auto serve = [&] {
+      return secure ? http::ServeTls(listener_, context, router_) : http::Serve(listener_, router_);
+    };
+    RunInFiber([&] { return WithService(serve, [&] { return Offload(clients); }); }, Options());
+  }
+
+  const TempDirectory files_;
+  const tls::TestAuthority authority_;
+  const tls::Identity identity_ = authority_.Issue("127.0.0.1");
+  const std::string large_ = Pattern(3'000'000);
+  net::TcpListener listener_ = *net::TcpListener::Bind("127.0.0.1:0");
+  http::Router router_;
+};
+WEFT_ON_EACH_BACKEND(InteropTest);
+
+TEST_P(InteropTest, CurlAndWrkUseTheServer) {
+  WhileServing(false, [&] {
+    EXPECT_EQ(Run("curl -s -w %{num_connects} http://$AT/ http://$AT/"), "plain1plain0");
+    for (const char* framing : {"Expect: 100-continue", "Transfer-Encoding: chunked"}) {
+      EXPECT_TRUE(Run(absl::StrCat("curl -s -H '", framing,
+                                   "' --data-binary @large http://$AT/echo")) == large_)
+          << framing;
+    }
+    const std::string load = Run("wrk -t1 -c8 -d1s --timeout 60s http://$AT/");
+    EXPECT_THAT(load, HasSubstr("Requests/sec"));
+    EXPECT_THAT(load, Not(::testing::ContainsRegex("Socket errors|Non-2xx")));
+  });
+}
+
+TEST_P(InteropTest, CurlAndOpensslUseTheTlsServer) {
+  WhileServing(true, [&] {
+    EXPECT_EQ(Run("curl -s --cacert root.pem --cert identity.pem https://$AT/"),
+              "TLSv1.3 http/1.1  CN=127.0.0.1.");
+    EXPECT_TRUE(
+        Run("curl -s --cacert root.pem --tls-max 1.2 --data-binary @large https://$AT/echo") ==
+        large_);
+    const std::string client =
+        "printf 'GET / HTTP/1.0\\r\\n\\r\\n' | openssl s_client -quiet -verify_return_error "
+        "-CAfile root.pem -connect $AT ";
+    const std::string old = Run(client + "-tls1_2 -servername a.test; echo \" exit $?\"");
+    EXPECT_THAT(old, HasSubstr("TLSv1.2  a.test . exit 0"));  // Not 0 without close_notify.
+    EXPECT_THAT(Run(client + "-tls1_1 -cipher DEFAULT@SECLEVEL=0"), HasSubstr("protocol version"));
+    EXPECT_THAT(Run(client + "-alpn h2"), HasSubstr("no application protocol"));
+  });
+}
+
+uint16_t PortIn(Program& server, std::string_view marker) {
+  for (int line = 0; line < 5 && server.ReadLine().find(marker) == std::string::npos; ++line) {
+  }
+  return std::stoi(server.last_line().substr(server.last_line().rfind(':') + 1));
+}
+
+TEST_P(InteropTest, TheClientUsesOpensslsServer) {
+  for (const char* version : {"-tls1_2", "-tls1_3"}) {
+    Program server({"openssl", "s_server", "-www", version, "-accept", "127.0.0.1:0", "-cert",
+                    files_ / "identity.pem", "-Verify", "1", "-CAfile", files_ / "root.pem"});
+    const std::string url = absl::StrCat("https://127.0.0.1:", PortIn(server, "ACCEPT"));
+    RunInFiber(
+        [&] {
+          http::Client client(
+              {.tls = {.roots = authority_.root(), .identity = authority_.Issue("caller")}});
+          EXPECT_THAT(client.Get(url)->body, ::testing::ContainsRegex("Subject: CN ?= ?caller"));
+          EXPECT_TRUE(absl::IsUnauthenticated(
+              http::Client({.tls = {.roots = tls::TestAuthority().root()}}).Get(url).status()));
+        },
+        Options());
+  }
+}
+
+TEST_P(InteropTest, TheClientUsesPythonsServer) {
+  for (const char* protocol : {"HTTP/1.0", "HTTP/1.1"}) {
+    // TCPServer, unlike HTTPServer, makes no reverse look-up of its own address.
+    Program server({"python3", "-u", "-c",
+                    "import http.server, os, socketserver, sys\n"
+                    "os.chdir(sys.argv[1])\n"
+                    "handler = http.server.SimpleHTTPRequestHandler\n"
+                    "handler.protocol_version = sys.argv[2]\n"
+                    "server = socketserver.ThreadingTCPServer(('127.0.0.1', 0), handler)\n"
+                    "print('port:', server.server_address[1])\n"
+                    "server.serve_forever()",
+                    files_.path(), protocol});
+    const std::string url = absl::StrCat("http://127.0.0.1:", PortIn(server, "port:"));
+    RunInFiber(
+        [&] {
+          http::Client client;
+          for (int i = 0; i < 2; ++i) EXPECT_TRUE(client.Get(url + "/large")->body == large_);
+          EXPECT_EQ(client.Fetch({.method = "HEAD", .url = url + "/large"})
+                        ->headers.Get("content-length"),
+                    "3000000");
+          EXPECT_EQ(client.Get(url + "/missing")->status, 404);
+          EXPECT_EQ(client.Fetch({.method = "POST", .url = url})->status, 501);
+        },
+        Options());
+  }
+}
+
+}  // namespace
+}  // namespace weft::testing

@@ -1,0 +1,71 @@
+// A TCP load balancer.
+
+#include <string>
+
+#include "absl/flags/flag.h"
+#include "absl/strings/str_cat.h"
+#include "weft/coro/status.h"
+#include "weft/net/serve.h"
+#include "weft/tools/common/metrics.h"
+#include "weft/tools/common/server_main.h"
+#include "weft/tools/proxy/balancer.h"
+
+ABSL_FLAG(std::string, upstream, "",
+          "The servers to pass connections to: HOST:PORT[,HOST:PORT...].");
+ABSL_FLAG(absl::Duration, connect_timeout, weft::tools::BalancerOptions().connect_timeout,
+          "How long to try one upstream before the next.");
+ABSL_FLAG(absl::Duration, idle_timeout, weft::tools::BalancerOptions().idle_timeout,
+          "Resets a connection that carries nothing for this long.");
+
+namespace weft::tools {
+namespace {
+
+std::string MetricsOf(const Balancer& balancer) {
+  std::string out;
+  auto for_upstreams = [&](std::string_view name, std::string_view help, auto field) {
+    out += DeclareMetric(name, help);
+    size_t index = 0;
+    for (const Balancer::Upstream& upstream : balancer.upstreams()) {
+      absl::StrAppend(&out, name, "{index=\"", index++, "\",upstream=\"",
+                      upstream.address.ToString(), "\"} ", (upstream.*field).load(), "\n");
+    }
+  };
+  for_upstreams("proxy_connections_total", "Connections passed on.",
+                &Balancer::Upstream::connections);
+  for_upstreams("proxy_connect_failures_total", "Attempts to connect that failed.",
+                &Balancer::Upstream::failures);
+  return absl::StrCat(
+      out, Metric("proxy_active_connections", "Connections open now.", balancer.active()),
+      Metric("proxy_upstream_bytes_total", "Bytes to upstreams, on ended connections.",
+             balancer.bytes_to_upstreams()),
+      Metric("proxy_client_bytes_total", "Bytes to clients, on ended connections.",
+             balancer.bytes_to_clients()));
+}
+
+absl::Status Main(Arguments) {
+  WEFT_ASSIGN_OR_RETURN(const auto upstreams, ParseUpstreams(absl::GetFlag(FLAGS_upstream)));
+  const BalancerOptions options{.connect_timeout = absl::GetFlag(FLAGS_connect_timeout),
+                                .idle_timeout = absl::GetFlag(FLAGS_idle_timeout)};
+  if (options.connect_timeout <= absl::ZeroDuration() ||
+      options.idle_timeout <= absl::ZeroDuration()) {
+    return absl::InvalidArgumentError("a timeout must be positive; inf means none");
+  }
+  Balancer balancer(upstreams, options);
+  return ServeWithMetrics(
+      "", [&] { return MetricsOf(balancer); },
+      [&](net::TcpListener& listener) {
+        return net::Serve(listener,
+                          [&](net::TcpStream& client) { return balancer.Handle(client); });
+      });
+}
+
+}  // namespace
+
+const Tool kTool = {.usage =
+                        "balances TCP connections over servers.\n\n  proxy --port=PORT "
+                        "--upstream=HOST:PORT[,HOST:PORT...] [flags]",
+                    .default_port = 9000};
+
+}  // namespace weft::tools
+
+int main(int argc, char** argv) { return weft::tools::ServerMain(argc, argv, weft::tools::Main); }

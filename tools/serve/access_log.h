@@ -1,0 +1,42 @@
+// A log of requests, in the Common Log Format, that can never hold up serving: when whatever it
+// writes to falls behind, lines are dropped, and it says how many.
+//
+// Threads: Record from any fiber. Run in one.
+
+#ifndef WEFT_TOOLS_SERVE_ACCESS_LOG_H_
+#define WEFT_TOOLS_SERVE_ACCESS_LOG_H_
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/status.h"
+#include "weft/coro/channel.h"
+#include "weft/loop/unique_fd.h"
+#include "weft/net/http/request.h"
+
+namespace weft::tools {
+
+class AccessLog {
+ public:
+  // Appends to a file, or for "-", writes to standard output.
+  absl::Status Open(const std::string& path);
+
+  void Record(const http::Request& request, int status, uint64_t bytes);
+  uint64_t dropped() const { return dropped_.load(std::memory_order_relaxed); }
+
+  // Writes lines until cancelled, and then for up to a second more.
+  absl::Status Run();
+
+ private:
+  void WriteUntilClosed();
+
+  std::shared_ptr<const UniqueFd> out_;  // A write that hangs is abandoned, and keeps it.
+  Channel<std::string> lines_{8192};
+  std::atomic<uint64_t> dropped_ = 0;
+};
+
+}  // namespace weft::tools
+
+#endif  // WEFT_TOOLS_SERVE_ACCESS_LOG_H_
