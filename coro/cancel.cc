@@ -30,6 +30,8 @@ void Timeout::Begin(Instant now) {
 
 bool Timeout::expired() const { return fiber_.scheduler.loop().Now() >= deadline_; }
 
+Shield::Shield() : block_{.shield = fiber_.scheduler.shields_hold()} { fiber_.Push(block_); }
+
 struct CancelHandle::State {
   std::mutex mutex;
   std::atomic<bool> cancelled = false;  // Written under `mutex`.

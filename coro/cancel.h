@@ -46,14 +46,14 @@ class [[nodiscard]] Timeout {
 // inside it still work: give the clean-up a Timeout of its own.
 class [[nodiscard]] Shield {
  public:
-  [[nodiscard]] Shield() { fiber_.Push(block_); }
+  [[nodiscard]] Shield();
   Shield(const Shield&) = delete;
   Shield& operator=(const Shield&) = delete;
   ~Shield() { fiber_.Pop(block_); }
 
  private:
   internal::Fiber& fiber_ = internal::CurrentFiber();
-  internal::CancelBlock block_{.shield = true};
+  internal::CancelBlock block_;
 };
 
 // Cancels blocks from outside. Copies share their state, and may outlive the blocks.

@@ -120,7 +120,22 @@ class Printer {
   std::map<std::vector<void*>, const void*> first_with_stack_;
 };
 
+std::string Format(const std::vector<FiberState>& fibers, size_t loops, std::string_view stuck) {
+  std::string out = absl::StrFormat("%d fibers on %d loops\n%s", fibers.size(), loops, stuck);
+  Printer(out).PrintTree(fibers);
+  return out;
+}
+
 }  // namespace
+
+std::string DumpStoppedFibers(const Runtime& runtime) {
+  std::vector<FiberState> fibers;
+  for (size_t index = 0; index < runtime.loop_count(); ++index) {
+    runtime.loop(index).RequireOwnThread();
+    std::ranges::move(Snapshot(runtime.scheduler(index), DumpOptions().max_backtraces), std::back_inserter(fibers));
+  }
+  return Format(fibers, runtime.loop_count(), "");
+}
 
 std::string DumpFibers(const DumpOptions& options) {
   const Shield shield;
@@ -146,10 +161,7 @@ std::string DumpFibers(const DumpOptions& options) {
                             runtime.scheduler(index).fiber_count());
     }
   }
-  std::string out =
-      absl::StrFormat("%d fibers on %d loops\n%s", fibers.size(), loops.size(), stuck);
-  Printer(out).PrintTree(fibers);
-  return out;
+  return Format(fibers, loops.size(), stuck);
 }
 
 absl::Status DumpFibersOnSignal(int signal) {

@@ -15,6 +15,8 @@
 
 namespace weft {
 
+class Runtime;
+
 struct DumpOptions {
   // For each loop. One takes about 10 µs, during which the loop does nothing else.
   size_t max_backtraces = 20'000;
@@ -26,6 +28,9 @@ struct DumpOptions {
 // for and for how long, and a symbolised backtrace. Each loop is looked at in a moment of its own.
 // It ignores cancellation.
 std::string DumpFibers(const DumpOptions& options = {});
+
+// The same from outside any fiber, for a runtime whose loops all belong to this thread.
+std::string DumpStoppedFibers(const Runtime& runtime);
 
 // Writes a dump to standard error each time the signal arrives, until cancelled. For WithService.
 absl::Status DumpFibersOnSignal(int signal = SIGQUIT);

@@ -13,31 +13,6 @@ namespace {
 
 using internal::CancelReason;
 
-const char* Describe(IoRequest::Kind kind) {
-  switch (kind) {
-    case IoRequest::Kind::kReap:
-      return "process";
-    case IoRequest::Kind::kRead:
-    case IoRequest::Kind::kReceive:
-    case IoRequest::Kind::kReceiveBatch:
-      return "read";
-    case IoRequest::Kind::kAccept:
-      return "accept";
-    case IoRequest::Kind::kWrite:
-    case IoRequest::Kind::kWriteVector:
-    case IoRequest::Kind::kSend:
-    case IoRequest::Kind::kSendBatch:
-      return "write";
-    case IoRequest::Kind::kConnect:
-      return "connect";
-    case IoRequest::Kind::kPoll:
-      return "poll";
-    case IoRequest::Kind::kClose:
-      break;
-  }
-  return "close";
-}
-
 absl::Status WaitFor(int fd, unsigned events) {
   const IoResult ready = AwaitIo(IoRequest::Poll(fd, events));
   return ready.ok() ? absl::OkStatus()
@@ -64,7 +39,7 @@ IoResult AwaitIo(const IoRequest& request) {
   if (!operation.pending()) return result;
   const Callback<> cancel = [&loop, &operation] { loop.Cancel(operation); };
   self.on_cancel = &cancel;
-  self.scheduler.Park(self, Describe(request.kind));
+  self.scheduler.Park(self, request.name());
   return result.error() == ECANCELED ? Errno{ErrnoOf(self.cancel_reason())} : result;
 }
 

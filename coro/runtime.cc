@@ -11,15 +11,6 @@
 #include "weft/threadpool/cores.h"
 
 namespace weft {
-namespace {
-
-struct MainOwner final : internal::FiberOwner {
-  void OnExit(internal::Fiber&, internal::Outcome ended) override { outcome = std::move(ended); }
-
-  std::optional<internal::Outcome> outcome;
-};
-
-}  // namespace
 
 absl::Status Runtime::Run(const RuntimeOptions& options, absl::FunctionRef<absl::Status()> main,
                           std::source_location site) {
@@ -57,29 +48,37 @@ absl::Status Runtime::Run(const RuntimeOptions& options, absl::FunctionRef<absl:
 Runtime& Runtime::Current() { return internal::CurrentFiber().scheduler.runtime(); }
 
 Runtime::Runtime(RuntimeOptions options, absl::Span<Loop* const> loops, Executor& pool,
-                 ReadyOrder* order)
+                 ReadyOrder* order, StackPool* stacks)
     : options_(std::move(options)), pool_(pool) {
   WEFT_REQUIRE(!loops.empty(), "a runtime needs a loop");
   for (Loop* loop : loops) {
     schedulers_.push_back(
-        std::make_unique<internal::Scheduler>(*this, schedulers_.size(), *loop, stacks_, order));
+        std::make_unique<internal::Scheduler>(*this, schedulers_.size(), *loop, stacks != nullptr ? *stacks : own_stacks_, order));
   }
 }
 
 Runtime::~Runtime() = default;
 
-absl::Status Runtime::RunOnFirstLoop(absl::FunctionRef<absl::Status()> main,
-                                     std::source_location site) {
-  const Loop::Hold hold(loop(0));
-  WEFT_ASSIGN_OR_RETURN(internal::Fiber* const fiber,
-                        scheduler(0).Create(0, internal::Closure::Of(main), false));
-  MainOwner owner;
-  fiber->owner = &owner;
+absl::Status Runtime::StartMain(absl::AnyInvocable<void() noexcept> main, std::source_location site) {
+  WEFT_ASSIGN_OR_RETURN(internal::Fiber* const fiber, scheduler(0).Create(0, internal::Closure::Of(main), false));
   fiber->identity.SetName("main");
   fiber->identity.site = site;
   scheduler(0).Admit(*fiber);
-  while (!owner.outcome) loop(0).RunOnce();
-  return std::move(*owner.outcome).ReturnOrRethrow();
+  return absl::OkStatus();
+}
+
+absl::Status Runtime::RunOnFirstLoop(absl::FunctionRef<absl::Status()> main, std::source_location site) {
+  const Loop::Hold hold(loop(0));
+  std::optional<internal::Outcome> outcome;
+  WEFT_RETURN_IF_ERROR(StartMain([&]() noexcept { outcome = internal::Outcome::Of(main); }, site));
+  while (!outcome) loop(0).RunOnce();
+  return std::move(*outcome).ReturnOrRethrow();
+}
+
+void Runtime::CancelThroughShields() {
+  for (const auto& scheduler : schedulers_) {
+    scheduler->loop().Post([&scheduler = *scheduler] { scheduler.CancelThroughShields(); });
+  }
 }
 
 Loop& Runtime::loop(size_t index) const {

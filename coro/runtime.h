@@ -15,6 +15,7 @@
 #include <source_location>
 #include <vector>
 
+#include "absl/functional/any_invocable.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
@@ -70,12 +71,16 @@ class Runtime {
   // A runtime over parts that the caller makes and runs, as a simulation does. They outlive it, and
   // no loop may be in a turn when it is destroyed.
   Runtime(RuntimeOptions options, absl::Span<Loop* const> loops, Executor& pool,
-          ReadyOrder* order = nullptr);
+          ReadyOrder* order = nullptr, StackPool* stacks = nullptr);
   ~Runtime();
 
-  // Starts `main` on loop 0 of such a runtime, and turns that loop until it has ended.
-  absl::Status RunOnFirstLoop(absl::FunctionRef<absl::Status()> main,
-                              std::source_location site = std::source_location::current());
+  // Starts `main` on loop 0 of such a runtime, from that loop's thread. The runtime outlives it.
+  absl::Status StartMain(absl::AnyInvocable<void() noexcept> main, std::source_location site = std::source_location::current());
+  // The same, and turns that loop until `main` has ended.
+  absl::Status RunOnFirstLoop(absl::FunctionRef<absl::Status()> main, std::source_location site = std::source_location::current());
+  // For a simulated crash. From each loop's next turn on, every fiber is cancelled and no Shield
+  // holds. Only a wait for a Mutex goes on.
+  void CancelThroughShields();
 
   const RuntimeOptions& options() const { return options_; }
   size_t loop_count() const { return schedulers_.size(); }
@@ -88,7 +93,7 @@ class Runtime {
  private:
   const RuntimeOptions options_;
   Executor& pool_;
-  StackPool stacks_;
+  StackPool own_stacks_;
   std::vector<std::unique_ptr<internal::Scheduler>> schedulers_;
 };
 

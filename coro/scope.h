@@ -57,7 +57,7 @@ struct SpawnOptions {
   size_t stack_size = 0;
 };
 
-class Scope final : private internal::FiberOwner {
+class Scope final {
  public:
   // Starts a fiber that runs `function`, which returns absl::Status or void. It never switches. It
   // fails, and starts nothing, at the fiber limit or if there is no memory for a stack. The child
@@ -84,6 +84,7 @@ class Scope final : private internal::FiberOwner {
   friend absl::Status WithScope(Body&& body);
   friend void internal::Cancel(internal::Fiber&, internal::CancelBlock&, internal::CancelReason);
   friend void internal::FailScope(Scope&, std::exception_ptr);
+  friend class internal::Scheduler;
   using Lock = std::unique_lock<std::mutex>;
   using Children = List<internal::Fiber, internal::SiblingTag>;
 
@@ -95,7 +96,8 @@ class Scope final : private internal::FiberOwner {
   absl::Status SpawnClosure(const SpawnOptions& options, const internal::Closure& closure,
                             internal::SpawnSite site);
   internal::Scheduler* ChooseScheduler(size_t loop) const;
-  void OnExit(internal::Fiber& child, internal::Outcome outcome) override;
+  // Runs on the child, after its function and that function's captures are gone.
+  void OnExit(internal::Fiber& child, internal::Outcome outcome);
   void Fail(internal::Outcome outcome, bool was_cancelled);
   void CancelAndUnlock(Lock& lock, internal::CancelReason reason);
   void CancelChildren(internal::CancelReason reason, internal::Fiber*& to_visit);

@@ -1,8 +1,5 @@
 // Event, Semaphore, Mutex and ConditionVariable.
 
-#include <optional>
-
-#include "weft/coro/cancel.h"
 #include "weft/coro/event.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/mutex.h"
@@ -91,9 +88,11 @@ const void* Caller() { return InFiber() ? internal::current_fiber : __builtin_th
 void Mutex::Lock() ABSL_NO_THREAD_SAFETY_ANALYSIS {
   WEFT_REQUIRE(owner_.load(std::memory_order_relaxed) != Caller(),
                "a mutex cannot be locked twice");
-  std::optional<Shield> shield;
-  if (InFiber()) shield.emplace();
+  internal::Fiber* const fiber = internal::current_fiber;
+  internal::CancelBlock shield{.shield = true, .absolute = true};
+  if (fiber != nullptr) fiber->Push(shield);
   permit_.Acquire(1, "mutex").IgnoreError();
+  if (fiber != nullptr) fiber->Pop(shield);
   owner_.store(Caller(), std::memory_order_relaxed);
 }
 

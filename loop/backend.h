@@ -4,7 +4,7 @@
 // cancellations. A back end only moves bytes, tells the time and sleeps. It must:
 //
 //  1. Finish every operation exactly once: by returning its result from Start, or by calling
-//     Finish from Cancel or Wait. From then on neither it nor the kernel touches that operation or
+//     Finish, in any call. From then on neither it nor the kernel touches that operation or
 //     its buffers.
 //  2. Report an operation that had any effect as a success, even if it was cancelled. Otherwise
 //     finish a cancelled one with ECANCELED, without waiting for the descriptor or its peer.

@@ -26,7 +26,7 @@ constexpr uint32_t kMask = IN_CREATE | IN_MODIFY | IN_ATTRIB | IN_DELETE | IN_MO
 }  // namespace
 
 Result<FileEvents> FileEvents::Open(Host& host) {
-  if (&host != &Host::Kernel()) return Errno{ENOTSUP};
+  if (const int error = host.AllowReal("file watching")) return Errno{error};
   FileEvents events;
   events.inotify_ = UniqueFd(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
   if (!events.inotify_) return Errno{};

@@ -48,6 +48,8 @@ class KernelHost final : public Host {
     return poll(&entry, 1, 0) != 0;
   }
 
+  int AllowReal(std::string_view) override { return 0; }
+
   absl::Time WallTime() override {
     timespec now;
     clock_gettime(CLOCK_REALTIME, &now);

@@ -11,6 +11,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "absl/time/time.h"
 #include "weft/loop/address.h"
@@ -40,6 +41,10 @@ class Host {
   virtual size_t Undelivered(int fd) = 0;
   // Whether a read would finish at once: with bytes, the end of the stream or an error.
   virtual bool HasInput(int fd) = 0;
+
+  // Asked before using something of the real machine that this interface does not cover, such as
+  // "a child process". Returns 0, or in a simulation ENOTSUP.
+  virtual int AllowReal(std::string_view what) = 0;
 
   // The calendar time. Deadlines use Loop::Now() instead.
   virtual absl::Time WallTime() = 0;

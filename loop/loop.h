@@ -95,13 +95,15 @@ class Loop {
   // The loop whose callback this thread is running, or null.
   static Loop* Current() { return current_; }
 
-  // "io_uring" or "epoll".
+  // "io_uring", "epoll" or "sim".
   std::string_view backend_name() const { return backend_->name(); }
   // Why io_uring was passed over, when the choice was automatic. Otherwise empty.
   const std::string& fallback_reason() const { return fallback_reason_; }
   Host& host() const { return backend_->host(); }
   // Reads the clock.
   Instant Now() const { return backend_->Now(); }
+  // When a turn next has something to do, unless I/O or a post comes first.
+  Instant NextDeadline() const;
   // How many turns the loop has begun.
   uint64_t turns() const { return turns_.get(); }
   // Any thread.
@@ -174,7 +176,6 @@ class Loop {
 
   bool HasReadyWork() const;
   bool HasWork() const;
-  Instant NextDeadline() const;
   void Turn(bool may_sleep);
   void Wait(bool may_sleep);
   void RunCompletions();

@@ -16,7 +16,7 @@ namespace weft {
 namespace {
 
 using testing::LoopTest;
-WEFT_ON_EACH_BACKEND(LoopTest);
+WEFT_ON_EACH_BACKEND_AND_SIM(LoopTest);
 
 TEST_P(LoopTest, ATurnRunsItsPhasesInOrder) {
   std::string order;

@@ -31,7 +31,11 @@ class MessageTest : public testing::LoopTest {
   std::array<char, 8> buffer_{};
   Envelope envelope_;
 };
-WEFT_ON_EACH_BACKEND(MessageTest);
+WEFT_ON_EACH_BACKEND_AND_SIM(MessageTest);
+
+// For what needs real descriptors or threads.
+using KernelMessageTest = MessageTest;
+WEFT_ON_EACH_BACKEND(KernelMessageTest);
 
 TEST_P(MessageTest, DatagramsKeepTheirBoundsAndReportTruncation) {
   Descriptor sender = NewUdp(), receiver = NewUdp();
@@ -40,8 +44,7 @@ TEST_P(MessageTest, DatagramsKeepTheirBoundsAndReportTruncation) {
   Settle();
   const SocketAddress to = *LocalAddress(receiver);
   for (const std::string_view text : {"one", "", "far too long", "last"}) {
-    ASSERT_EQ(sendto(sender.fd(), text.data(), text.size(), 0, to.data(), to.size()),
-              std::ssize(text));
+    ASSERT_EQ(*Await(IoRequest::Send(sender, text, {.address = to})), text.size());
   }
   loop().Run();
   EXPECT_EQ(*first.result, 3U);
@@ -69,7 +72,7 @@ TEST_P(MessageTest, AConnectedUdpSocketHearsThatNobodyListens) {
   EXPECT_EQ(receive.result.error(), ECONNREFUSED);
 }
 
-TEST_P(MessageTest, UnixSocketsListenOnPathsAndAbstractNames) {
+TEST_P(KernelMessageTest, UnixSocketsListenOnPathsAndAbstractNames) {
   const testing::TempDirectory directory("/tmp");  // The test's own has too long a path.
   for (const std::string& name : {directory / "socket", "@" + directory.path()}) {
     const SocketAddress address = SocketAddress::Unix(name).value();
@@ -83,7 +86,7 @@ TEST_P(MessageTest, UnixSocketsListenOnPathsAndAbstractNames) {
   }
 }
 
-TEST_P(MessageTest, AFullUnixDatagramReceiverIsAnErrorNotASpin) {
+TEST_P(KernelMessageTest, AFullUnixDatagramReceiverIsAnErrorNotASpin) {
   const Envelope to{
       .address =
           SocketAddress::Unix("@weft-full-" + std::to_string(loop().host().Random())).value()};
@@ -94,7 +97,7 @@ TEST_P(MessageTest, AFullUnixDatagramReceiverIsAnErrorNotASpin) {
   EXPECT_EQ(error, ENOBUFS);
 }
 
-TEST_P(MessageTest, PassesDescriptorsAndReadsWhatFollowsThem) {
+TEST_P(KernelMessageTest, PassesDescriptorsAndReadsWhatFollowsThem) {
   const size_t baseline = testing::OpenDescriptors();
   {
     auto [near, far] = *OpenSocketPair();
@@ -118,14 +121,14 @@ TEST_P(MessageTest, PassesDescriptorsAndReadsWhatFollowsThem) {
   EXPECT_EQ(testing::OpenDescriptors(), baseline);
 }
 
-TEST_P(MessageTest, AdoptTellsKindsApartAndRefusesFiles) {
+TEST_P(KernelMessageTest, AdoptTellsKindsApartAndRefusesFiles) {
   EXPECT_EQ(Adopt(UniqueFd(socket(AF_INET, SOCK_STREAM, 0)))->kind(), Descriptor::Kind::kTcp);
   EXPECT_EQ(Adopt(UniqueFd(socket(AF_INET, SOCK_DGRAM, 0)))->kind(), Descriptor::Kind::kSocket);
   EXPECT_EQ(Adopt(UniqueFd(open("/proc/self/exe", O_RDONLY))).error(), EPERM);
   EXPECT_EQ(Adopt(UniqueFd()).error(), EBADF);
 }
 
-TEST_P(MessageTest, AFullWriteGoesOnUntilDoneOrCancelled) {
+TEST_P(KernelMessageTest, AFullWriteGoesOnUntilDoneOrCancelled) {
   Pipe pipe = *OpenPipe();
   const std::string sent = testing::Pattern(500'000);
   int error = -1;

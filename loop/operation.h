@@ -152,6 +152,8 @@ struct IoRequest {
     kClose,
   };
 
+  // "read", "accept" and so on.
+  const char* name() const;
   bool reads() const { return kind < Kind::kWrite; }
 
   Kind kind = Kind::kClose;

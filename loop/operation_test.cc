@@ -56,7 +56,11 @@ class OperationTest : public testing::LoopTest {
   std::array<char, 4096> buffer_{};
   const std::string filler_ = std::string(65536, 'x');
 };
-WEFT_ON_EACH_BACKEND(OperationTest);
+WEFT_ON_EACH_BACKEND_AND_SIM(OperationTest);
+
+// For what needs real descriptors or threads.
+using KernelOperationTest = OperationTest;
+WEFT_ON_EACH_BACKEND(KernelOperationTest);
 
 static_assert(sizeof(Operation) <= 128, "one is embedded in every waiting call");
 
@@ -74,7 +78,7 @@ TEST_P(OperationTest, ConnectsAcceptsAndTransfersOnIpv4AndIpv6) {
     loop().Run();
     ASSERT_TRUE(accept.result.ok());
     EXPECT_EQ(peer, *LocalAddress(client));
-    EXPECT_EQ(fcntl(server.fd(), F_GETFD), FD_CLOEXEC);
+    if (!simulated()) EXPECT_EQ(fcntl(server.fd(), F_GETFD), FD_CLOEXEC);
 
     const std::array<iovec, 2> pieces{{{const_cast<char*>("ab"), 2}, {const_cast<char*>("c"), 1}}};
     EXPECT_EQ(*Await(IoRequest::WriteVector(client, pieces)), 3U);
@@ -214,7 +218,7 @@ TEST_P(OperationTest, DataFollowedByEndOfStreamIsAllRead) {
   Recorded read;
   read.Start(loop(), ReadRequest(connection.near));
   Settle();
-  ASSERT_EQ(write(connection.far.fd(), "last", 4), 4);
+  SendBehindTheLoop(connection.far, "last");
   ASSERT_EQ(ShutdownWrite(connection.far), 0);
   loop().Run();
   EXPECT_EQ(*read.result, 4U);
@@ -223,7 +227,7 @@ TEST_P(OperationTest, DataFollowedByEndOfStreamIsAllRead) {
   EXPECT_EQ(Read(connection.far), "reply");
 }
 
-TEST_P(OperationTest, DataBehindAnUrgentByteIsRead) {
+TEST_P(KernelOperationTest, DataBehindAnUrgentByteIsRead) {
   Connection connection = Connect();
   Recorded read;
   read.Start(loop(), ReadRequest(connection.near));
@@ -271,7 +275,7 @@ TEST_P(OperationTest, AResetIsNotEndOfStream) {
   EXPECT_EQ(Await(ReadRequest(connection.near)).error(), ECONNRESET);
 }
 
-TEST_P(OperationTest, AClosedDuplicateDoesNotWakeTheLoop) {
+TEST_P(KernelOperationTest, AClosedDuplicateDoesNotWakeTheLoop) {
   Connection connection = Connect();
   Recorded read;
   read.Start(loop(), ReadRequest(connection.near));
@@ -283,7 +287,7 @@ TEST_P(OperationTest, AClosedDuplicateDoesNotWakeTheLoop) {
   close(copy);
 }
 
-TEST_P(OperationTest, AReusedNumberSeesNothingOfItsPredecessor) {
+TEST_P(KernelOperationTest, AReusedNumberSeesNothingOfItsPredecessor) {
   Connection old = Connect();
   Connection fresh = Connect();
   Recorded read;
@@ -304,7 +308,7 @@ TEST_P(OperationTest, AReusedNumberSeesNothingOfItsPredecessor) {
   EXPECT_EQ(*read.result, 3U);
 }
 
-TEST_P(OperationTest, AnIdleDescriptorMovesBetweenLoopsAndOutlivesThem) {
+TEST_P(KernelOperationTest, AnIdleDescriptorMovesBetweenLoopsAndOutlivesThem) {
   const size_t baseline = testing::OpenDescriptors();
   {
     Connection connection = Connect();
@@ -335,7 +339,7 @@ TEST_P(OperationTest, ABurstLargerThanTheRingCompletesOnce) {
   for (size_t i = 0; i < kCount; ++i) {
     reads[i].Start(loop(), IoRequest::Read(connections[i].near, {&bytes[i], 1}));
   }
-  for (size_t i = 0; i < kCount; i += 2) ASSERT_EQ(write(connections[i].far.fd(), "x", 1), 1);
+  for (size_t i = 0; i < kCount; i += 2) SendBehindTheLoop(connections[i].far, "x");
   for (size_t i = 1; i < kCount; i += 2) loop().Cancel(reads[i].operation);
   loop().Run();
   for (size_t i = 0; i < kCount; ++i) {
@@ -348,7 +352,7 @@ TEST_P(OperationTest, ABurstLargerThanTheRingCompletesOnce) {
   loop().Run();
 }
 
-TEST_P(OperationTest, SteadyTransfersDoNotAllocate) {
+TEST_P(KernelOperationTest, SteadyTransfersDoNotAllocate) {
   Connection connection = Connect();
   size_t before = 0;
   for (int round = 0; round < 100; ++round) {

@@ -30,7 +30,7 @@ void ReapInBackground(pid_t pid) {
 }  // namespace
 
 Result<Process> Process::Spawn(Host& host, const ProcessOptions& options) {
-  if (&host != &Host::Kernel()) return Errno{ENOTSUP};
+  if (const int error = host.AllowReal("a child process")) return Errno{error};
   Result<internal::Launched> child = internal::Launch(options);
   if (!child.ok()) return Errno{child.error()};
 

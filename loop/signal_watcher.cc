@@ -73,6 +73,7 @@ void TakeDefaultAction(int signal) {
 int SignalWatcher::Start(Loop& loop, absl::Span<const int> signals, Callback<int> on_signal,
                          Repeat repeat) {
   Stop();
+  if (const int error = loop.host().AllowReal("signals")) return error;
   sigset_t set;
   sigemptyset(&set);
   for (const int signal : signals) {

@@ -11,7 +11,7 @@ namespace weft {
 namespace {
 
 using TimerTest = testing::LoopTest;
-WEFT_ON_EACH_BACKEND(TimerTest);
+WEFT_ON_EACH_BACKEND_AND_SIM(TimerTest);
 
 TEST_P(TimerTest, NeverFiresEarlyAndDoesNotSpin) {
   for (const int micros : {1, 30, 400, 999, 2500}) {

@@ -32,6 +32,7 @@ weft_test(
         "//coro/testing:each_backend",
         "//loop",
         "//loop/testing",
+        "//net/sim",
         "//net/tls",
         "//net/tls:certificates",
         "//threadpool",

@@ -36,7 +36,7 @@ namespace internal {
 
 absl::StatusOr<AddressedSocket> BindSocket(Role role, const SocketAddress& address,
                                            const BindOptions& options) {
-  Host& host = InFiber() ? CurrentLoop().host() : Host::Kernel();
+  Host& host = Loop::Current() != nullptr ? Loop::Current()->host() : Host::Kernel();
   const bool listens = role == Role::kListener;
   Result<Descriptor> socket = (listens ? Listen : BindDatagram)(host, address, options);
   const Result<SocketAddress> bound = socket.ok() ? LocalAddress(*socket) : Errno{socket.error()};

@@ -15,6 +15,7 @@
 #include "weft/loop/pipe.h"
 #include "weft/loop/testing/process_state.h"
 #include "weft/net/buffered_stream.h"
+#include "weft/net/sim/simulation.h"
 #include "weft/net/tcp.h"
 #include "weft/net/tls/certificates.h"
 #include "weft/net/unix.h"
@@ -93,18 +94,22 @@ class StreamTest : public testing::FiberTest {
     for (const Kind& kind : kKinds) {
       if ((kind.has & needs) != needs) continue;
       SCOPED_TRACE(kind.name);
-      testing::RunInFiber(
-          [&] {
-            const Pair inner = kind.make();
-            const Pair outer = kind.wrap != nullptr ? kind.wrap(inner) : Pair();
-            const Pair& pair = kind.wrap != nullptr ? outer : inner;
-            test(*pair.first, *pair.second);
-          },
-          Options());
+      auto run = [&] {
+        const Pair inner = kind.make();
+        const Pair outer = kind.wrap != nullptr ? kind.wrap(inner) : Pair();
+        const Pair& pair = kind.wrap != nullptr ? outer : inner;
+        test(*pair.first, *pair.second);
+        return absl::OkStatus();
+      };
+      if (!simulated()) {
+        testing::RunInFiber(run, Options());
+      } else if (kind.make == MemoryPair || (kind.make == TcpPair && (needs & kNoAllocation) == 0)) {
+        EXPECT_OK(sim::Simulation(1).Run(run, {.loops = 2}));
+      }
     }
   }
 };
-WEFT_ON_EACH_BACKEND(StreamTest);
+WEFT_ON_EACH_BACKEND_AND_SIM(StreamTest);
 
 TEST_P(StreamTest, CarriesBulkBothWaysAtOnceAndAcrossLoops) {
   const std::string sent = testing::Pattern(kFlood);

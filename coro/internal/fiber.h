@@ -42,15 +42,7 @@ struct CancelBlock {
   Instant deadline = Instant::Never();        // The earliest that applies here.
   CancelReason reason = CancelReason::kNone;  // Set once, from this block or one around it.
   bool shield = false;
-};
-
-class FiberOwner {
- public:
-  // Runs on the fiber, after its function and that function's captures are gone.
-  virtual void OnExit(Fiber& fiber, Outcome outcome) = 0;
-
- protected:
-  ~FiberOwner() = default;
+  bool absolute = false;  // A shield that even CancelThroughShields respects.
 };
 
 struct ReadyTag;
@@ -89,7 +81,7 @@ struct Fiber : ListNode<ReadyTag>, ListNode<SiblingTag>, ListNode<AliveTag> {
   Fiber* next_to_cancel = nullptr;
   std::shared_ptr<const LocalBinding> locals;
   Stack stack;
-  FiberOwner* owner = nullptr;
+  Scope* owner = nullptr;  // Null for a runtime's main fiber.
   void* closure = nullptr;
   absl::Status (*run)(void* closure) = nullptr;
   bool shared = false;  // Its scope, or whoever spawned it, is on another thread.

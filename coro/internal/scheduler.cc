@@ -8,6 +8,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "weft/coro/scope.h"
 #include "weft/coro/status.h"
 #include "weft/queue/prefetch.h"
 
@@ -89,6 +90,16 @@ void Scheduler::Admit(Fiber& fiber) {
   MakeReady(fiber);
 }
 
+void Scheduler::CancelThroughShields() {
+  shields_hold_ = false;
+  for (Fiber& fiber : alive_) {
+    for (CancelBlock* block = &fiber.root; block != nullptr && !block->absolute; block = block->inner) {
+      block->shield = false;
+      Cancel(fiber, *block, CancelReason::kCancelled);
+    }
+  }
+}
+
 FiberStats Scheduler::stats() const {
   return {.alive = fiber_count(),
           .started = started_.get(),
@@ -107,7 +118,7 @@ Context& Scheduler::RunFiber(void* record) noexcept {
   } else {
     self.own_fibers_.Add(-1);
   }
-  fiber.owner->OnExit(fiber, std::move(outcome));
+  if (fiber.owner != nullptr) fiber.owner->OnExit(fiber, std::move(outcome));
 
   fiber.ListNode<AliveTag>::Unlink();
   self.ReleaseEnded();

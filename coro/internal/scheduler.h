@@ -56,6 +56,9 @@ class Scheduler {
   // The part of Launch that runs on this loop's thread.
   void Admit(Fiber& fiber);
 
+  void CancelThroughShields();
+  bool shields_hold() const { return shields_hold_; }
+
   void MakeReady(Fiber& fiber) {
     ready_.PushBack(fiber);
     ++ready_count_;
@@ -118,6 +121,7 @@ class Scheduler {
   size_t switches_left_ = 0;
   int budget_ = 0;
   bool phase_due_ = false;  // The phase is running or deferred.
+  bool shields_hold_ = true;
   ReadyOrder* const order_;
   Context* loop_context_ = nullptr;
   Loop& loop_;

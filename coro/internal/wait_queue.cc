@@ -6,7 +6,7 @@ namespace weft::internal {
 
 WaitingCall::WaitingCall() {
   WEFT_REQUIRE(fiber_ != nullptr || Loop::Current() == nullptr,
-               "a loop callback cannot wait; use a fiber, or a Try call");
+               "a loop callback cannot wait, nor can a pool job in a simulation");
 }
 
 WaitingCall::~WaitingCall() {

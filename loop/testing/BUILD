@@ -15,6 +15,7 @@ weft_library(
     visibility = ["//:__subpackages__"],
     deps = [
         "//loop",
+        "//loop/sim",
         "@abseil-cpp//absl/base:config",
         "@googletest//:gtest",
     ],

@@ -3,9 +3,14 @@
 #include <random>
 #include <utility>
 
+#include "weft/loop/sim/sim_backend.h"
 #include "weft/loop/socket.h"
 
 namespace weft::testing {
+
+std::string NameOf(const ::testing::TestParamInfo<BackendKind>& test) {
+  return test.param == kSimulated ? "sim" : AbslUnparseFlag(test.param);
+}
 
 void BackendTest::SetUp() {
   GTEST_FLAG_SET(death_test_style, "threadsafe");  // A ring does not survive fork.
@@ -16,6 +21,10 @@ void BackendTest::SetUp() {
 }
 
 std::unique_ptr<Loop> BackendTest::NewLoop(unsigned ring_entries) {
+  if (simulated()) {
+    const auto world = std::make_shared<sim::World>(1, sim::Conditions{.short_io = 0});
+    return std::make_unique<Loop>(std::make_unique<sim::SimBackend>(std::make_shared<sim::SimHost>(world, world->AddMachine("host"))));
+  }
   return *Loop::Create({.backend = GetParam(), .ring_entries = ring_entries});
 }
 
@@ -33,6 +42,14 @@ IoResult LoopTest::Await(const IoRequest& request) {
   recorded.Start(*loop_, request);
   RunUntil([&] { return recorded.completions > 0; });
   return recorded.result;
+}
+
+void LoopTest::SendBehindTheLoop(Descriptor& socket, std::string_view bytes) {
+  IoRequest request = IoRequest::Write(socket, bytes);
+  request.fd = socket.fd();
+  const IoResult sent = simulated() ? static_cast<sim::SimHost&>(socket.host()).Attempt(request)
+                                    : ResultOf(send(socket.fd(), bytes.data(), bytes.size(), 0));
+  EXPECT_EQ(*sent, bytes.size());
 }
 
 Descriptor LoopTest::NewListener() {

@@ -16,10 +16,17 @@
 
 namespace weft::testing {
 
+// As a test's parameter only: a loop on a simulated host.
+inline constexpr auto kSimulated = static_cast<BackendKind>(255);
+
+std::string NameOf(const ::testing::TestParamInfo<BackendKind>& test);
+
 // Skips the test where the kernel refuses the back end.
 class BackendTest : public ::testing::TestWithParam<BackendKind> {
  protected:
   void SetUp() override;
+  static bool simulated() { return GetParam() == kSimulated; }
+  // On the simulated back end, each has a world of its own.
   static std::unique_ptr<Loop> NewLoop(unsigned ring_entries = LoopOptions().ring_entries);
 };
 
@@ -43,6 +50,8 @@ class LoopTest : public BackendTest {
   void Settle();
   // Starts the request and runs the loop until it completes.
   IoResult Await(const IoRequest& request);
+  // Sends without giving the loop a turn, as another process would.
+  void SendBehindTheLoop(Descriptor& socket, std::string_view bytes);
   // A listener on a free loopback port, and both ends of a new TCP connection.
   Descriptor NewListener();
   Connection Connect();
@@ -65,9 +74,12 @@ std::string Pattern(size_t size);
 
 }  // namespace weft::testing
 
-#define WEFT_ON_EACH_BACKEND(suite)                                                           \
-  INSTANTIATE_TEST_SUITE_P(                                                                   \
-      , suite, ::testing::Values(::weft::BackendKind::kEpoll, ::weft::BackendKind::kIoUring), \
-      [](const auto& test) { return AbslUnparseFlag(test.param); })
+#define WEFT_ON_EACH_BACKEND(suite) \
+  INSTANTIATE_TEST_SUITE_P(, suite, ::testing::Values(::weft::BackendKind::kEpoll, ::weft::BackendKind::kIoUring), ::weft::testing::NameOf)
+
+// The simulated one too, so that it cannot drift from the kernel.
+#define WEFT_ON_EACH_BACKEND_AND_SIM(suite) \
+  WEFT_ON_EACH_BACKEND(suite); \
+  INSTANTIATE_TEST_SUITE_P(Sim, suite, ::testing::Values(::weft::testing::kSimulated), ::weft::testing::NameOf)
 
 #endif  // WEFT_LOOP_TESTING_BACKENDS_H_

@@ -1,0 +1,30 @@
+#include "weft/loop/operation.h"
+
+namespace weft {
+
+const char* IoRequest::name() const {
+  switch (kind) {
+    case Kind::kReap:
+      return "process";
+    case Kind::kRead:
+    case Kind::kReceive:
+    case Kind::kReceiveBatch:
+      return "read";
+    case Kind::kAccept:
+      return "accept";
+    case Kind::kWrite:
+    case Kind::kWriteVector:
+    case Kind::kSend:
+    case Kind::kSendBatch:
+      return "write";
+    case Kind::kConnect:
+      return "connect";
+    case Kind::kPoll:
+      return "poll";
+    case Kind::kClose:
+      break;
+  }
+  return "close";
+}
+
+}  // namespace weft

@@ -1,0 +1,88 @@
+// One end of a simulated TCP connection. Packets arrive once and in order. Those that cannot get
+// through wait, as if they were being sent again, until they can or the connection times out.
+
+#ifndef WEFT_LOOP_SIM_TCP_END_H_
+#define WEFT_LOOP_SIM_TCP_END_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "weft/loop/address.h"
+#include "weft/loop/callback.h"
+#include "weft/loop/result.h"
+#include "weft/loop/sim/world.h"
+
+namespace weft::sim {
+
+// Calls that would have to wait give EAGAIN, and `on_change` says when to try again.
+class TcpEnd : public std::enable_shared_from_this<TcpEnd> {
+ public:
+  TcpEnd(World& world, Machine& machine, Machine& remote, const SocketAddress& local, const SocketAddress& peer)
+      : world_(world), machine_(machine), remote_(remote), local_(local), peer_(peer) {}
+
+  const Machine& remote() const { return remote_; }
+  const SocketAddress& local() const { return local_; }
+  const SocketAddress& peer() const { return peer_; }
+  size_t undelivered() const { return in_flight_; }
+  bool has_input() const { return unread() > 0 || got_fin_ || state_ == State::kFailed; }
+
+  // Call it again until it stops giving EAGAIN.
+  int Connect();
+  IoResult Read(std::span<char> buffer);
+  IoResult Write(std::string_view bytes);
+  int Shutdown();
+  void Close(bool reset);
+  // As if a reset had arrived. The other end is sent one too.
+  void Reset();
+  // The machine has gone, without a word.
+  void Vanish();
+
+  Callback<> on_change;
+
+ private:
+  enum class State : uint8_t { kNew, kConnecting, kOpen, kFailed, kClosed };
+  enum class Type : uint8_t { kSyn, kSynAck, kData, kFin, kReset };
+  struct Packet {
+    Type type;
+    Instant due;
+    std::string data;
+  };
+
+  size_t unread() const { return received_.size() - read_at_; }
+  void Changed() const;
+  void Send(Type type, std::string_view data = {});
+  void ScheduleDelivery(absl::Duration delay);
+  void Deliver();
+  void Stall();
+  bool DeliverSyn();
+  void Receive(Packet packet);
+  void Bounce();
+  void Fail(int error);
+  void DropOutbox();
+
+  World& world_;
+  Machine& machine_;
+  Machine& remote_;
+  const SocketAddress local_;
+  const SocketAddress peer_;
+  std::weak_ptr<TcpEnd> other_;
+  State state_ = State::kNew;
+  int error_ = 0;  // Reported once.
+  bool sent_fin_ = false;
+  bool got_fin_ = false;
+  std::string received_;
+  size_t read_at_ = 0;
+  std::deque<Packet> outbox_;
+  size_t in_flight_ = 0;
+  uint64_t epoch_ = 0;  // Raised to disown the events that were scheduled for the outbox.
+  int syn_attempts_ = 0;
+};
+
+}  // namespace weft::sim
+
+#endif  // WEFT_LOOP_SIM_TCP_END_H_

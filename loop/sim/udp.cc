@@ -1,0 +1,92 @@
+// SimHost's datagram sockets.
+
+#include <algorithm>
+#include <cerrno>
+#include <span>
+#include <utility>
+
+#include "weft/loop/sim/sim_host.h"
+#include "weft/loop/sim/socket_state.h"
+
+namespace weft::sim {
+namespace {
+
+constexpr size_t kMaxDatagram = 65507;
+constexpr size_t kMaxQueued = 256;
+constexpr size_t kMaxBatch = 64;
+
+}  // namespace
+
+IoResult SimHost::AttemptOnDatagram(State& socket, const IoRequest& request) {
+  using Kind = IoRequest::Kind;
+  if (socket.error != 0) return Errno{std::exchange(socket.error, 0)};
+  char* const data = static_cast<char*>(request.data);
+  auto* const envelope = static_cast<Envelope*>(request.detail);
+
+  if (request.kind == Kind::kWrite) return SendDatagram(socket, {data, request.size}, {});
+  if (request.kind == Kind::kSend) {
+    return envelope->descriptors.empty() ? SendDatagram(socket, {data, request.size}, envelope->address) : Errno{EINVAL};
+  }
+  if (request.kind == Kind::kSendBatch) {
+    size_t count = 0;
+    for (const auto& [bytes, to] : std::span(static_cast<const OutgoingDatagram*>(request.data), std::min(request.size, kMaxBatch))) {
+      if (const IoResult sent = SendDatagram(socket, bytes, to); !sent.ok()) return count > 0 ? count : sent;
+      ++count;
+    }
+    return count;
+  }
+  if (request.kind == Kind::kWriteVector) return Errno{AllowReal("a vectored write on a UDP socket")};
+  if (request.kind == Kind::kAccept) return Errno{EOPNOTSUPP};
+
+  if (socket.datagrams.empty()) return Errno{EAGAIN};
+  auto take = [&socket](IncomingDatagram& into) {
+    const Datagram& datagram = socket.datagrams.front();
+    into.size = datagram.bytes.copy(into.buffer.data(), into.buffer.size());
+    into.from = datagram.from;
+    into.truncated = into.size < datagram.bytes.size();
+    socket.datagrams.pop_front();
+  };
+  if (request.kind == Kind::kReceiveBatch) {
+    const size_t count = std::min({request.size, kMaxBatch, socket.datagrams.size()});
+    std::ranges::for_each(std::span(static_cast<IncomingDatagram*>(request.data), count), take);
+    return count;
+  }
+  IncomingDatagram one{.buffer = {data, request.size}};
+  take(one);
+  if (request.kind == Kind::kReceive) *envelope = {.address = one.from, .truncated = one.truncated};
+  return one.size;
+}
+
+IoResult SimHost::SendDatagram(State& socket, std::string_view bytes, SocketAddress to) {
+  if (to.size() == 0) to = socket.peer;
+  if (to.size() == 0) return Errno{EDESTADDRREQ};
+  if (bytes.size() > kMaxDatagram) return Errno{EMSGSIZE};
+  Machine* const remote = world_->MachineAt(machine_, to);
+  if (remote == nullptr) return Errno{ENETUNREACH};
+  const Result<SocketAddress> source = SourceFor(socket, to);
+  if (!source.ok()) return Errno{source.error()};
+
+  const Link link = world_->LinkBetween(machine_, *remote);
+  const int copies = world_->Chance(link.loss) ? 0 : world_->Chance(link.duplication) ? 2 : 1;
+  if (copies != 1) world_->Record(machine_, "datagram copies", copies);
+  for (int i = 0; i < copies; ++i) Transmit(*world_, machine_, *remote, to, {*source, std::string(bytes)});
+  return bytes.size();
+}
+
+void SimHost::Transmit(World& world, Machine& from, Machine& to, const SocketAddress& destination, const Datagram& datagram) {
+  world.After(world.Latency(from, to), [&world, &from, &to, destination, datagram] {
+    if (!world.CanReach(from, to)) return;
+    State* const receiver = to.host->BoundTo(SOCK_DGRAM, destination);
+    if (receiver != nullptr && (receiver->peer.size() == 0 || receiver->peer == datagram.from)) {
+      if (receiver->datagrams.size() < kMaxQueued) receiver->datagrams.push_back(datagram);
+      return receiver->Changed();
+    }
+    // Only a connected sender hears that nobody was there.
+    State* const sender = from.host != nullptr ? from.host->BoundTo(SOCK_DGRAM, datagram.from) : nullptr;
+    if (sender == nullptr || sender->peer != destination) return;
+    sender->error = ECONNREFUSED;
+    sender->Changed();
+  });
+}
+
+}  // namespace weft::sim

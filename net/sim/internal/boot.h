@@ -1,0 +1,55 @@
+// One life of a simulated host: its kernel, loops, pool and runtime, and the run of its `main`.
+
+#ifndef WEFT_NET_SIM_INTERNAL_BOOT_H_
+#define WEFT_NET_SIM_INTERNAL_BOOT_H_
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "weft/coro/cancel.h"
+#include "weft/coro/runtime.h"
+#include "weft/loop/loop.h"
+#include "weft/loop/sim/sim_host.h"
+#include "weft/net/sim/internal/sim_pool.h"
+#include "weft/net/sim/simulation.h"
+
+namespace weft::sim::internal {
+
+// What outlasts a crash.
+struct Program {
+  Machine& machine;
+  std::function<absl::Status()> main;
+  HostOptions options;
+  std::vector<FileFault> file_faults;
+};
+
+class Boot final : private ReadyOrder {
+ public:
+  Boot(const std::shared_ptr<World>& world, const Program& program);
+
+  SimHost& host() const { return *host_; }
+  const Runtime& runtime() const { return *runtime_; }
+  const std::vector<std::unique_ptr<Loop>>& loops() const { return loops_; }
+  // Set once `main` has ended. A crash or Terminate is not a failure.
+  const std::optional<absl::Status>& result() const { return result_; }
+
+  void Terminate() { terminate_.Cancel(); }
+  void Crash();
+
+ private:
+  size_t Pick(size_t ready) override { return host_->world().Below(ready); }
+
+  const std::shared_ptr<SimHost> host_;
+  std::vector<std::unique_ptr<Loop>> loops_;
+  SimPool pool_;
+  std::optional<Runtime> runtime_;
+  const CancelHandle terminate_;
+  std::optional<absl::Status> result_;
+};
+
+}  // namespace weft::sim::internal
+
+#endif  // WEFT_NET_SIM_INTERNAL_BOOT_H_
