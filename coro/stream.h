@@ -46,7 +46,8 @@ class Stream {
   absl::Status CloseWrite();
 
   // Marks what was written as incomplete. Later writes and CloseWrite fail, and closing resets the
-  // connection, so that the peer cannot take a truncated reply for a whole one.
+  // connection, so that the peer cannot take a truncated reply for a whole one. Pipes and Unix
+  // sockets have no reset: their peer sees a plain end.
   void Abort();
 
   // Cancels any pending read and write, waits for them to return, and closes. It ignores

@@ -119,7 +119,9 @@ absl::Status BufferedStream::Flush() {
 absl::Status BufferedStream::FlushInTurn() {
   WEFT_RETURN_IF_ERROR(output_turn_.Acquire());
   const absl::Cleanup release = [this] { output_turn_.Release(); };
-  return WriteOutput();
+  absl::Status status = WriteOutput();
+  if (!status.ok() && CheckCancelled().ok()) Abort();
+  return status;
 }
 
 absl::Status BufferedStream::WriteOutput() {

@@ -2,7 +2,9 @@
 
 #include <vector>
 
+#include "weft/coro/cancel.h"
 #include "weft/coro/combine.h"
+#include "weft/coro/event.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
 
@@ -12,9 +14,22 @@ namespace {
 // The buffer grows for a connection that proves to carry bulk.
 constexpr size_t kFirstCopyBuffer = size_t{4} << 10;
 constexpr size_t kLargestCopyBuffer = size_t{128} << 10;
+constexpr absl::Duration kLastReply = absl::Seconds(10);
 
 struct Way {
   absl::Status Run() {
+    WEFT_RETURN_IF_ERROR(Copy());
+    ended.Set();
+    // The other way may be stuck on a peer that is itself stuck, writing to this one.
+    while (!write_error.ok() && Now() < last_progress + kLastReply) {
+      const Timeout timeout(last_progress + kLastReply);
+      const absl::Status status = opposite->ended.Wait();
+      if (status.ok() || !timeout.expired()) return status;
+    }
+    return write_error;
+  }
+
+  absl::Status Copy() {
     std::vector<char> buffer(kFirstCopyBuffer);
     for (;;) {
       WEFT_ASSIGN_OR_RETURN(const size_t size, from.Read(buffer));
@@ -36,6 +51,7 @@ struct Way {
   // A peer that has stopped reading may have sent a last reply, which the other way still carries.
   absl::Status Stop(const absl::Status& status) {
     write_error = status;
+    last_progress = Now();
     return absl::OkStatus();
   }
 
@@ -44,7 +60,8 @@ struct Way {
   uint64_t& count;
   Instant& last_progress;
   absl::Status write_error;
-  const Way* opposite = nullptr;
+  Way* opposite = nullptr;
+  Event ended;
 };
 
 }  // namespace

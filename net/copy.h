@@ -21,7 +21,8 @@ struct CopyCounts {
 
 // Copies both ways until both have ended. The end of one way is passed on as a half-close, and the
 // other goes on. An error, cancelling, or `idle_timeout` without a byte in either way aborts both
-// streams, so that neither peer takes what it got for the whole. The caller closes them.
+// streams, so that neither peer takes what it got for the whole. After a failed write,
+// the other way goes on until it ends or is idle for ten seconds. The caller closes the streams.
 absl::Status CopyBothWays(Stream& a, Stream& b,
                           absl::Duration idle_timeout = absl::InfiniteDuration(),
                           CopyCounts* counts = nullptr);

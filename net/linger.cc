@@ -20,9 +20,9 @@ void Linger(Stream& stream, absl::Duration at_least) {
   const Instant earliest = Now() + at_least;
   auto finished = [&] { return Now() >= earliest && stream.Undelivered() == 0; };
   const bool already = finished();
+  const Timeout limit(kMaxTime);
   if (!stream.CloseWrite().ok() || already) return;
 
-  const Timeout limit(kMaxTime);
   std::vector<char> buffer(size_t{16} << 10);
   for (size_t dropped = 0; dropped < kMaxBytes && !finished() && CheckCancelled().ok();) {
     const Timeout check(kCheckEvery);

@@ -195,9 +195,11 @@ TEST_P(StreamTest, ACancelledWriteNeverLooksWhole) {
 
 TEST_P(StreamTest, CloseEndsPendingCallsEvenWhenCancelled) {
   ForEachKind(kTwoWay | kResets, [](Stream& near, Stream& far) {
-    EXPECT_OK(All([&] { EXPECT_EQ(ErrnoIn(ReadToEnd(near)), ECANCELED); },
-                  [&] { EXPECT_FALSE(near.WriteAll(std::string(kFlood, 'x')).ok()); },
+    int begun = 0;
+    EXPECT_OK(All([&] { ++begun; EXPECT_EQ(ErrnoIn(ReadToEnd(near)), ECANCELED); },
+                  [&] { ++begun; EXPECT_FALSE(near.WriteAll(std::string(kFlood, 'x')).ok()); },
                   [&] {
+                    while (begun < 2) Yield();
                     const Timeout expired(absl::ZeroDuration());
                     return near.Close();
                   }));
@@ -211,13 +213,16 @@ TEST_P(StreamTest, CloseWaitsUntilEveryCallHasReturned) {
   for (int yields = 0; yields < 4; ++yields) {
     ForEachKind(kOneWay, [yields](Stream& near, Stream& far) {
       bool returned = false;
+      bool begun = false;
       char byte = 0;
       auto close = [&] {
+        while (!begun) Yield();
         for (int i = 0; i < yields; ++i) EXPECT_OK(Sleep(absl::ZeroDuration()));
         EXPECT_OK(far.Close());
         EXPECT_TRUE(returned);
       };
       auto read = [&] {
+        begun = true;
         while (far.Read({&byte, 1}).ok()) {
         }
         returned = true;
@@ -232,8 +237,9 @@ TEST_P(StreamTest, AWriteThatRacesCloseIsWholeOrReset) {
   for (const size_t size : {size_t{5}, kFlood}) {
     ForEachKind(kResets, [size](Stream& near, Stream& far) {
       bool written = false;
-      EXPECT_OK(All([&] { written = near.WriteAll(std::string(size, 'x')).ok(); },
-                    [&] { return near.Close(); }));
+      bool begun = false;
+      EXPECT_OK(All([&] { begun = true; written = near.WriteAll(std::string(size, 'x')).ok(); },
+                    [&] { while (!begun) Yield(); return near.Close(); }));
       const absl::StatusOr<std::string> received = ReadToEnd(far);
       EXPECT_EQ(received.ok(), written);
       EXPECT_TRUE(!written || received->size() == size);

@@ -44,7 +44,7 @@ struct ClientOptions {
   tls::ClientOptions tls;
   // For look-up and connecting together.
   absl::Duration connect_timeout = absl::Seconds(10);
-  // How long the server may take no bytes, or once it has the request, send none.
+  // For the server to take each 256 KiB of the request, and then for each read of its reply.
   absl::Duration io_timeout = absl::Seconds(60);
   uint32_t max_header_size = 64 << 10;
   // For Get and Fetch. Beyond it: ResourceExhausted.
@@ -78,7 +78,7 @@ class IncomingReply {
  public:
   int status() const;
   const Headers& headers() const;
-  // Empty if the server did not say.
+  // Of the body that follows, so 0 after a HEAD. Empty if the server did not say.
   std::optional<uint64_t> content_length() const;
   // As Stream::Read. A body that is cut short is an error, never 0.
   absl::StatusOr<size_t> Read(std::span<char> buffer);

@@ -20,7 +20,7 @@ struct Limits {
   absl::Duration idle_timeout = absl::Seconds(60);
   // From then until the end of the header. After it: 408.
   absl::Duration header_timeout = absl::Seconds(10);
-  // For each read of a request's body. After it: 408.
+  // How long the server waits, in all, for each 4 KiB of a request's body. After it: 408.
   absl::Duration body_timeout = absl::Seconds(30);
   // For each call of the handler, streaming and upgrades included. It then returns
   // DeadlineExceeded, which is answered with 504.

@@ -40,6 +40,7 @@ absl::StatusOr<size_t> Request::Read(std::span<char> buffer) {
     if (parser_.done()) return 0;
     const auto [consumed, produced] = parser_.Parse(wire_.input(), buffer);
     wire_.Consume(consumed);
+    progress_ += produced;
     if (produced > 0) return produced;
     if (consumed == 0 && !parser_.refusal()) WEFT_RETURN_IF_ERROR(ReceiveMore());
   }
@@ -48,8 +49,15 @@ absl::StatusOr<size_t> Request::Read(std::span<char> buffer) {
 absl::Status Request::ReceiveMore() {
   if (std::exchange(owes_continue_, false)) wire_.output() += "HTTP/1.1 100 Continue\r\n\r\n";
   WEFT_RETURN_IF_ERROR(wire_.Flush());
-  const Timeout timeout(wire_.limits().body_timeout);
+  // Not for each read, or a byte now and then would hold the connection for good.
+  if (progress_ >= 4096) {
+    progress_ = 0;
+    waited_ = absl::ZeroDuration();
+  }
+  const Instant start = Now();
+  const Timeout timeout(wire_.limits().body_timeout - waited_);
   const absl::StatusOr<size_t> size = wire_.Fill();
+  waited_ += Now() - start;
   if (!size.ok() && !timeout.expired()) return size.status();
   if (!size.ok()) parser_.Refuse(408, "the body took too long");
   if (size.ok() && *size == 0) parser_.EndOfStream();

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "weft/loop/address.h"
 #include "weft/net/http/headers.h"
 #include "weft/net/http/internal/parser.h"
@@ -73,6 +74,8 @@ class Request {
   const SocketAddress& peer_;
   std::vector<std::pair<std::string_view, std::string>> parameters_;
   bool owes_continue_;  // The client waits for "100 Continue" before it sends the body.
+  size_t progress_ = 0;  // Body bytes, and time spent waiting for them.
+  absl::Duration waited_;
 };
 
 }  // namespace weft::http

@@ -83,6 +83,7 @@ absl::Status Router::operator()(Request& request, Response& response) const {
     if (!segment)
       return response.SendError(400, "a % in the path is not followed by two hex digits");
     if (HasDotSegment(*segment)) return response.SendError(400, "the path has a . or .. segment");
+    if (absl::StrContains(*segment, '\0')) return response.SendError(400, "the path has a NUL");
     path.push_back(*std::move(segment));
   }
 
@@ -99,6 +100,9 @@ absl::Status Router::operator()(Request& request, Response& response) const {
       const auto first = path.begin() + static_cast<ptrdiff_t>(i);
       request.parameters_.emplace_back(
           name, absl::StrJoin(first, kind == Segment::kOne ? first + 1 : path.end(), "/"));
+      // Joined to a directory, it would replace that.
+      if (request.parameters_.back().second.starts_with('/'))
+        return response.SendError(400, "a parameter in the path begins with a slash");
     }
     return route.handler(request, response);
   }

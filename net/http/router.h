@@ -11,7 +11,7 @@
 // one that is more specific at the first difference wins. A GET route also answers HEAD.
 //
 // A path that matches no route gets 404, one that matches only for other methods 405, and one with
-// a broken escape or a "." or ".." segment 400.
+// a broken escape, a NUL, a "." or ".." segment, or a parameter that begins with a slash 400.
 //
 // Threads: add routes from one thread, before serving. Then any.
 

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "weft/coro/cancel.h"
+#include "weft/coro/descriptor_stream.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
 #include "weft/net/linger.h"
@@ -150,8 +151,10 @@ class internal::Connection {
   absl::Status End(bool client_may_be_sending) {
     if (!wire_.Flush().ok()) return CheckCancelled();
     const bool patient = client_may_be_sending || parser_.refusal() || !wire_.input().empty();
-    // A client that asked to close sends no more, so closing cannot cause a reset.
-    if (!patient && parser_.done()) return absl::OkStatus();
+    // A client that asked to close sends no more, so closing cannot cause a reset. A layer such as
+    // TLS may still have something to say.
+    const bool bare = dynamic_cast<DescriptorStream*>(&wire_.stream()) != nullptr;
+    if (bare && !patient && parser_.done()) return absl::OkStatus();
     if (!wire_.broken()) net::Linger(wire_.stream(), patient ? kLingerTime : absl::ZeroDuration());
     return absl::OkStatus();
   }

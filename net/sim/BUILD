@@ -43,6 +43,7 @@ weft_test(
         "//net/http",
         "//net/http:client",
         "//net/http:tls_server",
+        "//net/tls",
         "//net/tls:certificates",
         "@abseil-cpp//absl/crc:crc32c",
         "@abseil-cpp//absl/strings",

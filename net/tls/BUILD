@@ -14,6 +14,7 @@ weft_library(
     deps = [
         "//coro",
         "//loop",
+        "//net",
         "//third_party:ssl",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",

@@ -7,6 +7,7 @@
 #include "weft/coro/cancel.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
+#include "weft/net/linger.h"
 #include "weft/net/tls/internal/engine.h"
 
 namespace weft::tls {
@@ -62,6 +63,7 @@ absl::StatusOr<size_t> Stream::DoRead(std::span<char> buffer) {
   WEFT_RETURN_IF_ERROR(CheckCancelled());
   for (;;) {
     WEFT_ASSIGN_OR_RETURN(const std::optional<size_t> size, engine_->Read(buffer));
+    has_read_ = has_read_ || size.has_value();
     if (size) return *size;
     // A peer can ask for key updates without end. The answers go out only with the next write.
     if (BIO_ctrl_pending(SSL_get_wbio(engine_->ssl())) > kMaxWrite)
@@ -74,6 +76,11 @@ absl::StatusOr<size_t> Stream::DoWrite(std::string_view first,
                                        absl::Span<const std::string_view> rest) {
   WEFT_RETURN_IF_ERROR(CheckCancelled());
   if (write_closed_) return ErrnoStatus(EPIPE, "TLS write");
+  if (accepted_ > first.size()) {
+    size_t offered = first.size();
+    for (const std::string_view piece : rest) offered += piece.size();
+    WEFT_REQUIRE(offered >= accepted_, "after a cancelled write, the next begins with the same bytes");
+  }
   for (std::string_view piece = first; accepted_ < kMaxWrite && outgoing_.empty();) {
     const std::string_view part = piece.substr(0, kMaxWrite - accepted_);
     if (!part.empty()) WEFT_RETURN_IF_ERROR(engine_->Write(part));
@@ -100,9 +107,16 @@ absl::Status Stream::DoClose() {
     status = Send();
     // A peer that has already left does not need telling.
     if (ErrnoOf(status) == EPIPE || ErrnoOf(status) == ECONNRESET) status = absl::OkStatus();
+    // Other servers send tickets unasked. Closing with those unread would drop what was written.
+    if (status.ok() && !has_read_ && SSL_is_server(engine_->ssl()) == 0) net::Linger(*inner_);
   }
   status.Update(inner_->Close());
   return status;
+}
+
+bool Stream::HasBufferedInput() const {
+  const SSL* const ssl = engine_->ssl();
+  return SSL_has_pending(ssl) != 0 || BIO_ctrl_pending(SSL_get_rbio(ssl)) > 0;
 }
 
 std::string_view Stream::version() const { return SSL_get_version(engine_->ssl()); }

@@ -43,6 +43,8 @@ class Stream final : public weft::Stream {
   std::string PeerSubject() const;
   std::vector<std::string> PeerNames() const;
 
+  // Whether it has taken bytes from the inner stream that Read has not yet dealt with.
+  bool HasBufferedInput() const;
   size_t Undelivered() const override { return inner_->Undelivered(); }
 
  private:
@@ -69,6 +71,7 @@ class Stream final : public weft::Stream {
   size_t sent_ = 0;
   size_t accepted_ = 0;  // Plain bytes of a cancelled write, which are already in `outgoing_`.
   bool write_closed_ = false;
+  bool has_read_ = false;
 };
 
 }  // namespace weft::tls

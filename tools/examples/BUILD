@@ -61,3 +61,16 @@ weft_test(
         "//coro/testing",
     ],
 )
+
+weft_test(
+    name = "counter_test",
+    size = "medium",
+    tags = ["simulation"],
+    deps = [
+        "//coro",
+        "//coro/testing",
+        "//net",
+        "//net/sim",
+        "@abseil-cpp//absl/strings",
+    ],
+)

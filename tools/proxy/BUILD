@@ -38,3 +38,16 @@ weft_test(
         "//tools/testing",
     ],
 )
+
+weft_test(
+    name = "balancer_test",
+    tags = ["simulation"],
+    deps = [
+        ":balancer",
+        "//coro",
+        "//coro/testing:each_backend",
+        "//net",
+        "//net/sim",
+        "@abseil-cpp//absl/strings",
+    ],
+)

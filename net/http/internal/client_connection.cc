@@ -57,6 +57,7 @@ absl::Status ClientConnection::Exchange(std::string_view head, const Call& call,
   };
 
   absl::Status received;
+  bool accepted = false;
   WEFT_RETURN_IF_ERROR(WithScope([&](Scope& scope) {
     WEFT_RETURN_IF_ERROR(!call.body_source && call.body.size() <= kSmallBody
                              ? send()
@@ -64,11 +65,14 @@ absl::Status ClientConnection::Exchange(std::string_view head, const Call& call,
     received = ReadHead(call.method == "HEAD");
     IncomingReply reply(*this);
     if (received.ok()) received = receive(reply);
-    if (sending_) scope.Cancel();
+    // A server may accept a request before it has all of the body.
+    accepted = received.ok() && parser_.done() && this->head().status < 300;
+    if (sending_ && !accepted) scope.Cancel();
     return absl::OkStatus();
   }));
+  if (accepted && ErrnoOf(sent) != EPIPE && ErrnoOf(sent) != ECONNRESET) received = sent;
   reusable_ = received.ok() && sent.ok() && parser_.done() && !parser_.refusal() &&
-              this->head().keep_alive && wire_->input().empty() &&
+              this->head().keep_alive && wire_->input().empty() && !(tls_ && tls_->HasBufferedInput()) &&
               std::ranges::none_of(call.headers, [](const auto& header) {
                 return absl::EqualsIgnoreCase(header.first, "Connection") &&
                        absl::StrContainsIgnoreCase(header.second, "close");
@@ -113,6 +117,7 @@ absl::Status ClientConnection::ReadHead(bool without_body) {
 }
 
 absl::StatusOr<size_t> ClientConnection::ReceiveMore() {
+  size_t undelivered = std::numeric_limits<size_t>::max();
   for (Instant since = Now();;) {
     const Timeout timeout(since + limits_.body_timeout);
     absl::StatusOr<size_t> size = wire_->Fill();
@@ -120,6 +125,8 @@ absl::StatusOr<size_t> ClientConnection::ReceiveMore() {
     closed_ = size.ok() ? *size == 0 : ErrnoOf(size.status()) == ECONNRESET;
     if (size.ok() || !timeout.expired()) return size;
     // The server's time runs from when it has the whole request.
+    const size_t before = std::exchange(undelivered, tcp_.Undelivered());
+    if (undelivered > 0 && undelivered < before) sent_at_ = Now();
     if (!sending_ && sent_at_ <= since) return size;
     since = sending_ ? Now() : sent_at_;
   }

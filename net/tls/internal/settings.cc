@@ -100,8 +100,7 @@ absl::StatusOr<SSL_CTX*> AddContext(Settings& settings) {
       SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20") != 1) {
     return Invalid("cannot make a context");
   }
-  // With these off, reading never needs to write, and a client that only writes has nothing unread
-  // to reset its connection.
+  // With these off, reading never needs to write.
   SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
   SSL_CTX_set_num_tickets(context, 0);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
