@@ -19,8 +19,8 @@ using internal::Outcome;
 absl::StatusOr<std::unique_ptr<BackgroundRuntime>> BackgroundRuntime::Start(
     const RuntimeOptions& options) {
   if (const Loop* loop = Loop::Current()) {
- WEFT_RETURN_IF_ERROR(ErrnoStatus(loop->host().AllowReal("another runtime"), "start"));
-}
+    WEFT_RETURN_IF_ERROR(ErrnoStatus(loop->host().AllowReal("another runtime"), "start"));
+  }
   std::unique_ptr<BackgroundRuntime> self(new BackgroundRuntime);
   std::promise<absl::StatusOr<Scope*>> promise;
   std::future<absl::StatusOr<Scope*>> started = promise.get_future();

@@ -132,7 +132,8 @@ std::string DumpStoppedFibers(const Runtime& runtime) {
   std::vector<FiberState> fibers;
   for (size_t index = 0; index < runtime.loop_count(); ++index) {
     runtime.loop(index).RequireOwnThread();
-    std::ranges::move(Snapshot(runtime.scheduler(index), DumpOptions().max_backtraces), std::back_inserter(fibers));
+    std::ranges::move(Snapshot(runtime.scheduler(index), DumpOptions().max_backtraces),
+                      std::back_inserter(fibers));
   }
   return Format(fibers, runtime.loop_count(), "");
 }

@@ -52,22 +52,25 @@ Runtime::Runtime(RuntimeOptions options, absl::Span<Loop* const> loops, Executor
     : options_(std::move(options)), pool_(pool) {
   WEFT_REQUIRE(!loops.empty(), "a runtime needs a loop");
   for (Loop* loop : loops) {
-    schedulers_.push_back(
-        std::make_unique<internal::Scheduler>(*this, schedulers_.size(), *loop, stacks != nullptr ? *stacks : own_stacks_, order));
+    schedulers_.push_back(std::make_unique<internal::Scheduler>(
+        *this, schedulers_.size(), *loop, stacks != nullptr ? *stacks : own_stacks_, order));
   }
 }
 
 Runtime::~Runtime() = default;
 
-absl::Status Runtime::StartMain(absl::AnyInvocable<void() noexcept> main, std::source_location site) {
-  WEFT_ASSIGN_OR_RETURN(internal::Fiber* const fiber, scheduler(0).Create(0, internal::Closure::Of(main), false));
+absl::Status Runtime::StartMain(absl::AnyInvocable<void() noexcept> main,
+                                std::source_location site) {
+  WEFT_ASSIGN_OR_RETURN(internal::Fiber* const fiber,
+                        scheduler(0).Create(0, internal::Closure::Of(main), false));
   fiber->identity.SetName("main");
   fiber->identity.site = site;
   scheduler(0).Admit(*fiber);
   return absl::OkStatus();
 }
 
-absl::Status Runtime::RunOnFirstLoop(absl::FunctionRef<absl::Status()> main, std::source_location site) {
+absl::Status Runtime::RunOnFirstLoop(absl::FunctionRef<absl::Status()> main,
+                                     std::source_location site) {
   const Loop::Hold hold(loop(0));
   std::optional<internal::Outcome> outcome;
   WEFT_RETURN_IF_ERROR(StartMain([&]() noexcept { outcome = internal::Outcome::Of(main); }, site));

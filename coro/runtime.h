@@ -75,9 +75,11 @@ class Runtime {
   ~Runtime();
 
   // Starts `main` on loop 0 of such a runtime, from that loop's thread. The runtime outlives it.
-  absl::Status StartMain(absl::AnyInvocable<void() noexcept> main, std::source_location site = std::source_location::current());
+  absl::Status StartMain(absl::AnyInvocable<void() noexcept> main,
+                         std::source_location site = std::source_location::current());
   // The same, and turns that loop until `main` has ended.
-  absl::Status RunOnFirstLoop(absl::FunctionRef<absl::Status()> main, std::source_location site = std::source_location::current());
+  absl::Status RunOnFirstLoop(absl::FunctionRef<absl::Status()> main,
+                              std::source_location site = std::source_location::current());
   // For a simulated crash. From each loop's next turn on, every fiber is cancelled and no Shield
   // holds. Only a wait for a Mutex goes on.
   void CancelThroughShields();

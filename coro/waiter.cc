@@ -43,7 +43,8 @@ absl::Status Waiter::Wait() {
 void Waiter::WaitUntilWoken(const Callback<>& on_cancel) {
   WEFT_REQUIRE(fiber_ == internal::current_fiber, "only the maker of a waiter may wait on it");
   if (fiber_ == nullptr) {
-    WEFT_REQUIRE(Loop::Current() == nullptr, "a loop callback cannot wait, nor can a pool job in a simulation");
+    WEFT_REQUIRE(Loop::Current() == nullptr,
+                 "a loop callback cannot wait, nor can a pool job in a simulation");
     while (woken_.load(std::memory_order_acquire) == 0) {
       syscall(SYS_futex, &woken_, FUTEX_WAIT_PRIVATE, 0, nullptr, nullptr, 0);
     }

@@ -103,7 +103,8 @@ class StreamTest : public testing::FiberTest {
       };
       if (!simulated()) {
         testing::RunInFiber(run, Options());
-      } else if (kind.make == MemoryPair || (kind.make == TcpPair && (needs & kNoAllocation) == 0)) {
+      } else if (kind.make == MemoryPair ||
+                 (kind.make == TcpPair && (needs & kNoAllocation) == 0)) {
         EXPECT_OK(sim::Simulation(1).Run(run, {.loops = 2}));
       }
     }
@@ -196,13 +197,20 @@ TEST_P(StreamTest, ACancelledWriteNeverLooksWhole) {
 TEST_P(StreamTest, CloseEndsPendingCallsEvenWhenCancelled) {
   ForEachKind(kTwoWay | kResets, [](Stream& near, Stream& far) {
     int begun = 0;
-    EXPECT_OK(All([&] { ++begun; EXPECT_EQ(ErrnoIn(ReadToEnd(near)), ECANCELED); },
-                  [&] { ++begun; EXPECT_FALSE(near.WriteAll(std::string(kFlood, 'x')).ok()); },
-                  [&] {
-                    while (begun < 2) Yield();
-                    const Timeout expired(absl::ZeroDuration());
-                    return near.Close();
-                  }));
+    EXPECT_OK(All(
+        [&] {
+          ++begun;
+          EXPECT_EQ(ErrnoIn(ReadToEnd(near)), ECANCELED);
+        },
+        [&] {
+          ++begun;
+          EXPECT_FALSE(near.WriteAll(std::string(kFlood, 'x')).ok());
+        },
+        [&] {
+          while (begun < 2) Yield();
+          const Timeout expired(absl::ZeroDuration());
+          return near.Close();
+        }));
     EXPECT_OK(near.Close());
     EXPECT_EQ(ErrnoIn(ReadToEnd(near)), EBADF);
     EXPECT_EQ(ErrnoIn(ReadToEnd(far)), ECONNRESET);
@@ -238,8 +246,15 @@ TEST_P(StreamTest, AWriteThatRacesCloseIsWholeOrReset) {
     ForEachKind(kResets, [size](Stream& near, Stream& far) {
       bool written = false;
       bool begun = false;
-      EXPECT_OK(All([&] { begun = true; written = near.WriteAll(std::string(size, 'x')).ok(); },
-                    [&] { while (!begun) Yield(); return near.Close(); }));
+      EXPECT_OK(All(
+          [&] {
+            begun = true;
+            written = near.WriteAll(std::string(size, 'x')).ok();
+          },
+          [&] {
+            while (!begun) Yield();
+            return near.Close();
+          }));
       const absl::StatusOr<std::string> received = ReadToEnd(far);
       EXPECT_EQ(received.ok(), written);
       EXPECT_TRUE(!written || received->size() == size);

@@ -93,7 +93,8 @@ void Scheduler::Admit(Fiber& fiber) {
 void Scheduler::CancelThroughShields() {
   shields_hold_ = false;
   for (Fiber& fiber : alive_) {
-    for (CancelBlock* block = &fiber.root; block != nullptr && !block->absolute; block = block->inner) {
+    for (CancelBlock* block = &fiber.root; block != nullptr && !block->absolute;
+         block = block->inner) {
       block->shield = false;
       Cancel(fiber, *block, CancelReason::kCancelled);
     }

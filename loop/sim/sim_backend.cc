@@ -46,7 +46,8 @@ void SimBackend::Complete(Operation& operation, IoResult result) {
 }
 
 void SimBackend::Record(const IoRequest& request, IoResult result) {
-  host_->world().Record(host_->machine(), request.name(), result.ok() ? static_cast<int64_t>(*result) : -result.error());
+  host_->world().Record(host_->machine(), request.name(),
+                        result.ok() ? static_cast<int64_t>(*result) : -result.error());
 }
 
 void SimBackend::Wait(Instant deadline) {

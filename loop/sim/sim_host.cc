@@ -17,7 +17,8 @@ constexpr uint16_t kFirstEphemeralPort = 32768;
 
 }  // namespace
 
-SimHost::SimHost(std::shared_ptr<World> world, Machine& machine) : world_(std::move(world)), machine_(machine) {
+SimHost::SimHost(std::shared_ptr<World> world, Machine& machine)
+    : world_(std::move(world)), machine_(machine) {
   machine.host = this;
   world_->NetworkChanged();
 }
@@ -73,10 +74,13 @@ int SimHost::Close(int fd) {
 
 SimHost::State* SimHost::BoundTo(int type, const SocketAddress& destination) {
   for (const auto& [fd, socket] : sockets_) {
-    if (socket->type != type || !socket->owns_port || socket->local.port() != destination.port()) continue;
-    const bool takes_family = socket->family == destination.family() ||
-                              (socket->family == AF_INET6 && !socket->HasOption(IPPROTO_IPV6, IPV6_V6ONLY));
-    if (socket->local == destination || (IsWildcard(socket->local) && takes_family)) return socket.get();
+    if (socket->type != type || !socket->owns_port || socket->local.port() != destination.port())
+      continue;
+    const bool takes_family =
+        socket->family == destination.family() ||
+        (socket->family == AF_INET6 && !socket->HasOption(IPPROTO_IPV6, IPV6_V6ONLY));
+    if (socket->local == destination || (IsWildcard(socket->local) && takes_family))
+      return socket.get();
   }
   return nullptr;
 }
@@ -86,12 +90,14 @@ int SimHost::Bind(int fd, const SocketAddress& address) {
   if (socket == nullptr) return EBADF;
   if (socket->owns_port || address.family() != socket->family) return EINVAL;
   if (socket->HasOption(SOL_SOCKET, SO_REUSEPORT)) return AllowReal("SO_REUSEPORT");
-  return world_->MachineAt(machine_, address) == &machine_ ? BindTo(*socket, address) : EADDRNOTAVAIL;
+  return world_->MachineAt(machine_, address) == &machine_ ? BindTo(*socket, address)
+                                                           : EADDRNOTAVAIL;
 }
 
 int SimHost::BindTo(State& socket, const SocketAddress& address) {
   auto taken = [&](const SocketAddress& wanted) {
-    return BoundTo(socket.type, wanted) != nullptr || std::ranges::any_of(sockets_, [&](const auto& entry) {
+    return BoundTo(socket.type, wanted) != nullptr ||
+           std::ranges::any_of(sockets_, [&](const auto& entry) {
              const State& other = *entry.second;
              return IsWildcard(wanted) && other.owns_port && other.type == socket.type &&
                     other.family == socket.family && other.local.port() == wanted.port();
@@ -112,9 +118,12 @@ int SimHost::BindTo(State& socket, const SocketAddress& address) {
 Result<SocketAddress> SimHost::SourceFor(State& socket, const SocketAddress& destination) {
   const bool local = IsLoopback(destination) || IsWildcard(destination);
   const bool v4 = destination.family() == AF_INET;
-  const SocketAddress own = local ? *SocketAddress::FromHost(v4 ? "127.0.0.1" : "::1", 0) : v4 ? machine_.v4 : machine_.v6;
+  const SocketAddress own = local ? *SocketAddress::FromHost(v4 ? "127.0.0.1" : "::1", 0)
+                            : v4  ? machine_.v4
+                                  : machine_.v6;
   if (const int error = socket.owns_port ? 0 : BindTo(socket, own)) return Errno{error};
-  if (IsLoopback(socket.local) && world_->MachineAt(machine_, destination) != &machine_) return Errno{EINVAL};
+  if (IsLoopback(socket.local) && world_->MachineAt(machine_, destination) != &machine_)
+    return Errno{EINVAL};
   return IsWildcard(socket.local) ? WithPort(own, socket.local.port()) : socket.local;
 }
 
@@ -175,7 +184,8 @@ size_t SimHost::Undelivered(int fd) {
 
 bool SimHost::HasInput(int fd) {
   const State* const socket = Find(fd);
-  return socket == nullptr || crashed() || (socket->end != nullptr ? socket->end->has_input() : !socket->datagrams.empty());
+  return socket == nullptr || crashed() ||
+         (socket->end != nullptr ? socket->end->has_input() : !socket->datagrams.empty());
 }
 
 absl::Time SimHost::WallTime() {
@@ -191,8 +201,10 @@ void SimHost::SetRetry(const IoRequest& request, Callback<> retry) {
 IoResult SimHost::Attempt(const IoRequest& request) {
   if (crashed()) return Errno{ECANCELED};
   State& socket = *Find(request.fd);
-  if (request.kind == IoRequest::Kind::kConnect) return Connect(socket, *static_cast<const SocketAddress*>(request.detail));
-  return socket.type == SOCK_STREAM ? AttemptOnStream(socket, request) : AttemptOnDatagram(socket, request);
+  if (request.kind == IoRequest::Kind::kConnect)
+    return Connect(socket, *static_cast<const SocketAddress*>(request.detail));
+  return socket.type == SOCK_STREAM ? AttemptOnStream(socket, request)
+                                    : AttemptOnDatagram(socket, request);
 }
 
 IoResult SimHost::AttemptOnStream(State& socket, const IoRequest& request) {
@@ -201,10 +213,12 @@ IoResult SimHost::AttemptOnStream(State& socket, const IoRequest& request) {
   char* const data = static_cast<char*>(request.data);
   if (request.kind == IoRequest::Kind::kRead) return socket.end->Read({data, request.size});
   if (request.kind == IoRequest::Kind::kWrite) return socket.end->Write({data, request.size});
-  if (request.kind != IoRequest::Kind::kWriteVector) return Errno{AllowReal("messages on a TCP socket")};
+  if (request.kind != IoRequest::Kind::kWriteVector)
+    return Errno{AllowReal("messages on a TCP socket")};
   std::string joined;
   for (const iovec& piece : std::span(static_cast<const iovec*>(request.data), request.size)) {
-    joined.append(static_cast<const char*>(piece.iov_base), std::min<size_t>(piece.iov_len, (64 << 10) - joined.size()));
+    joined.append(static_cast<const char*>(piece.iov_base),
+                  std::min<size_t>(piece.iov_len, (64 << 10) - joined.size()));
   }
   return socket.end->Write(joined);
 }

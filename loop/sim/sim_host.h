@@ -75,7 +75,8 @@ class SimHost final : public Host, public std::enable_shared_from_this<SimHost> 
   // In udp.cc.
   IoResult AttemptOnDatagram(State& socket, const IoRequest& request);
   IoResult SendDatagram(State& socket, std::string_view bytes, SocketAddress to);
-  static void Transmit(World& world, Machine& from, Machine& to, const SocketAddress& destination, const Datagram& datagram);
+  static void Transmit(World& world, Machine& from, Machine& to, const SocketAddress& destination,
+                       const Datagram& datagram);
 
   const std::shared_ptr<World> world_;
   Machine& machine_;

@@ -33,8 +33,10 @@ int TcpEnd::Connect() {
 
 IoResult TcpEnd::Read(std::span<char> buffer) {
   if (state_ == State::kConnecting) return Errno{ENOTCONN};
-  if (unread() == 0) return Errno{got_fin_ ? 0 : state_ == State::kFailed ? std::exchange(error_, 0) : EAGAIN};
-  const size_t size = received_.copy(buffer.data(), world_.MaybeShorten(std::min(unread(), buffer.size())), read_at_);
+  if (unread() == 0)
+    return Errno{got_fin_ ? 0 : state_ == State::kFailed ? std::exchange(error_, 0) : EAGAIN};
+  const size_t size = received_.copy(
+      buffer.data(), world_.MaybeShorten(std::min(unread(), buffer.size())), read_at_);
   read_at_ += size;
   if (read_at_ > unread()) received_.erase(0, std::exchange(read_at_, 0));
   if (const auto other = other_.lock()) other->Changed();
@@ -126,7 +128,8 @@ void TcpEnd::Deliver() {
   Packet packet = std::move(outbox_.front());
   outbox_.pop_front();
   in_flight_ -= packet.data.size();
-  if (!outbox_.empty()) ScheduleDelivery(std::max(outbox_.front().due - world_.now(), absl::ZeroDuration()));
+  if (!outbox_.empty())
+    ScheduleDelivery(std::max(outbox_.front().due - world_.now(), absl::ZeroDuration()));
 
   if (packet.type == Type::kSyn) return;
   if (const auto other = other_.lock()) return other->Receive(std::move(packet));
@@ -135,15 +138,18 @@ void TcpEnd::Deliver() {
 
 void TcpEnd::Stall() {
   const uint64_t epoch = ++epoch_;
-  const Instant give_up = outbox_.front().due + (state_ == State::kConnecting ? absl::Seconds(kConnectSeconds) : kRetransmitFor);
+  const Instant give_up =
+      outbox_.front().due +
+      (state_ == State::kConnecting ? absl::Seconds(kConnectSeconds) : kRetransmitFor);
   world_.WhenNetworkChanges([self = shared_from_this(), epoch] {
     if (self->epoch_ != epoch) return;
     ++self->epoch_;
     self->ScheduleDelivery(self->world_.Latency(self->machine_, self->remote_));
   });
-  world_.After(std::max(give_up - world_.now(), absl::ZeroDuration()), [self = shared_from_this(), epoch] {
-    if (self->epoch_ == epoch) self->Fail(ETIMEDOUT);
-  });
+  world_.After(std::max(give_up - world_.now(), absl::ZeroDuration()),
+               [self = shared_from_this(), epoch] {
+                 if (self->epoch_ == epoch) self->Fail(ETIMEDOUT);
+               });
 }
 
 // Returns false if the listener's backlog is full.

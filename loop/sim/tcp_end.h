@@ -22,7 +22,8 @@ namespace weft::sim {
 // Calls that would have to wait give EAGAIN, and `on_change` says when to try again.
 class TcpEnd : public std::enable_shared_from_this<TcpEnd> {
  public:
-  TcpEnd(World& world, Machine& machine, Machine& remote, const SocketAddress& local, const SocketAddress& peer)
+  TcpEnd(World& world, Machine& machine, Machine& remote, const SocketAddress& local,
+         const SocketAddress& peer)
       : world_(world), machine_(machine), remote_(remote), local_(local), peer_(peer) {}
 
   const Machine& remote() const { return remote_; }

@@ -25,17 +25,22 @@ IoResult SimHost::AttemptOnDatagram(State& socket, const IoRequest& request) {
 
   if (request.kind == Kind::kWrite) return SendDatagram(socket, {data, request.size}, {});
   if (request.kind == Kind::kSend) {
-    return envelope->descriptors.empty() ? SendDatagram(socket, {data, request.size}, envelope->address) : Errno{EINVAL};
+    return envelope->descriptors.empty()
+               ? SendDatagram(socket, {data, request.size}, envelope->address)
+               : Errno{EINVAL};
   }
   if (request.kind == Kind::kSendBatch) {
     size_t count = 0;
-    for (const auto& [bytes, to] : std::span(static_cast<const OutgoingDatagram*>(request.data), std::min(request.size, kMaxBatch))) {
-      if (const IoResult sent = SendDatagram(socket, bytes, to); !sent.ok()) return count > 0 ? count : sent;
+    for (const auto& [bytes, to] : std::span(static_cast<const OutgoingDatagram*>(request.data),
+                                             std::min(request.size, kMaxBatch))) {
+      if (const IoResult sent = SendDatagram(socket, bytes, to); !sent.ok())
+        return count > 0 ? count : sent;
       ++count;
     }
     return count;
   }
-  if (request.kind == Kind::kWriteVector) return Errno{AllowReal("a vectored write on a UDP socket")};
+  if (request.kind == Kind::kWriteVector)
+    return Errno{AllowReal("a vectored write on a UDP socket")};
   if (request.kind == Kind::kAccept) return Errno{EOPNOTSUPP};
 
   if (socket.datagrams.empty()) return Errno{EAGAIN};
@@ -69,11 +74,13 @@ IoResult SimHost::SendDatagram(State& socket, std::string_view bytes, SocketAddr
   const Link link = world_->LinkBetween(machine_, *remote);
   const int copies = world_->Chance(link.loss) ? 0 : world_->Chance(link.duplication) ? 2 : 1;
   if (copies != 1) world_->Record(machine_, "datagram copies", copies);
-  for (int i = 0; i < copies; ++i) Transmit(*world_, machine_, *remote, to, {*source, std::string(bytes)});
+  for (int i = 0; i < copies; ++i)
+    Transmit(*world_, machine_, *remote, to, {*source, std::string(bytes)});
   return bytes.size();
 }
 
-void SimHost::Transmit(World& world, Machine& from, Machine& to, const SocketAddress& destination, const Datagram& datagram) {
+void SimHost::Transmit(World& world, Machine& from, Machine& to, const SocketAddress& destination,
+                       const Datagram& datagram) {
   world.After(world.Latency(from, to), [&world, &from, &to, destination, datagram] {
     if (!world.CanReach(from, to)) return;
     State* const receiver = to.host->BoundTo(SOCK_DGRAM, destination);
@@ -82,7 +89,8 @@ void SimHost::Transmit(World& world, Machine& from, Machine& to, const SocketAdd
       return receiver->Changed();
     }
     // Only a connected sender hears that nobody was there.
-    State* const sender = from.host != nullptr ? from.host->BoundTo(SOCK_DGRAM, datagram.from) : nullptr;
+    State* const sender =
+        from.host != nullptr ? from.host->BoundTo(SOCK_DGRAM, datagram.from) : nullptr;
     if (sender == nullptr || sender->peer != destination) return;
     sender->error = ECONNREFUSED;
     sender->Changed();

@@ -13,8 +13,12 @@
 namespace weft::sim {
 namespace {
 
-const sockaddr_in& V4(const SocketAddress& address) { return *reinterpret_cast<const sockaddr_in*>(address.data()); }
-const sockaddr_in6& V6(const SocketAddress& address) { return *reinterpret_cast<const sockaddr_in6*>(address.data()); }
+const sockaddr_in& V4(const SocketAddress& address) {
+  return *reinterpret_cast<const sockaddr_in*>(address.data());
+}
+const sockaddr_in6& V6(const SocketAddress& address) {
+  return *reinterpret_cast<const sockaddr_in6*>(address.data());
+}
 
 }  // namespace
 
@@ -26,7 +30,8 @@ SocketAddress WithPort(const SocketAddress& address, uint16_t port) {
 }
 
 bool IsWildcard(const SocketAddress& address) {
-  return address.family() == AF_INET ? V4(address).sin_addr.s_addr == 0 : IN6_IS_ADDR_UNSPECIFIED(&V6(address).sin6_addr);
+  return address.family() == AF_INET ? V4(address).sin_addr.s_addr == 0
+                                     : IN6_IS_ADDR_UNSPECIFIED(&V6(address).sin6_addr);
 }
 
 bool IsLoopback(const SocketAddress& address) {
@@ -69,11 +74,11 @@ absl::Duration World::Between(absl::Duration low, absl::Duration high) {
 Machine& World::AddMachine(std::string name) {
   const size_t number = machines_.size() + 1;
   WEFT_REQUIRE(number < 65535, "a simulation has fewer than 65,535 hosts");
-  return machines_.emplace_back(
-      Machine{.index = machines_.size(),
-              .name = std::move(name),
-              .v4 = *SocketAddress::FromHost(absl::StrCat("10.0.", number / 256, ".", number % 256), 0),
-              .v6 = *SocketAddress::FromHost(absl::StrCat("fd00::", absl::Hex(number)), 0)});
+  return machines_.emplace_back(Machine{
+      .index = machines_.size(),
+      .name = std::move(name),
+      .v4 = *SocketAddress::FromHost(absl::StrCat("10.0.", number / 256, ".", number % 256), 0),
+      .v6 = *SocketAddress::FromHost(absl::StrCat("fd00::", absl::Hex(number)), 0)});
 }
 
 Machine* World::MachineAt(Machine& from, const SocketAddress& address) {
@@ -98,7 +103,8 @@ absl::Duration World::Latency(const Machine& a, const Machine& b) {
 
 void World::SetPartitioned(const Machine& a, const Machine& b, bool partitioned) {
   if (&a == &b || std::exchange(partitioned_[Pair(a, b)], partitioned) == partitioned) return;
-  Record(a, partitioned ? "partitioned from host" : "healed with host", static_cast<int64_t>(b.index + 1));
+  Record(a, partitioned ? "partitioned from host" : "healed with host",
+         static_cast<int64_t>(b.index + 1));
   if (!partitioned) NetworkChanged();
 }
 
@@ -114,15 +120,16 @@ void World::NetworkChanged() {
 std::string World::Trace() const {
   std::string text;
   for (const auto& [time, machine, what, value] : trace_) {
-    absl::StrAppendFormat(&text, "%d.%09d %s: %s %d\n", time.nanos() / 1'000'000'000, time.nanos() % 1'000'000'000,
-                          machine->name, what, value);
+    absl::StrAppendFormat(&text, "%d.%09d %s: %s %d\n", time.nanos() / 1'000'000'000,
+                          time.nanos() % 1'000'000'000, machine->name, what, value);
   }
   return text;
 }
 
 int World::Unsupported(const Machine& machine, std::string_view what) {
   if (unsupported_.empty()) {
-    unsupported_ = absl::StrCat("host ", machine.name, " used ", what, ", which the simulation does not model");
+    unsupported_ = absl::StrCat("host ", machine.name, " used ", what,
+                                ", which the simulation does not model");
   }
   return ENOTSUP;
 }

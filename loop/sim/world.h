@@ -26,7 +26,8 @@ namespace weft::sim {
 class SimHost;
 
 struct Link {
-  // Each packet's delay is drawn from this range. TCP keeps its order; datagrams overtake each other.
+  // Each packet's delay is drawn from this range. TCP keeps its order; datagrams overtake each
+  // other.
   absl::Duration min_latency = absl::Microseconds(100);
   absl::Duration max_latency = absl::Milliseconds(2);
   // The chances that a datagram is dropped, and that it arrives twice.
@@ -85,7 +86,9 @@ class World {
   void SetPartitioned(const Machine& a, const Machine& b, bool partitioned);
   bool CanReach(const Machine& from, const Machine& to) const;
   // Calls `retry` once, after the next heal or restart.
-  void WhenNetworkChanges(absl::AnyInvocable<void()> retry) { stalled_.push_back(std::move(retry)); }
+  void WhenNetworkChanges(absl::AnyInvocable<void()> retry) {
+    stalled_.push_back(std::move(retry));
+  }
   void NetworkChanged();
 
   // The record.
@@ -104,7 +107,9 @@ class World {
 
  private:
   struct Event {
-    bool operator>(const Event& other) const { return std::pair(time, order) > std::pair(other.time, other.order); }
+    bool operator>(const Event& other) const {
+      return std::pair(time, order) > std::pair(other.time, other.order);
+    }
 
     Instant time;
     uint64_t order;
@@ -117,7 +122,9 @@ class World {
     int64_t value;
   };
 
-  static std::pair<size_t, size_t> Pair(const Machine& a, const Machine& b) { return std::minmax(a.index, b.index); }
+  static std::pair<size_t, size_t> Pair(const Machine& a, const Machine& b) {
+    return std::minmax(a.index, b.index);
+  }
 
   const Conditions conditions_;
   uint64_t random_;

@@ -23,7 +23,8 @@ void BackendTest::SetUp() {
 std::unique_ptr<Loop> BackendTest::NewLoop(unsigned ring_entries) {
   if (simulated()) {
     const auto world = std::make_shared<sim::World>(1, sim::Conditions{.short_io = 0});
-    return std::make_unique<Loop>(std::make_unique<sim::SimBackend>(std::make_shared<sim::SimHost>(world, world->AddMachine("host"))));
+    return std::make_unique<Loop>(std::make_unique<sim::SimBackend>(
+        std::make_shared<sim::SimHost>(world, world->AddMachine("host"))));
   }
   return *Loop::Create({.backend = GetParam(), .ring_entries = ring_entries});
 }

@@ -74,12 +74,15 @@ std::string Pattern(size_t size);
 
 }  // namespace weft::testing
 
-#define WEFT_ON_EACH_BACKEND(suite) \
-  INSTANTIATE_TEST_SUITE_P(, suite, ::testing::Values(::weft::BackendKind::kEpoll, ::weft::BackendKind::kIoUring), ::weft::testing::NameOf)
+#define WEFT_ON_EACH_BACKEND(suite)                                                           \
+  INSTANTIATE_TEST_SUITE_P(                                                                   \
+      , suite, ::testing::Values(::weft::BackendKind::kEpoll, ::weft::BackendKind::kIoUring), \
+      ::weft::testing::NameOf)
 
 // The simulated one too, so that it cannot drift from the kernel.
-#define WEFT_ON_EACH_BACKEND_AND_SIM(suite) \
-  WEFT_ON_EACH_BACKEND(suite); \
-  INSTANTIATE_TEST_SUITE_P(Sim, suite, ::testing::Values(::weft::testing::kSimulated), ::weft::testing::NameOf)
+#define WEFT_ON_EACH_BACKEND_AND_SIM(suite)                                            \
+  WEFT_ON_EACH_BACKEND(suite);                                                         \
+  INSTANTIATE_TEST_SUITE_P(Sim, suite, ::testing::Values(::weft::testing::kSimulated), \
+                           ::weft::testing::NameOf)
 
 #endif  // WEFT_LOOP_TESTING_BACKENDS_H_

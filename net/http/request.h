@@ -73,7 +73,7 @@ class Request {
   internal::RequestParser& parser_;
   const SocketAddress& peer_;
   std::vector<std::pair<std::string_view, std::string>> parameters_;
-  bool owes_continue_;  // The client waits for "100 Continue" before it sends the body.
+  bool owes_continue_;   // The client waits for "100 Continue" before it sends the body.
   size_t progress_ = 0;  // Body bytes, and time spent waiting for them.
   absl::Duration waited_;
 };

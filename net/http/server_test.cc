@@ -295,7 +295,8 @@ WEFT_TEST(HttpServer, TheMostSpecificRouteWins) {
               HasSubstr("405 Method Not Allowed\r\nAllow: GET, HEAD, PUT\r\n"));
   for (const char* line : {"GET /users/", "GET /users", "GET /other", "OPTIONS *"})
     EXPECT_THAT(ask(line), StartsWith("HTTP/1.1 404"));
-  for (const char* line : {"GET /files/../x", "GET /files/..%2Fx", "GET /users/%", "GET /users/..%00", "GET /users/%2Fetc", "GET /files//etc/x/y"})
+  for (const char* line : {"GET /files/../x", "GET /files/..%2Fx", "GET /users/%",
+                           "GET /users/..%00", "GET /users/%2Fetc", "GET /files//etc/x/y"})
     EXPECT_THAT(ask(line), StartsWith("HTTP/1.1 400"));
 }
 

@@ -42,7 +42,8 @@ std::optional<uint64_t> NumberIn(const char* variable) {
   const char* const text = std::getenv(variable);
   if (text == nullptr || *text == '\0') return std::nullopt;
   uint64_t number = 0;
-  if (!absl::SimpleAtoi(text, &number)) ADD_FAILURE() << variable << "=" << text << " is not a whole number";
+  if (!absl::SimpleAtoi(text, &number))
+    ADD_FAILURE() << variable << "=" << text << " is not a whole number";
   return number;
 }
 
@@ -57,7 +58,8 @@ int FailuresSoFar() {
 
 }  // namespace
 
-void ForSeeds(uint64_t count, absl::FunctionRef<absl::Status(Simulation&)> test, const Options& options) {
+void ForSeeds(uint64_t count, absl::FunctionRef<absl::Status(Simulation&)> test,
+              const Options& options) {
   const int failures_before = FailuresSoFar();
   const std::optional<uint64_t> only = NumberIn("WEFT_SEED");
   count = only ? 1 : NumberIn("WEFT_SEEDS").value_or(count);
@@ -75,7 +77,8 @@ void ForSeeds(uint64_t count, absl::FunctionRef<absl::Status(Simulation&)> test,
 
   for (uint64_t run = 1; run <= count && FailuresSoFar() == failures_before; ++run) {
     const uint64_t seed = only.value_or(run);
-    absl::SNPrintF(replay_line, sizeof replay_line, "Seed %d failed. Replay it with WEFT_SEED=%d\n", seed, seed);
+    absl::SNPrintF(replay_line, sizeof replay_line, "Seed %d failed. Replay it with WEFT_SEED=%d\n",
+                   seed, seed);
     SCOPED_TRACE(replay_line);
     Simulation simulation(seed, options);
     const absl::Status status = CatchExceptions([&] { return test(simulation); });

@@ -18,7 +18,8 @@ namespace weft::sim {
 //
 // In the environment, WEFT_SEED=N runs that seed alone, WEFT_SEEDS=N replaces `count`, and
 // WEFT_TRACE=1 prints each run's trace.
-void ForSeeds(uint64_t count, absl::FunctionRef<absl::Status(Simulation&)> test, const Options& options = {});
+void ForSeeds(uint64_t count, absl::FunctionRef<absl::Status(Simulation&)> test,
+              const Options& options = {});
 
 }  // namespace weft::sim
 

@@ -24,11 +24,13 @@ namespace {
 class HttpUnderFaults : public ::testing::Test {
  protected:
   // Plain on port 80, and TLS on 443.
-  void AddWeb(Simulation& sim, std::function<absl::Status(http::Request&, http::Response&)> handler) const {
+  void AddWeb(Simulation& sim,
+              std::function<absl::Status(http::Request&, http::Response&)> handler) const {
     auto main = [this, handler = std::move(handler)] {
       WEFT_ASSIGN_OR_RETURN(net::TcpListener plain, net::TcpListener::Bind("0.0.0.0:80"));
       WEFT_ASSIGN_OR_RETURN(net::TcpListener secure, net::TcpListener::Bind("0.0.0.0:443"));
-      return All([&] { return http::Serve(plain, handler); }, [&] { return http::ServeTls(secure, server_, handler); });
+      return All([&] { return http::Serve(plain, handler); },
+                 [&] { return http::ServeTls(secure, server_, handler); });
     };
     sim.AddHost("web", main, {.loops = 2});
   }
@@ -40,7 +42,8 @@ class HttpUnderFaults : public ::testing::Test {
   }
 
   const tls::TestAuthority authority_;
-  const tls::ServerContext server_ = *tls::ServerContext::Create({.identities = {authority_.Issue("web")}});
+  const tls::ServerContext server_ =
+      *tls::ServerContext::Create({.identities = {authority_.Issue("web")}});
   const tls::ClientOptions trusting_{.roots = authority_.root()};
   const tls::ClientContext client_ = *tls::ClientContext::Create(trusting_);
 };
@@ -76,7 +79,8 @@ TEST_F(HttpUnderFaults, AReplyIsRightOrAnErrorAPostRunsAtMostOnceAndNothingLeaks
         auto call = [&](std::string_view method) {
           const std::string path = absl::StrCat("/", ++calls);
           const std::string body = testing::Pattern(sim.Random(20'000));
-          const absl::StatusOr<http::Reply> reply = client.Fetch({.method = method, .url = origin + path, .body = body});
+          const absl::StatusOr<http::Reply> reply =
+              client.Fetch({.method = method, .url = origin + path, .body = body});
           const bool answered = reply.ok() && reply->status == 200;
           EXPECT_TRUE(!answered || reply->body == path + body);
           EXPECT_LE(runs[path], method == "POST" ? 1 : 2);
@@ -141,7 +145,8 @@ TEST_F(HttpUnderFaults, AStrayTlsRecordIsNeverTheNextCallersReply) {
     AddRaw(sim, [&](net::TcpStream& tcp) {
       WEFT_ASSIGN_OR_RETURN(tls::Stream stream, server_.Accept(tcp));
       WEFT_RETURN_IF_ERROR(net::BufferedStream(stream).ReadUntil("\r\n\r\n").status());
-      WEFT_RETURN_IF_ERROR(stream.WritePieces({"HTTP/1.1 204 None\r\n\r\n", "HTTP/1.1 408 Stray\r\nContent-Length: 0\r\n\r\n"}));
+      WEFT_RETURN_IF_ERROR(stream.WritePieces(
+          {"HTTP/1.1 204 None\r\n\r\n", "HTTP/1.1 408 Stray\r\nContent-Length: 0\r\n\r\n"}));
       stream.ReadToEnd(1000).IgnoreError();
       return absl::OkStatus();
     });
@@ -166,7 +171,11 @@ TEST_F(HttpUnderFaults, AnEarlyAcceptanceDoesNotCutTheUploadShort) {
       return absl::OkStatus();
     });
     WEFT_RETURN_IF_ERROR(sim.Run([&] {
-      EXPECT_EQ(http::Client().Fetch({.method = "POST", .url = "http://web:443/", .body = body}).value().status, 202);
+      EXPECT_EQ(http::Client()
+                    .Fetch({.method = "POST", .url = "http://web:443/", .body = body})
+                    .value()
+                    .status,
+                202);
       return Sleep(absl::Seconds(5));
     }));
     EXPECT_TRUE(heard.ends_with(body));
@@ -180,12 +189,16 @@ TEST_F(HttpUnderFaults, ADrippedBodyRunsOutOfTimeAndASteadyOneDoesNot) {
     return sim.Run([&] {
       for (const auto& [piece, answer] : {std::pair{1, "HTTP/1.1 408"}, {8192, "HTTP/1.1 200"}}) {
         WEFT_ASSIGN_OR_RETURN(net::TcpStream tcp, net::TcpStream::Connect("web:80"));
-        WEFT_RETURN_IF_ERROR(tcp.WriteAll(absl::StrCat("PUT / HTTP/1.1\r\nHost: web\r\nConnection: close\r\nContent-Length: ", 10 * piece, "\r\n\r\n")));
+        WEFT_RETURN_IF_ERROR(tcp.WriteAll(absl::StrCat(
+            "PUT / HTTP/1.1\r\nHost: web\r\nConnection: close\r\nContent-Length: ", 10 * piece,
+            "\r\n\r\n")));
         auto drip = [&] {
-          for (int i = 0; i < 10 && Sleep(absl::Seconds(13)).ok(); ++i) tcp.WriteAll(std::string(piece, 'x')).IgnoreError();
+          for (int i = 0; i < 10 && Sleep(absl::Seconds(13)).ok(); ++i)
+            tcp.WriteAll(std::string(piece, 'x')).IgnoreError();
           return testing::Forever();
         };
-        EXPECT_THAT(WithService(drip, [&] { return tcp.ReadToEnd(1000); }).value_or(""), ::testing::StartsWith(answer));
+        EXPECT_THAT(WithService(drip, [&] { return tcp.ReadToEnd(1000); }).value_or(""),
+                    ::testing::StartsWith(answer));
       }
       return absl::OkStatus();
     });

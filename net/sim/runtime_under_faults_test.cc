@@ -30,7 +30,8 @@ absl::Status Grow(Simulation& sim, const std::shared_ptr<int>& failures, int dep
   if (sim.Random(6) == 0) shield.emplace();
   absl::Status status = WithScope([&](Scope& scope) {
     for (uint64_t left = depth > 0 ? sim.Random(4) : 0; left > 0; --left) {
-      WEFT_RETURN_IF_ERROR(scope.Spawn({.loop = sim.Random(3)}, [&, mine] { return Grow(sim, failures, depth - 1); }));
+      WEFT_RETURN_IF_ERROR(scope.Spawn({.loop = sim.Random(3)},
+                                       [&, mine] { return Grow(sim, failures, depth - 1); }));
     }
     WEFT_RETURN_IF_ERROR(sim.Random(2) == 0 ? Sleep(Moment(sim)) : Offload([] {}));
     if (sim.Random(8) == 0) scope.Cancel();
@@ -45,11 +46,13 @@ absl::Status Grow(Simulation& sim, const std::shared_ptr<int>& failures, int dep
 TEST(ScopesUnderFaults, JoinEveryChildAndLoseNoFailure) {
   ForSeeds(kRuntimeSeeds, [](Simulation& sim) {
     const auto failures = std::make_shared<int>(0);
-    const absl::Status status = sim.Run([&] {
-      const absl::Status result = Grow(sim, failures, 4);
-      EXPECT_EQ(absl::IsInternal(result), *failures > 0) << result;
-      return absl::OkStatus();
-    }, {.loops = 3});
+    const absl::Status status = sim.Run(
+        [&] {
+          const absl::Status result = Grow(sim, failures, 4);
+          EXPECT_EQ(absl::IsInternal(result), *failures > 0) << result;
+          return absl::OkStatus();
+        },
+        {.loops = 3});
     return status;
   });
 }
@@ -103,13 +106,19 @@ TEST(ChannelsUnderFaults, DeliverExactlyWhatWasSentDespiteTimeouts) {
     };
     auto on_each_loop = [](auto function) {
       return WithScope([&](Scope& scope) {
-        for (size_t loop = 0; loop < 3; ++loop) WEFT_RETURN_IF_ERROR(scope.Spawn({.loop = loop}, function));
+        for (size_t loop = 0; loop < 3; ++loop)
+          WEFT_RETURN_IF_ERROR(scope.Spawn({.loop = loop}, function));
         return absl::OkStatus();
       });
     };
-    WEFT_RETURN_IF_ERROR(sim.Run([&] { return Race([&] { return on_each_loop(produce); }, [&] { return on_each_loop(consume); }); }, {.loops = 3}));
+    WEFT_RETURN_IF_ERROR(sim.Run(
+        [&] {
+          return Race([&] { return on_each_loop(produce); }, [&] { return on_each_loop(consume); });
+        },
+        {.loops = 3}));
     for (Channel<int>* channel : {&first, &second}) {
-      for (std::optional<int> value; channel->TryReceive(value) == TryResult::kDone;) received.push_back(value.value_or(-1));
+      for (std::optional<int> value; channel->TryReceive(value) == TryResult::kDone;)
+        received.push_back(value.value_or(-1));
     }
     std::ranges::sort(sent);
     std::ranges::sort(received);

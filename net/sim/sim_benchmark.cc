@@ -13,7 +13,8 @@ absl::Status Echo() {
   WEFT_ASSIGN_OR_RETURN(net::TcpListener listener, net::TcpListener::Bind("0.0.0.0:7"));
   return net::Serve(listener, [](net::TcpStream& stream) {
     char buffer[64];
-    while (const size_t size = stream.Read(buffer).value_or(0)) WEFT_RETURN_IF_ERROR(stream.WriteAll({buffer, size}));
+    while (const size_t size = stream.Read(buffer).value_or(0))
+      WEFT_RETURN_IF_ERROR(stream.WriteAll({buffer, size}));
     return absl::OkStatus();
   });
 }

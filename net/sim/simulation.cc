@@ -42,8 +42,10 @@ class Simulation::State {
   bool AnyRunning() const { return std::ranges::any_of(nodes_, &Node::running); }
 
   void Add(std::string_view name, std::function<absl::Status()> main, HostOptions options) {
-    WEFT_REQUIRE(!name.empty() && Find(name) == nullptr, "each simulated host needs a name of its own, and not \"test\"");
-    nodes_.push_back({{world_->AddMachine(std::string(name)), std::move(main), std::move(options)}});
+    WEFT_REQUIRE(!name.empty() && Find(name) == nullptr,
+                 "each simulated host needs a name of its own, and not \"test\"");
+    nodes_.push_back(
+        {{world_->AddMachine(std::string(name)), std::move(main), std::move(options)}});
   }
 
   Node& Get(std::string_view name) {
@@ -54,7 +56,8 @@ class Simulation::State {
 
   absl::Status Run(absl::FunctionRef<absl::Status()> test, HostOptions options) {
     Node& tester = nodes_.front();
-    WEFT_REQUIRE(tester.boot == nullptr && Loop::Current() == nullptr, "a simulation is run once, outside any fiber");
+    WEFT_REQUIRE(tester.boot == nullptr && Loop::Current() == nullptr,
+                 "a simulation is run once, outside any fiber");
     tester.program.options = std::move(options);
     tester.program.main = [test] {
       WEFT_RETURN_IF_ERROR(Sleep(kHeadStart));
@@ -65,7 +68,8 @@ class Simulation::State {
       for (Node& node : nodes_) {
         node.wants_boot = false;
         if (node.boot != nullptr) node.boot->Terminate();
-        for (const Node& other : nodes_) world_->SetPartitioned(node.program.machine, other.program.machine, false);
+        for (const Node& other : nodes_)
+          world_->SetPartitioned(node.program.machine, other.program.machine, false);
       }
       status = RunUntil([&] { return !AnyRunning(); });
     }
@@ -75,7 +79,8 @@ class Simulation::State {
 
  private:
   Node* Find(std::string_view name) {
-    const auto found = std::ranges::find_if(nodes_, [&](const Node& node) { return node.program.machine.name == name; });
+    const auto found = std::ranges::find_if(
+        nodes_, [&](const Node& node) { return node.program.machine.name == name; });
     return found == nodes_.end() ? nullptr : &*found;
   }
 
@@ -83,22 +88,27 @@ class Simulation::State {
   absl::Status RunUntil(Done done) {
     const Instant limit = Instant() + options_.time_limit;
     for (;;) {
-      if (!world_->unsupported().empty()) return absl::UnimplementedError(WithDump(world_->unsupported()));
+      if (!world_->unsupported().empty())
+        return absl::UnimplementedError(WithDump(world_->unsupported()));
       for (Node& node : nodes_) {
         if (node.boot != nullptr && node.boot->result() && !node.boot->result()->ok()) {
           const absl::Status& failure = *node.boot->result();
-          return WithErrno({failure.code(), absl::StrCat(node.program.machine.name, ": ", failure.message())}, ErrnoOf(failure));
+          return WithErrno(
+              {failure.code(), absl::StrCat(node.program.machine.name, ": ", failure.message())},
+              ErrnoOf(failure));
         }
         if (!node.wants_boot || node.running()) continue;
         node.wants_boot = false;
         node.boot = &boots_.emplace_back(world_, node.program);
-        for (const auto& loop : node.boot->loops()) loops_.push_back({loop.get(), &node.program.machine});
+        for (const auto& loop : node.boot->loops())
+          loops_.push_back({loop.get(), &node.program.machine});
       }
       if (done()) return absl::OkStatus();
       if (!Step(limit)) {
         return absl::DeadlineExceededError(WithDump(
-            NextTime() == Instant::Never() ? "deadlock: nothing can ever run again"
-                                           : absl::StrCat("the virtual time limit of ", options_.time_limit, " has passed")));
+            NextTime() == Instant::Never()
+                ? "deadlock: nothing can ever run again"
+                : absl::StrCat("the virtual time limit of ", options_.time_limit, " has passed")));
       }
     }
   }
@@ -135,7 +145,9 @@ class Simulation::State {
   std::string WithDump(std::string text) const {
     absl::StrAppend(&text, ", at ", world_->now() - Instant());
     for (const Node& node : nodes_) {
-      if (node.running()) absl::StrAppend(&text, "\nhost ", node.program.machine.name, ": ", DumpStoppedFibers(node.boot->runtime()));
+      if (node.running())
+        absl::StrAppend(&text, "\nhost ", node.program.machine.name, ": ",
+                        DumpStoppedFibers(node.boot->runtime()));
     }
     return text;
   }
@@ -154,7 +166,8 @@ class Simulation::State {
   std::vector<HostLoop> ready_;
 };
 
-Simulation::Simulation(uint64_t seed, const Options& options) : state_(std::make_unique<State>(seed, options)) {}
+Simulation::Simulation(uint64_t seed, const Options& options)
+    : state_(std::make_unique<State>(seed, options)) {}
 
 Simulation::~Simulation() {
   if (!state_->AnyRunning()) return;
@@ -167,7 +180,8 @@ Simulation::~Simulation() {
 
 uint64_t Simulation::seed() const { return state_->seed(); }
 
-void Simulation::AddHost(std::string_view name, std::function<absl::Status()> main, HostOptions options) {
+void Simulation::AddHost(std::string_view name, std::function<absl::Status()> main,
+                         HostOptions options) {
   state_->Add(name, std::move(main), std::move(options));
 }
 
@@ -176,11 +190,13 @@ absl::Status Simulation::Run(absl::FunctionRef<absl::Status()> test, HostOptions
 }
 
 void Simulation::Partition(std::string_view a, std::string_view b) {
-  state_->world().SetPartitioned(state_->Get(a).program.machine, state_->Get(b).program.machine, true);
+  state_->world().SetPartitioned(state_->Get(a).program.machine, state_->Get(b).program.machine,
+                                 true);
 }
 
 void Simulation::Heal(std::string_view a, std::string_view b) {
-  state_->world().SetPartitioned(state_->Get(a).program.machine, state_->Get(b).program.machine, false);
+  state_->world().SetPartitioned(state_->Get(a).program.machine, state_->Get(b).program.machine,
+                                 false);
 }
 
 void Simulation::SetLink(std::string_view a, std::string_view b, const Link& link) {
@@ -190,7 +206,8 @@ void Simulation::SetLink(std::string_view a, std::string_view b, const Link& lin
 void Simulation::ResetConnections(std::string_view a, std::string_view b) {
   const Machine& first = state_->Get(a).program.machine;
   const Machine& second = state_->Get(b).program.machine;
-  state_->world().Record(first, "reset connections with host", static_cast<int64_t>(second.index + 1));
+  state_->world().Record(first, "reset connections with host",
+                         static_cast<int64_t>(second.index + 1));
   if (first.host != nullptr) first.host->ResetConnectionsTo(second);
   if (second.host != nullptr) second.host->ResetConnectionsTo(first);
 }
@@ -208,9 +225,11 @@ void Simulation::Restart(std::string_view host) {
 }
 
 void Simulation::FailFiles(std::string_view host, FileFault fault) {
-  constexpr std::string_view kCalls[] = {"", "open", "read", "write", "sync", "close", "truncate", "stat", "rename",
-                                         "unlink", "mkdir", "rmdir", "symlink", "readlink", "list", "chmod"};
-  WEFT_REQUIRE(std::ranges::count(kCalls, fault.call) == 1, absl::StrCat("there is no file call named ", fault.call).c_str());
+  constexpr std::string_view kCalls[] = {
+      "",       "open",   "read",  "write", "sync",    "close",    "truncate", "stat",
+      "rename", "unlink", "mkdir", "rmdir", "symlink", "readlink", "list",     "chmod"};
+  WEFT_REQUIRE(std::ranges::count(kCalls, fault.call) == 1,
+               absl::StrCat("there is no file call named ", fault.call).c_str());
   state_->Get(host).program.file_faults.push_back(std::move(fault));
 }
 

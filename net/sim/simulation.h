@@ -1,6 +1,6 @@
-// Runs unchanged servers and clients on simulated hosts, on one thread and in virtual time. The seed
-// decides every order, delay and fault, so a run can be repeated exactly. docs/simulation.md says
-// what is modelled. In a test, use "weft/net/sim/for_seeds.h":
+// Runs unchanged servers and clients on simulated hosts, on one thread and in virtual time. The
+// seed decides every order, delay and fault, so a run can be repeated exactly. docs/simulation.md
+// says what is modelled. In a test, use "weft/net/sim/for_seeds.h":
 //
 //   weft::sim::ForSeeds(1000, [](weft::sim::Simulation& sim) {
 //     sim.AddHost("db", DatabaseMain);
@@ -75,8 +75,8 @@ class Simulation {
 
   // Gives the hosts a virtual second to start, and runs `test`. It then heals the network, cancels
   // the hosts as SIGTERM would, and waits for them. It fails if `test` or a host's `main` does, if
-  // nothing can ever run again, at the time limit, or if anything that is not modelled was used. The
-  // last three stop it at once, and the message has a dump of every fiber. Call it once.
+  // nothing can ever run again, at the time limit, or if anything that is not modelled was used.
+  // The last three stop it at once, and the message has a dump of every fiber. Call it once.
   absl::Status Run(absl::FunctionRef<absl::Status()> test, HostOptions options = {});
 
   // Faults.
@@ -87,8 +87,9 @@ class Simulation {
   // Delay, and loss and duplication of datagrams.
   void SetLink(std::string_view a, std::string_view b, const Link& link);
   void ResetConnections(std::string_view a, std::string_view b);
-  // As a power cut: the host's I/O stops without a word to its peers. Its fibers are then cancelled,
-  // through their shields, so that they free what they own. Its `main` may return anything.
+  // As a power cut: the host's I/O stops without a word to its peers. Its fibers are then
+  // cancelled, through their shields, so that they free what they own. Its `main` may return
+  // anything.
   void Crash(std::string_view host);
   // Crashes the host if it is up, and runs its `main` afresh once the old one has ended.
   void Restart(std::string_view host);

@@ -128,7 +128,11 @@ TEST(SeedsDeathTest, AFailureNamesItsSeedWhichTheEnvironmentReplays) {
   auto replay = [] {
     unsetenv("WEFT_SEED");
     unsetenv("WEFT_SEEDS");
-    EXPECT_NONFATAL_FAILURE(ForSeeds(9, [](Simulation& sim) { return sim.seed() == 5 ? absl::InternalError("bug") : absl::OkStatus(); }),
+    EXPECT_NONFATAL_FAILURE(ForSeeds(9,
+                                     [](Simulation& sim) {
+                                       return sim.seed() == 5 ? absl::InternalError("bug")
+                                                              : absl::OkStatus();
+                                     }),
                             "WEFT_SEED=5");
     if (::testing::Test::HasFailure()) _exit(0);
     setenv("WEFT_SEED", "1234", 1);
@@ -161,8 +165,15 @@ TEST(Faults, APartitionStallsTcpUntilItHeals) {
       WEFT_ASSIGN_OR_RETURN(net::TcpStream stream, net::TcpStream::Connect("echo:7"));
       sim.Partition("test", "echo");
       const Instant heal = Now() + absl::Minutes(1);
-      EXPECT_OK(All([&] { EXPECT_OK(Ping(stream)); EXPECT_GT(Now(), heal); },
-                    [&] { EXPECT_OK(SleepUntil(heal)); sim.Heal("test", "echo"); }));
+      EXPECT_OK(All(
+          [&] {
+            EXPECT_OK(Ping(stream));
+            EXPECT_GT(Now(), heal);
+          },
+          [&] {
+            EXPECT_OK(SleepUntil(heal));
+            sim.Heal("test", "echo");
+          }));
       sim.Partition("test", "echo");
       EXPECT_EQ(ErrnoIn(Ping(stream)), ETIMEDOUT);
       return absl::OkStatus();
@@ -260,7 +271,9 @@ TEST(Faults, ReplaceFileKeepsTheOldContentsWhicheverCallFails) {
 TEST(Failure, ADeadlockOrTheTimeLimitEndsTheRunWithADump) {
   auto stuck = [] {
     Event never;
-    return WithScope([&](Scope& scope) { return scope.Spawn({.name = "waiter"}, [&] { return never.Wait(); }); });
+    return WithScope([&](Scope& scope) {
+      return scope.Spawn({.name = "waiter"}, [&] { return never.Wait(); });
+    });
   };
   const absl::Status deadlock = Simulation(1).Run(stuck);
   EXPECT_THAT(deadlock.message(), HasSubstr("nothing can ever run again"));
@@ -296,12 +309,17 @@ TEST(Failure, WhatIsNotModelledFailsTheRunEvenIfItsErrorIsIgnored) {
 
 TEST(Failure, LoopbackNeverReachesTheRealMachine) {
   const net::TcpListener real = *net::TcpListener::Bind("127.0.0.1:0");
-  EXPECT_EQ(ErrnoIn(Simulation(1).Run([&] { return net::TcpStream::Connect(real.address()).status(); })), ECONNREFUSED);
+  EXPECT_EQ(
+      ErrnoIn(Simulation(1).Run([&] { return net::TcpStream::Connect(real.address()).status(); })),
+      ECONNREFUSED);
 }
 
 TEST(FailureDeathTest, WaitingInsideAPoolJobIsNamed) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_DEATH(Simulation(1).Run([] { return Offload([] { return Sleep(absl::Seconds(1)); }); }).IgnoreError(), "fiber");
+  EXPECT_DEATH(Simulation(1)
+                   .Run([] { return Offload([] { return Sleep(absl::Seconds(1)); }); })
+                   .IgnoreError(),
+               "fiber");
 }
 
 }  // namespace

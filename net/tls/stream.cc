@@ -79,7 +79,8 @@ absl::StatusOr<size_t> Stream::DoWrite(std::string_view first,
   if (accepted_ > first.size()) {
     size_t offered = first.size();
     for (const std::string_view piece : rest) offered += piece.size();
-    WEFT_REQUIRE(offered >= accepted_, "after a cancelled write, the next begins with the same bytes");
+    WEFT_REQUIRE(offered >= accepted_,
+                 "after a cancelled write, the next begins with the same bytes");
   }
   for (std::string_view piece = first; accepted_ < kMaxWrite && outgoing_.empty();) {
     const std::string_view part = piece.substr(0, kMaxWrite - accepted_);

@@ -77,7 +77,8 @@ absl::Status CountThroughAFault(weft::sim::Simulation& sim, bool remember_ids) {
 WEFT_TEST(Counter, APlainRunMissesTheBug) {
   TcpListener listener = *TcpListener::Bind("127.0.0.1:0");
   const std::string address = absl::StrCat(listener.address());
-  EXPECT_EQ(weft::Race([&] { return ServeCounter(listener, /*remember_ids=*/false); }, [&] { return CountToThree(address); }),
+  EXPECT_EQ(weft::Race([&] { return ServeCounter(listener, /*remember_ids=*/false); },
+                       [&] { return CountToThree(address); }),
             absl::OkStatus());
 }
 
@@ -93,7 +94,9 @@ TEST(Counter, ASeedFindsTheBugAndFindsItAgain) {
 }
 
 TEST(Counter, TheFixHoldsForTenThousandSeeds) {
-  weft::sim::ForSeeds(10'000, [](weft::sim::Simulation& sim) { return CountThroughAFault(sim, /*remember_ids=*/true); });
+  weft::sim::ForSeeds(10'000, [](weft::sim::Simulation& sim) {
+    return CountThroughAFault(sim, /*remember_ids=*/true);
+  });
 }
 
 }  // namespace

@@ -44,7 +44,8 @@ class Cluster {
     WEFT_RETURN_IF_ERROR(stream.WriteAll(request));
     WEFT_RETURN_IF_ERROR(stream.CloseWrite());
     WEFT_ASSIGN_OR_RETURN(const std::string reply, stream.ReadToEnd(1 << 20));
-    EXPECT_TRUE(reply.size() == request.size() + 1 && reply.ends_with(request)) << reply.size() << " for " << request.size();
+    EXPECT_TRUE(reply.size() == request.size() + 1 && reply.ends_with(request))
+        << reply.size() << " for " << request.size();
     return reply[0];
   }
 

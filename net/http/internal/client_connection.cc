@@ -72,7 +72,8 @@ absl::Status ClientConnection::Exchange(std::string_view head, const Call& call,
   }));
   if (accepted && ErrnoOf(sent) != EPIPE && ErrnoOf(sent) != ECONNRESET) received = sent;
   reusable_ = received.ok() && sent.ok() && parser_.done() && !parser_.refusal() &&
-              this->head().keep_alive && wire_->input().empty() && !(tls_ && tls_->HasBufferedInput()) &&
+              this->head().keep_alive && wire_->input().empty() &&
+              !(tls_ && tls_->HasBufferedInput()) &&
               std::ranges::none_of(call.headers, [](const auto& header) {
                 return absl::EqualsIgnoreCase(header.first, "Connection") &&
                        absl::StrContainsIgnoreCase(header.second, "close");

@@ -16,16 +16,20 @@ StackPool& SharedStacks() {
 }  // namespace
 
 Boot::Boot(const std::shared_ptr<World>& world, const Program& program)
-    : host_(std::make_shared<SimHost>(world, program.machine)), pool_(*host_, program.options, program.file_faults) {
+    : host_(std::make_shared<SimHost>(world, program.machine)),
+      pool_(*host_, program.options, program.file_faults) {
   world->Record(program.machine, "boot");
   std::vector<Loop*> loops(program.options.loops);
-  for (Loop*& loop : loops) loop = loops_.emplace_back(std::make_unique<Loop>(std::make_unique<SimBackend>(host_))).get();
-  runtime_.emplace(RuntimeOptions{.loops = loops.size(), .stack_size = program.options.stack_size}, loops, pool_,
-                   static_cast<ReadyOrder*>(this), &SharedStacks());
+  for (Loop*& loop : loops)
+    loop = loops_.emplace_back(std::make_unique<Loop>(std::make_unique<SimBackend>(host_))).get();
+  runtime_.emplace(RuntimeOptions{.loops = loops.size(), .stack_size = program.options.stack_size},
+                   loops, pool_, static_cast<ReadyOrder*>(this), &SharedStacks());
   const absl::Status started = runtime_->StartMain([this, &program]() noexcept {
     const CancelOn block(terminate_);
     const absl::Status status = CatchExceptions(program.main);
-    result_ = host_->crashed() || (terminate_.cancelled() && absl::IsCancelled(status)) ? absl::OkStatus() : status;
+    result_ = host_->crashed() || (terminate_.cancelled() && absl::IsCancelled(status))
+                  ? absl::OkStatus()
+                  : status;
     host_->world().Record(program.machine, "exit", static_cast<int>(result_->code()));
   });
   if (!started.ok()) result_ = started;

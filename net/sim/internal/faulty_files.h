@@ -22,7 +22,9 @@ class FaultyFiles final : public FileSystem {
   IoResult Read(FileHandle file, absl::Span<const iovec> into, int64_t offset) override;
   IoResult Write(FileHandle file, absl::Span<const iovec> from, int64_t offset) override;
   // What is cached differs from run to run.
-  std::optional<size_t> TryRead(FileHandle, absl::Span<const iovec>, int64_t) override { return std::nullopt; }
+  std::optional<size_t> TryRead(FileHandle, absl::Span<const iovec>, int64_t) override {
+    return std::nullopt;
+  }
   int Sync(FileHandle file, SyncMode) override { return Fault("sync", file); }
   int Truncate(FileHandle file, int64_t size) override;
   int SetPermissions(FileHandle file, mode_t permissions) override;

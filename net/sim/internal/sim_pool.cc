@@ -31,7 +31,9 @@ class HostNames final : public Resolver {
   SimHost& host_;
 };
 
-LaneStats& StatsFor(PoolStats& stats, Lane lane) { return lane == Lane::kSlow ? stats.slow : stats.fast; }
+LaneStats& StatsFor(PoolStats& stats, Lane lane) {
+  return lane == Lane::kSlow ? stats.slow : stats.fast;
+}
 
 }  // namespace
 
@@ -47,7 +49,8 @@ std::shared_ptr<Resolver> SimPool::resolver() { return std::make_shared<HostName
 
 int SimPool::Enqueue(Job& job) {
   World& world = host_.world();
-  const absl::Duration usual = job.lane == Lane::kSlow ? absl::Milliseconds(20) : absl::Milliseconds(1);
+  const absl::Duration usual =
+      job.lane == Lane::kSlow ? absl::Milliseconds(20) : absl::Milliseconds(1);
   const absl::Duration time = host_.crashed()     ? absl::ZeroDuration()
                               : options_.job_time ? options_.job_time(job.lane)
                                                   : world.Between(absl::Microseconds(10), usual);
@@ -76,7 +79,8 @@ void SimPool::EndAll() {
 }
 
 void SimPool::PostEnd(int64_t id) {
-  if (const auto found = jobs_.find(id); found != jobs_.end()) found->second.job->loop->Post([this, id] { End(id); });
+  if (const auto found = jobs_.find(id); found != jobs_.end())
+    found->second.job->loop->Post([this, id] { End(id); });
 }
 
 void SimPool::End(int64_t id) {

@@ -24,7 +24,8 @@ bool ExpectHost(SSL* ssl, const std::string& host) {
   // The library takes an empty name as "check nothing", and a leading dot as "any subdomain".
   const std::string name(absl::StripSuffix(host, "."));
   if (name.empty() || name.starts_with('.') || absl::StrContains(name, '\0')) return false;
-  X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
+  X509_VERIFY_PARAM_set_hostflags(
+      checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
   return X509_VERIFY_PARAM_set1_host(checks, name.data(), name.size()) == 1 &&
          SSL_set_tlsext_host_name(ssl, name.c_str()) == 1;
 }
