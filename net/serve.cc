@@ -135,7 +135,7 @@ class Server {
     });
     if (status.ok()) return;
     // The handler did not choose where to stop, so its reply may be cut short.
-    if (!returned || shard.stop.cancelled()) stream.Abort();
+    if (!returned || !CheckCancelled().ok()) stream.Abort();
     if (!absl::IsCancelled(status) || !shard.drain.cancelled()) Report(&options_, status);
   }
 

@@ -40,7 +40,9 @@ absl::Status Grow(Simulation& sim, const std::shared_ptr<int>& failures, int dep
     return absl::InternalError("planted");
   });
   EXPECT_EQ(mine.use_count(), 1) << "a child outlived its scope";
-  return status;
+  // To the parent this fiber's own timeout would be a failure, and might be the first.
+  return timeout && timeout->expired() && absl::IsDeadlineExceeded(status) ? absl::OkStatus()
+                                                                           : status;
 }
 
 TEST(ScopesUnderFaults, JoinEveryChildAndLoseNoFailure) {

@@ -93,9 +93,11 @@ class Simulation::State {
       for (Node& node : nodes_) {
         if (node.boot != nullptr && node.boot->result() && !node.boot->result()->ok()) {
           const absl::Status& failure = *node.boot->result();
-          return WithErrno(
-              {failure.code(), absl::StrCat(node.program.machine.name, ": ", failure.message())},
-              ErrnoOf(failure));
+          absl::Status named(failure.code(),
+                             absl::StrCat(node.program.machine.name, ": ", failure.message()));
+          failure.ForEachPayload(
+              [&](std::string_view key, const absl::Cord& value) { named.SetPayload(key, value); });
+          return named;
         }
         if (!node.wants_boot || node.running()) continue;
         node.wants_boot = false;

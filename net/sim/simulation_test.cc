@@ -94,7 +94,7 @@ TEST(Seeds, TheTraceIsTheSameInEveryProcessAndBuild) {
     return stream.ReadToEnd(5000).status();
   };
   EXPECT_OK(sim.Run([&] { return All(talk, talk, talk); }));
-  EXPECT_EQ(static_cast<uint32_t>(absl::ComputeCrc32c(sim.Trace())), 0u);
+  EXPECT_EQ(static_cast<uint32_t>(absl::ComputeCrc32c(sim.Trace())), 2802507476u);
 }
 
 TEST(Seeds, DecideTheOrderOfFibersAndJobsAndTheRandomNumbers) {
@@ -295,7 +295,7 @@ TEST(Failure, AHostsErrorNamesTheHost) {
 
 TEST(Failure, WhatIsNotModelledFailsTheRunEvenIfItsErrorIsIgnored) {
   const std::pair<const char*, std::function<void()>> cases[] = {
-      {"a child process", [] { Subprocess::Spawn({.arguments = {"true"}}).IgnoreError(); }},
+      {"a child process", [] { Subprocess::Spawn({.command = {"true"}}).IgnoreError(); }},
       {"file watching", [] { FileWatch::Open({"."}).IgnoreError(); }},
       {"raw descriptor", [] { WaitReadable(0).IgnoreError(); }},
       {"a Unix socket", [] { net::UnixListener::Bind("@weft-simulated").IgnoreError(); }},
