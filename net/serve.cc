@@ -135,8 +135,9 @@ class Server {
     });
     if (status.ok()) return;
     // The handler did not choose where to stop, so its reply may be cut short.
-    if (!returned || !CheckCancelled().ok()) stream.Abort();
-    if (!absl::IsCancelled(status) || !shard.drain.cancelled()) Report(&options_, status);
+    if (!returned || shard.stop.cancelled()) stream.Abort();
+    const bool told_to = shard.drain.cancelled() || !CheckCancelled().ok();
+    if (!absl::IsCancelled(status) || !told_to) Report(&options_, status);
   }
 
   const absl::FunctionRef<absl::Status(Stream&)> handler_;

@@ -240,7 +240,10 @@ size_t ThreadPool::max_threads() const { return state_->options().max_threads; }
 PoolStats ThreadPool::stats() const { return state_->Stats(); }
 FileSystem& ThreadPool::files() { return *state_->options().files; }
 std::shared_ptr<Resolver> ThreadPool::resolver() { return state_->options().resolver; }
-int ThreadPool::Enqueue(Job& job) { return state_->Enqueue(job); }
+int ThreadPool::Enqueue(Job& job) {
+  if (const int error = job.loop->host().AllowReal("a thread pool of its own")) return error;
+  return state_->Enqueue(job);
+}
 Executor::Fate ThreadPool::Stop(Job& job, Callback<> dispose) { return state_->Stop(job, dispose); }
 
 }  // namespace weft

@@ -43,7 +43,9 @@ Scheduler::Scheduler(Runtime& runtime, size_t index, Loop& loop, StackPool& stac
       runtime_(runtime),
       index_(index),
       stack_pool_(stacks),
-      stacks_(stacks, runtime.options().stack_size) {}
+      stacks_(stacks, runtime.options().stack_size) {
+  if (order != nullptr) random_state_ = order->Pick(SIZE_MAX);  // It decides Select too.
+}
 
 absl::StatusOr<Fiber*> Scheduler::Create(size_t stack_size, const Closure& closure, bool shared) {
   const RuntimeOptions& options = runtime_.options();

@@ -1,6 +1,7 @@
 #include "weft/loop/sim/sim_host.h"
 
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -20,6 +21,7 @@ constexpr uint16_t kFirstEphemeralPort = 32768;
 SimHost::SimHost(std::shared_ptr<World> world, Machine& machine)
     : world_(std::move(world)), machine_(machine) {
   machine.host = this;
+  ++machine.boots;
   world_->NetworkChanged();
 }
 
@@ -155,6 +157,13 @@ int SimHost::SetOption(int fd, int level, int name, const void* value, socklen_t
   State* const socket = Find(fd);
   if (socket == nullptr) return EBADF;
   socket->options[{level, name}].assign(static_cast<const char*>(value), size);
+  if (socket->end == nullptr) return 0;
+  auto number = [&](int option, int usual) {
+    if (socket->HasOption(IPPROTO_TCP, option)) GetOption(fd, IPPROTO_TCP, option, &usual, sizeof usual);
+    return usual;
+  };
+  socket->end->SetKeepAlive(socket->HasOption(SOL_SOCKET, SO_KEEPALIVE) ? absl::Seconds(number(TCP_KEEPIDLE, 7200)) : absl::InfiniteDuration(),
+                            absl::Seconds(number(TCP_KEEPINTVL, 75)) * number(TCP_KEEPCNT, 9));
   return 0;
 }
 

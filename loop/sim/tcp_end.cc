@@ -61,6 +61,21 @@ int TcpEnd::Shutdown() {
   return 0;
 }
 
+void TcpEnd::SetKeepAlive(absl::Duration idle, absl::Duration patience) {
+  ++probe_epoch_;
+  probe_patience_ = patience;
+  if (idle != absl::InfiniteDuration()) ScheduleProbe(idle);
+}
+
+void TcpEnd::ScheduleProbe(absl::Duration idle) {
+  world_.After(idle, [weak = weak_from_this(), epoch = probe_epoch_, idle] {
+    const auto self = weak.lock();
+    if (!self || self->probe_epoch_ != epoch || self->state_ != State::kOpen) return;
+    if (self->outbox_.empty()) self->Send(Type::kProbe);
+    self->ScheduleProbe(idle);
+  });
+}
+
 void TcpEnd::Close(bool reset) {
   on_change = {};
   if (state_ == State::kOpen && !reset && unread() == 0) {
@@ -119,7 +134,7 @@ void TcpEnd::ScheduleDelivery(absl::Duration delay) {
 
 void TcpEnd::Deliver() {
   // What a closed socket still had to send is lost with its machine.
-  if (machine_.host == nullptr) return DropOutbox();
+  if (machine_.host == nullptr || machine_.boots != boot_) return DropOutbox();
   if (!world_.CanReach(machine_, remote_)) return Stall();
   if (outbox_.front().type == Type::kSyn && !DeliverSyn()) {
     if (++syn_attempts_ == kConnectSeconds) return Fail(ETIMEDOUT);
@@ -133,14 +148,14 @@ void TcpEnd::Deliver() {
 
   if (packet.type == Type::kSyn) return;
   if (const auto other = other_.lock()) return other->Receive(std::move(packet));
-  if (packet.type == Type::kData || packet.type == Type::kSynAck) Bounce();
+  if (packet.type != Type::kFin && packet.type != Type::kReset) Bounce();
 }
 
 void TcpEnd::Stall() {
   const uint64_t epoch = ++epoch_;
   const Instant give_up =
       outbox_.front().due +
-      (state_ == State::kConnecting ? absl::Seconds(kConnectSeconds) : kRetransmitFor);
+      (state_ == State::kConnecting ? absl::Seconds(kConnectSeconds) : outbox_.front().type == Type::kProbe ? probe_patience_ : kRetransmitFor);
   world_.WhenNetworkChanges([self = shared_from_this(), epoch] {
     if (self->epoch_ != epoch) return;
     ++self->epoch_;
@@ -170,7 +185,9 @@ void TcpEnd::Receive(Packet packet) {
     return Fail(state_ == State::kConnecting ? ECONNREFUSED : got_fin_ ? EPIPE : ECONNRESET);
   }
   if (state_ == State::kClosed || state_ == State::kFailed) {
-    if (packet.type == Type::kFin) return;
+    const bool resetting = !outbox_.empty() && outbox_.back().type == Type::kReset;
+    if (packet.type == Type::kFin || resetting) return;
+    if (packet.type == Type::kProbe && !outbox_.empty()) return;
     DropOutbox();
     return Send(Type::kReset);
   }

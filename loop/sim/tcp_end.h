@@ -37,6 +37,8 @@ class TcpEnd : public std::enable_shared_from_this<TcpEnd> {
   IoResult Read(std::span<char> buffer);
   IoResult Write(std::string_view bytes);
   int Shutdown();
+  // Probes the other end every `idle`, which may be infinite, and gives up after `patience`.
+  void SetKeepAlive(absl::Duration idle, absl::Duration patience);
   void Close(bool reset);
   // As if a reset had arrived. The other end is sent one too.
   void Reset();
@@ -47,7 +49,7 @@ class TcpEnd : public std::enable_shared_from_this<TcpEnd> {
 
  private:
   enum class State : uint8_t { kNew, kConnecting, kOpen, kFailed, kClosed };
-  enum class Type : uint8_t { kSyn, kSynAck, kData, kFin, kReset };
+  enum class Type : uint8_t { kSyn, kSynAck, kData, kFin, kReset, kProbe };
   struct Packet {
     Type type;
     Instant due;
@@ -60,6 +62,7 @@ class TcpEnd : public std::enable_shared_from_this<TcpEnd> {
   void ScheduleDelivery(absl::Duration delay);
   void Deliver();
   void Stall();
+  void ScheduleProbe(absl::Duration idle);
   bool DeliverSyn();
   void Receive(Packet packet);
   void Bounce();
@@ -69,6 +72,7 @@ class TcpEnd : public std::enable_shared_from_this<TcpEnd> {
   World& world_;
   Machine& machine_;
   Machine& remote_;
+  const uint64_t boot_ = machine_.boots;
   const SocketAddress local_;
   const SocketAddress peer_;
   std::weak_ptr<TcpEnd> other_;
@@ -82,6 +86,8 @@ class TcpEnd : public std::enable_shared_from_this<TcpEnd> {
   size_t in_flight_ = 0;
   uint64_t epoch_ = 0;  // Raised to disown the events that were scheduled for the outbox.
   int syn_attempts_ = 0;
+  uint64_t probe_epoch_ = 0;
+  absl::Duration probe_patience_;
 };
 
 }  // namespace weft::sim

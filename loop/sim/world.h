@@ -47,6 +47,7 @@ struct Machine {
   SocketAddress v4;  // With port 0.
   SocketAddress v6;
   SimHost* host = nullptr;  // Null while it is down.
+  uint64_t boots = 0;
   uint16_t last_port = 0;   // Outlasts a restart, so that old connections' ports are not reused.
 };
 
@@ -95,9 +96,10 @@ class World {
 
   // `what` is a string literal.
   void Record(const Machine& machine, const char* what, int64_t value = 0) {
+    if (trace_.size() == kMaxTrace) trace_.erase(trace_.begin(), trace_.begin() + kMaxTrace / 2);
     trace_.push_back({now_, &machine, what, value});
   }
-  // One line for each event.
+  // One line for each event. A long run keeps the last million or so.
   std::string Trace() const;
 
   // Notes that the program asked for something that is not modelled, and returns ENOTSUP.
@@ -106,6 +108,8 @@ class World {
   const std::string& unsupported() const { return unsupported_; }
 
  private:
+  static constexpr size_t kMaxTrace = 2'000'000;
+
   struct Event {
     bool operator>(const Event& other) const {
       return std::pair(time, order) > std::pair(other.time, other.order);

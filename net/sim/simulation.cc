@@ -19,6 +19,8 @@ namespace {
 constexpr absl::Duration kHeadStart = absl::Seconds(1);
 // For crashed hosts' fibers to end in. Only one that ignores cancellation needs more.
 constexpr int kTurnsToUnwind = 100'000;
+// In a row, with no moment at which every host was waiting.
+constexpr int kMaxBusyTurns = 20'000;
 
 }  // namespace
 
@@ -106,6 +108,7 @@ class Simulation::State {
           loops_.push_back({loop.get(), &node.program.machine});
       }
       if (done()) return absl::OkStatus();
+      if (busy_turns_ >= kMaxBusyTurns) return absl::DeadlineExceededError(WithDump("livelock: fibers keep running, and never wait"));
       if (!Step(limit)) {
         return absl::DeadlineExceededError(WithDump(
             NextTime() == Instant::Never()
@@ -125,7 +128,10 @@ class Simulation::State {
   bool Step(Instant limit) {
     const Instant next = NextTime();
     if (next > limit || next == Instant::Never()) return false;
-    world_->AdvanceTo(next);
+    busy_turns_ = next > world_->now() ? 0 : busy_turns_ + 1;
+    // A fiber that polls with Yield must get to the moment that it is waiting for.
+    if (busy_turns_ > kMaxBusyTurns / 50) world_->Spend(1'000'000);
+    world_->AdvanceTo(std::max(next, world_->now()));
     ready_.clear();
     for (const HostLoop& entry : loops_) {
       if (entry.loop->NextDeadline() <= world_->now()) ready_.push_back(entry);
@@ -166,6 +172,7 @@ class Simulation::State {
   std::deque<internal::Boot> boots_;  // Old ones stay, as events may still name them.
   std::vector<HostLoop> loops_;
   std::vector<HostLoop> ready_;
+  int busy_turns_ = 0;
 };
 
 Simulation::Simulation(uint64_t seed, const Options& options)

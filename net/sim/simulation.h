@@ -46,6 +46,7 @@ struct HostOptions {
   size_t stack_size = kDefaultStackSize;
   // How long each pool job takes, file calls and look-ups (on the slow lane) included. It may be
   // infinite. By default the seed picks up to 1 ms on the fast lane, and 20 ms on the slow.
+  // Asking a job to stop does not shorten it.
   std::function<absl::Duration(Lane)> job_time;
 };
 

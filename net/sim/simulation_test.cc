@@ -17,6 +17,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest-spi.h"
 #include "gtest/gtest.h"
+#include "weft/coro/channel.h"
 #include "weft/coro/combine.h"
 #include "weft/coro/event.h"
 #include "weft/coro/file_watch.h"
@@ -181,6 +182,92 @@ TEST(Faults, APartitionStallsTcpUntilItHeals) {
   });
 }
 
+TEST(Faults, KeepAliveFindsAPeerThatHasGone) {
+  ForSeeds(20, [](Simulation& sim) {
+    sim.AddHost("echo", EchoMain);
+    return sim.Run([&] {
+      WEFT_ASSIGN_OR_RETURN(net::TcpStream stream, net::TcpStream::Connect("echo:7"));
+      WEFT_RETURN_IF_ERROR(stream.SetKeepAlive(absl::Seconds(8)));
+      EXPECT_OK(Sleep(absl::Minutes(1)));
+      EXPECT_OK(Ping(stream));
+      const bool restarts = sim.Random(2) == 0;
+      restarts ? sim.Restart("echo") : sim.Crash("echo");
+      const Timeout timeout(absl::Seconds(17));
+      EXPECT_EQ(ErrnoIn(stream.ReadToEnd(1)), restarts ? ECONNRESET : ETIMEDOUT);
+      EXPECT_FALSE(timeout.expired());
+      return absl::OkStatus();
+    });
+  });
+}
+
+TEST(Faults, ASteadyWriterHearsThatItsPeerHasClosed) {
+  ForSeeds(20, [](Simulation& sim) {
+    sim.AddHost("rude", [] {
+      net::TcpListener listener = *net::TcpListener::Bind("0.0.0.0:7");
+      return net::Serve(listener, [](net::TcpStream&) { return Sleep(absl::Seconds(1)); });
+    });
+    sim.SetLink("test", "rude", {absl::Milliseconds(50), absl::Milliseconds(50)});
+    return sim.Run([&] {
+      WEFT_ASSIGN_OR_RETURN(net::TcpStream stream, net::TcpStream::Connect("rude:7"));
+      const Timeout timeout(absl::Seconds(2));
+      while (stream.WriteAll("x").ok()) Sleep(absl::Milliseconds(10)).IgnoreError();
+      return CheckCancelled();
+    });
+  });
+}
+
+TEST(Faults, WhatAClosedSocketHadYetToSendDiesWithItsHost) {
+  ForSeeds(20, [](Simulation& sim) {
+    sim.AddHost("late", [&] {
+      net::TcpListener listener = *net::TcpListener::Bind("0.0.0.0:7");
+      return net::Serve(listener, [&](net::TcpStream& stream) {
+        WEFT_RETURN_IF_ERROR(Sleep(absl::Seconds(1)));
+        sim.Partition("test", "late");
+        return stream.WriteAll("lost");
+      });
+    });
+    return sim.Run([&] {
+      WEFT_ASSIGN_OR_RETURN(net::TcpStream stream, net::TcpStream::Connect("late:7"));
+      EXPECT_OK(Sleep(absl::Seconds(2)));
+      sim.Restart("late");
+      sim.Heal("test", "late");
+      const Timeout timeout(absl::Minutes(1));
+      EXPECT_TRUE(absl::IsDeadlineExceeded(stream.ReadToEnd(10).status()));
+      return absl::OkStatus();
+    });
+  });
+}
+
+TEST(Seeds, DecideWhichReadyChannelASelectTakes) {
+  std::set<size_t> taken;
+  for (uint64_t seed = 1; seed <= 20; ++seed) {
+    EXPECT_OK(Simulation(seed).Run([&] {
+      Channel<int> a(1);
+      Channel<int> b(1);
+      int value = 0;
+      taken.insert(Select(a.Sending(value), b.Sending(value)).value());
+      return absl::OkStatus();
+    }));
+  }
+  EXPECT_EQ(taken.size(), 2u);
+}
+
+TEST(Failure, PollingLetsTimePassButNotForEver) {
+  const absl::Status status = Simulation(1).Run([] {
+    bool woke = false;
+    auto poll = [&] {
+      while (!woke) Yield();
+    };
+    return All(poll, [&] { woke = Sleep(absl::Milliseconds(100)).ok(); return absl::AbortedError("woke"); });
+  });
+  EXPECT_EQ(status.message(), "test: woke");
+  auto spin = [] {
+    for (;;) WEFT_RETURN_IF_ERROR(Sleep(absl::ZeroDuration()));
+    return absl::OkStatus();
+  };
+  EXPECT_THAT(Simulation(1).Run(spin).message(), HasSubstr("livelock"));
+}
+
 TEST(Faults, AResetReachesBothEnds) {
   ForSeeds(50, [](Simulation& sim) {
     sim.AddHost("echo", EchoMain);
@@ -298,6 +385,7 @@ TEST(Failure, WhatIsNotModelledFailsTheRunEvenIfItsErrorIsIgnored) {
       {"a child process", [] { Subprocess::Spawn({.command = {"true"}}).IgnoreError(); }},
       {"file watching", [] { FileWatch::Open({"."}).IgnoreError(); }},
       {"raw descriptor", [] { WaitReadable(0).IgnoreError(); }},
+      {"a real socket", [] { net::TcpListener::Adopt(UniqueFd(dup(2))).IgnoreError(); }},
       {"a Unix socket", [] { net::UnixListener::Bind("@weft-simulated").IgnoreError(); }},
   };
   for (const auto& [what, use] : cases) {
@@ -320,6 +408,10 @@ TEST(FailureDeathTest, WaitingInsideAPoolJobIsNamed) {
                    .Run([] { return Offload([] { return Sleep(absl::Seconds(1)); }); })
                    .IgnoreError(),
                "fiber");
+  auto until_stopped = [](const std::stop_token& stop) {
+    while (!stop.stop_requested()) usleep(1000);
+  };
+  EXPECT_DEATH(Simulation(1).Run([&] { return Offload(until_stopped); }).IgnoreError(), "does not model waiting inside");
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "weft/net/sim/internal/job_watch.h"
 
 namespace weft::sim::internal {
 namespace {
@@ -91,6 +92,7 @@ void SimPool::End(int64_t id) {
   if (runs) {
     host_.world().Record(host_.machine(), "job", id);
     ++StatsFor(totals_, job.lane).started;
+    const JobWatch watch;
     job.run(entry.mapped().stop.get_token());
   }
   job.dispose ? job.dispose() : Complete(job, runs ? 0 : ECANCELED);
