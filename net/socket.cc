@@ -55,7 +55,8 @@ absl::StatusOr<Descriptor> ConnectSocket(int type, const SocketAddress& address)
 
 absl::StatusOr<AddressedSocket> AdoptSocket(UniqueFd fd, Role role, bool is_unix) {
   const std::string name = absl::StrCat("fd ", fd.get());
-  if (const Loop* const loop = Loop::Current()) WEFT_RETURN_IF_ERROR(ErrnoStatus(loop->host().AllowReal("a real socket"), "adopt", name));
+  if (const Loop* const loop = Loop::Current())
+    WEFT_RETURN_IF_ERROR(ErrnoStatus(loop->host().AllowReal("a real socket"), "adopt", name));
   Result<Descriptor> socket = Adopt(std::move(fd));
   if (!socket.ok())
     return ErrnoStatus(socket.error() == EPERM ? ENOTSOCK : socket.error(), "adopt", name);

@@ -159,10 +159,13 @@ int SimHost::SetOption(int fd, int level, int name, const void* value, socklen_t
   socket->options[{level, name}].assign(static_cast<const char*>(value), size);
   if (socket->end == nullptr) return 0;
   auto number = [&](int option, int usual) {
-    if (socket->HasOption(IPPROTO_TCP, option)) GetOption(fd, IPPROTO_TCP, option, &usual, sizeof usual);
+    if (socket->HasOption(IPPROTO_TCP, option))
+      GetOption(fd, IPPROTO_TCP, option, &usual, sizeof usual);
     return usual;
   };
-  socket->end->SetKeepAlive(socket->HasOption(SOL_SOCKET, SO_KEEPALIVE) ? absl::Seconds(number(TCP_KEEPIDLE, 7200)) : absl::InfiniteDuration(),
+  socket->end->SetKeepAlive(socket->HasOption(SOL_SOCKET, SO_KEEPALIVE)
+                                ? absl::Seconds(number(TCP_KEEPIDLE, 7200))
+                                : absl::InfiniteDuration(),
                             absl::Seconds(number(TCP_KEEPINTVL, 75)) * number(TCP_KEEPCNT, 9));
   return 0;
 }

@@ -154,8 +154,9 @@ void TcpEnd::Deliver() {
 void TcpEnd::Stall() {
   const uint64_t epoch = ++epoch_;
   const Instant give_up =
-      outbox_.front().due +
-      (state_ == State::kConnecting ? absl::Seconds(kConnectSeconds) : outbox_.front().type == Type::kProbe ? probe_patience_ : kRetransmitFor);
+      outbox_.front().due + (state_ == State::kConnecting           ? absl::Seconds(kConnectSeconds)
+                             : outbox_.front().type == Type::kProbe ? probe_patience_
+                                                                    : kRetransmitFor);
   world_.WhenNetworkChanges([self = shared_from_this(), epoch] {
     if (self->epoch_ != epoch) return;
     ++self->epoch_;

@@ -48,7 +48,7 @@ struct Machine {
   SocketAddress v6;
   SimHost* host = nullptr;  // Null while it is down.
   uint64_t boots = 0;
-  uint16_t last_port = 0;   // Outlasts a restart, so that old connections' ports are not reused.
+  uint16_t last_port = 0;  // Outlasts a restart, so that old connections' ports are not reused.
 };
 
 class World {

@@ -108,7 +108,9 @@ class Simulation::State {
           loops_.push_back({loop.get(), &node.program.machine});
       }
       if (done()) return absl::OkStatus();
-      if (busy_turns_ >= kMaxBusyTurns) return absl::DeadlineExceededError(WithDump("livelock: fibers keep running, and never wait"));
+      if (busy_turns_ >= kMaxBusyTurns)
+        return absl::DeadlineExceededError(
+            WithDump("livelock: fibers keep running, and never wait"));
       if (!Step(limit)) {
         return absl::DeadlineExceededError(WithDump(
             NextTime() == Instant::Never()

@@ -258,7 +258,10 @@ TEST(Failure, PollingLetsTimePassButNotForEver) {
     auto poll = [&] {
       while (!woke) Yield();
     };
-    return All(poll, [&] { woke = Sleep(absl::Milliseconds(100)).ok(); return absl::AbortedError("woke"); });
+    return All(poll, [&] {
+      woke = Sleep(absl::Milliseconds(100)).ok();
+      return absl::AbortedError("woke");
+    });
   });
   EXPECT_EQ(status.message(), "test: woke");
   auto spin = [] {
@@ -411,7 +414,8 @@ TEST(FailureDeathTest, WaitingInsideAPoolJobIsNamed) {
   auto until_stopped = [](const std::stop_token& stop) {
     while (!stop.stop_requested()) usleep(1000);
   };
-  EXPECT_DEATH(Simulation(1).Run([&] { return Offload(until_stopped); }).IgnoreError(), "does not model waiting inside");
+  EXPECT_DEATH(Simulation(1).Run([&] { return Offload(until_stopped); }).IgnoreError(),
+               "does not model waiting inside");
 }
 
 }  // namespace

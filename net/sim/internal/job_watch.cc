@@ -17,7 +17,9 @@ class JobWatch::Watcher {
     return *watcher;
   }
 
-  Watcher() { std::thread([this] { Run(); }).detach(); }
+  Watcher() {
+    std::thread([this] { Run(); }).detach();
+  }
 
   std::mutex mutex;
   List<JobWatch> jobs;
@@ -33,7 +35,10 @@ class JobWatch::Watcher {
       const std::lock_guard lock(mutex);
       for (JobWatch& job : jobs) {
         if (++job.seconds_ != 10) continue;
-        std::fputs("A pool job has run for ten seconds. The simulation does not model waiting inside one.\n", stderr);
+        std::fputs(
+            "A pool job has run for ten seconds. The simulation does not model waiting inside "
+            "one.\n",
+            stderr);
         pthread_kill(job.thread_, SIGABRT);  // That thread knows its seed.
       }
     }
