@@ -147,7 +147,8 @@ void TcpEnd::Deliver() {
     ScheduleDelivery(std::max(outbox_.front().due - world_.now(), absl::ZeroDuration()));
 
   if (packet.type == Type::kSyn) return;
-  if (const auto other = other_.lock()) return other->Receive(std::move(packet));
+  const auto other = other_.lock();
+  if (other != nullptr && other->boot_ == remote_.boots) return other->Receive(std::move(packet));
   if (packet.type != Type::kFin && packet.type != Type::kReset) Bounce();
 }
 

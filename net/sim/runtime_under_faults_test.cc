@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "weft/coro/cancel.h"
 #include "weft/coro/channel.h"
 #include "weft/coro/combine.h"
 #include "weft/coro/mutex.h"

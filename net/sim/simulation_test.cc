@@ -95,7 +95,7 @@ TEST(Seeds, TheTraceIsTheSameInEveryProcessAndBuild) {
     return stream.ReadToEnd(5000).status();
   };
   EXPECT_OK(sim.Run([&] { return All(talk, talk, talk); }));
-  EXPECT_EQ(static_cast<uint32_t>(absl::ComputeCrc32c(sim.Trace())), 2802507476u);
+  EXPECT_EQ(static_cast<uint32_t>(absl::ComputeCrc32c(sim.Trace())), 3127418223u);
 }
 
 TEST(Seeds, DecideTheOrderOfFibersAndJobsAndTheRandomNumbers) {

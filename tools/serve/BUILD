@@ -45,6 +45,7 @@ weft_binary(
 
 weft_test(
     name = "serve_test",
+    size = "medium",
     data = [":serve"],
     deps = [
         "//loop/testing",
