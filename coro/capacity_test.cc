@@ -41,7 +41,7 @@ absl::Status Burst(size_t count, Look look) {
       status = scope.Spawn([&] { return ++parked, go.Wait(); });
       if (!status.ok()) break;
     }
-    while (parked < spawned) Yield();
+    while (parked < spawned) Yield();  // NOLINT(bugprone-infinite-loop): other fibers count.
     look();
     go.Set();
   }));

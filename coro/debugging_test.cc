@@ -35,7 +35,7 @@ using testing::RunInFiber;
 WEFT_FIBER_SUITE(DebuggingTest);
 
 // Any number of backtrace lines, and the start of one more.
-const std::string kFrames = "\n( +(\\| )?(0x|.the last)[^\n]*\n)*[^\n]*";
+std::string Frames() { return "\n( +(\\| )?(0x|.the last)[^\n]*\n)*[^\n]*"; }
 
 void ParksInAnEvent(Event& event) { event.Wait().IgnoreError(); }
 
@@ -55,13 +55,13 @@ WEFT_FIBER_TEST(DebuggingTest, ADumpShowsTheTreeWithWaitsAndBacktraces) {
   EXPECT_THAT(
       dump,
       ContainsRegex("^5 fibers on 2 loops\nfiber 0x[0-9a-f]+ \"main\" [^\n]* on loop 0: running" +
-                    kFrames + "DumpFibers"));
+                    Frames() + "DumpFibers"));
   EXPECT_THAT(dump, ContainsRegex("\n  fiber 0x[0-9a-f]+ \"new\" [^\n]*: ready\n"));
   EXPECT_THAT(dump,
               ContainsRegex("\n  fiber 0x[0-9a-f]+ \"far\\?away\" .spawned at "
                             "[./]*coro/debugging_test.cc:[0-9]+. on loop 1: waiting for children"));
   EXPECT_THAT(dump, ContainsRegex("\n    fiber [^\n]* on loop 1: waiting for event, [0-9.]+ s" +
-                                  kFrames + "ParksInAnEvent"));
+                                  Frames() + "ParksInAnEvent"));
   EXPECT_GE(std::stod(dump.substr(dump.find("event, ") + 7)), 0.02);
 }
 
@@ -99,7 +99,7 @@ TEST_P(DebuggingTest, AStallIsReportedWhileItLastsSpinningOrBlocked) {
         ::testing::internal::GetCapturedStderr(),
         ContainsRegex("weft: loop 1 has been held for [0-9]+ ms, and is running fiber \"hog\" "
                       ".spawned at [./]*coro/debugging_test.cc:[0-9]+." +
-                      kFrames + "HoldsTheLoop"));
+                      Frames() + "HoldsTheLoop"));
   }
 }
 
@@ -144,7 +144,7 @@ constexpr char kOverflowReport[] =
 
 TEST_P(DebuggingTest, AnOverflowNamesTheFiber) {
   EXPECT_DEATH(RunOnSmallStack([] { Recurse(0); }, Options()),
-               kOverflowReport + ("[^\n]*" + kFrames) + "Recurse");
+               kOverflowReport + ("[^\n]*" + Frames()) + "Recurse");
   EXPECT_DEATH(RunOnSmallStack(OneHugeFrame, Options()), kOverflowReport);
 }
 

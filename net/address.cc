@@ -57,7 +57,8 @@ absl::StatusOr<std::vector<SocketAddress>> Resolve(const HostAndPort& target) {
     return std::vector{*numeric, *SocketAddress::FromHost("::1", target.port)};
   }
   WEFT_ASSIGN_OR_RETURN(std::vector<SocketAddress> addresses, Lookup(target.host, target.port));
-  for (auto next = addresses.begin(); next != addresses.end() && ++next != addresses.end();) {
+  for (auto next = addresses.begin(); next != addresses.end(); ++next) {
+    if (next == addresses.begin()) continue;
     const int last_family = std::prev(next)->family();
     const auto other =
         std::find_if(next, addresses.end(), [&](auto& a) { return a.family() != last_family; });

@@ -34,8 +34,8 @@ struct Unwinder {
       return _URC_END_OF_STACK;
     // A return address may already be in the next function.
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    self.backtrace.frames_[self.backtrace.size_++] =
-        reinterpret_cast<void*>(address - (interrupted ? 0 : 1));
+    self.backtrace.frames_[self.backtrace.size_++] = reinterpret_cast<void*>(
+        address - (interrupted ? 0 : 1));  // NOLINT(performance-no-int-to-ptr)
     return _URC_NO_REASON;
   }
 

@@ -14,7 +14,8 @@ class ChainedSignal {
  public:
   using Handler = void (*)(int, siginfo_t*, void*);
 
-  constexpr ChainedSignal(int signal, Handler handler) : signal_(signal), handler_(handler) {}
+  constexpr ChainedSignal(int signal, Handler handler) noexcept
+      : signal_(signal), handler_(handler) {}
 
   void Acquire();
   void Release();

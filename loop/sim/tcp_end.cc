@@ -148,7 +148,7 @@ void TcpEnd::Deliver() {
 
   if (packet.type == Type::kSyn) return;
   const auto other = other_.lock();
-  if (other != nullptr && other->boot_ == remote_.boots) return other->Receive(std::move(packet));
+  if (other != nullptr && other->boot_ == remote_.boots) return other->Receive(packet);
   if (packet.type != Type::kFin && packet.type != Type::kReset) Bounce();
 }
 
@@ -182,7 +182,7 @@ bool TcpEnd::DeliverSyn() {
   return true;
 }
 
-void TcpEnd::Receive(Packet packet) {
+void TcpEnd::Receive(const Packet& packet) {
   if (packet.type == Type::kReset) {
     return Fail(state_ == State::kConnecting ? ECONNREFUSED : got_fin_ ? EPIPE : ECONNRESET);
   }

@@ -64,7 +64,7 @@ class TcpEnd : public std::enable_shared_from_this<TcpEnd> {
   void Stall();
   void ScheduleProbe(absl::Duration idle);
   bool DeliverSyn();
-  void Receive(Packet packet);
+  void Receive(const Packet& packet);
   void Bounce();
   void Fail(int error);
   void DropOutbox();

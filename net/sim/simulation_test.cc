@@ -318,9 +318,9 @@ TEST(Faults, ACrashIsSilentUnwindsThroughShieldsAndARestartResets) {
   ForSeeds(100, [](Simulation& sim) {
     const auto owned = std::make_shared<int>(0);
     auto stubborn = [&] {
-      const std::shared_ptr<int> hold = owned;
+      const auto hold = std::make_unique<std::shared_ptr<int>>(owned);
       const Shield shield;
-      return ++*hold == 1 ? Forever() : absl::OkStatus();
+      return ++**hold == 1 ? Forever() : absl::OkStatus();
     };
     sim.AddHost("echo", [&] { return All(EchoMain, stubborn); }, {.loops = 2});
     return sim.Run([&] {

@@ -41,7 +41,8 @@ class Balancer {
     std::atomic<uint64_t> failures = 0;
   };
 
-  Balancer(const std::vector<net::HostAndPort>& upstreams, const BalancerOptions& options = {});
+  explicit Balancer(const std::vector<net::HostAndPort>& upstreams,
+                    const BalancerOptions& options = {});
 
   // A handler for net::Serve. If no upstream can be reached, it resets the client.
   absl::Status Handle(net::TcpStream& client);
