@@ -238,8 +238,8 @@ TEST_P(ServeTest, AnswersConditionalRequests) {
            {"If-Match: " + etag, 200},
            {"If-Match: W/" + etag, 412},
            {"If-Unmodified-Since: " + old, 412},
-           {absl::StrCat(range, "If-Range: ", etag), 206},
-           {absl::StrCat(range, "If-Range: ", date), 206},
+           {std::string(range).append("If-Range: ").append(etag), 206},
+           {std::string(range).append("If-Range: ").append(date), 206},
            {range + "If-Range: \"x\"", 200}}) {
     EXPECT_EQ(status(headers), expected) << headers;
   }
