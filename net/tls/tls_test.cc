@@ -68,6 +68,7 @@ WEFT_TEST(Tls, ChecksTheNameOrAddress) {
                                       {"*.a.test", "a.test"},
                                       {"*.a.test", "x.y.a.test"},
                                       {"a.test", "127.0.0.1"},
+                                      {"127.0.0.1", "127.0.0.1."},  // Only the common name matches.
                                       {"127.0.0.1", "localhost"}}) {
     EXPECT_TRUE(Session(ServerFor(issued), Trusting(), asked).ClientSays("mismatch")) << asked;
   }
