@@ -6,6 +6,9 @@
 // Any status is a result, not an error. Redirects are not followed. Bound a whole call with a
 // Timeout; cancelling drops the connection, and the server may or may not have acted.
 //
+// If the reply comes while the body is still being sent, a status of 300 or more stops the upload.
+// After a success that was read whole, the call waits for the upload to end.
+//
 // A request is sent again, once and on a new connection, only if all of these hold: its method is
 // idempotent (GET, HEAD, PUT, DELETE, OPTIONS, TRACE), its body is not streamed, and a connection
 // from the pool closed before any byte of a reply came.

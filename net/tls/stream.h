@@ -2,7 +2,8 @@
 //
 // Read gives 0 only after the peer's close_notify. If the connection just ends, which an attacker
 // can arrange, it gives DataLoss. CloseWrite and Close send close_notify; the destructor does not.
-// Close spends at most a second on it, does not wait for the peer's, and closes the inner stream.
+// Close spends at most a second on it, and closes the inner stream. It does not wait for the
+// peer's, but a client that never read uses that second to drop input until its bytes have arrived.
 //
 // Threads: as weft::Stream. One fiber may read while another writes.
 // Lifetime: the inner stream outlives it, and is not used directly meanwhile.
