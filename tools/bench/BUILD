@@ -1,11 +1,56 @@
-load("//tools:defs.bzl", "weft_binary")
+load("//tools:defs.bzl", "weft_binary", "weft_library")
+
+# What needs the peers is manual: outside the pinned environment they are the system's packages,
+# which `//...` must not need.
+
+weft_library(
+    name = "harness",
+    testonly = True,
+    srcs = [
+        "experiment.cc",
+        "in_process.cc",
+        "load.cc",
+        "report.cc",
+        "scratch.cc",
+        "server.cc",
+        "servers.cc",
+    ],
+    hdrs = glob(["*.h"]),
+    tags = ["manual"],
+    deps = [
+        "//net/tls:certificates",
+        "//third_party:ssl",
+        "//tools/bench/micro",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+        "@google_benchmark//:benchmark",
+    ],
+)
 
 weft_binary(
-    name = "libuv_echo",
-    srcs = ["libuv_echo.cc"],
-    # Outside the pinned environment it needs the system's libuv, which `//...` must not.
+    name = "compare",
+    testonly = True,
+    srcs = ["compare.cc"],
+    data = [
+        "//tools/bench/servers:bare",
+        "//tools/bench/servers:hello",
+        "//tools/bench/servers:libuv_echo",
+        "//tools/echo",
+        "//tools/proxy",
+        "//tools/serve",
+    ],
     tags = ["manual"],
-    deps = ["@peers//:libuv"],
+    deps = [
+        ":harness",
+        "@abseil-cpp//absl/flags:config",
+        "@abseil-cpp//absl/flags:flag",
+        "@abseil-cpp//absl/flags:parse",
+        "@abseil-cpp//absl/flags:usage",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+        "@peers//:nginx",
+    ],
 )
 
 weft_binary(

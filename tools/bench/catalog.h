@@ -1,0 +1,49 @@
+// Every experiment that `compare` can run.
+
+#ifndef WEFT_TOOLS_BENCH_CATALOG_H_
+#define WEFT_TOOLS_BENCH_CATALOG_H_
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "weft/tools/bench/experiment.h"
+
+namespace weft::bench {
+
+// A new directory, which is removed on destruction.
+class Scratch {
+ public:
+  explicit Scratch(const std::filesystem::path& parent);
+  Scratch(const Scratch&) = delete;
+  ~Scratch();
+
+  const std::string& path() const { return path_; }
+  // Replaces the file, and returns its path.
+  std::string Write(const std::string& name, const std::string& contents) const;
+  // Fills the file with the load's pattern, unless it exists, and returns its path.
+  std::string Fill(const std::string& name, size_t size) const;
+
+ private:
+  std::string path_;
+};
+
+struct Setup {
+  const Scratch& files;
+  std::string nginx;
+  double seconds;  // For each contender in each round.
+};
+
+struct Catalog {
+  std::vector<Experiment> headline;  // These have the targets.
+  std::vector<Experiment> further;
+};
+
+// `setup` outlives the experiments.
+void AddInProcess(const Setup& setup, Catalog& catalog);
+void AddServers(const Setup& setup, Catalog& catalog);
+
+}  // namespace weft::bench
+
+#endif  // WEFT_TOOLS_BENCH_CATALOG_H_

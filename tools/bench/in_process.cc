@@ -1,0 +1,97 @@
+// The experiments that are pairs of Google Benchmark functions, from micro/.
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "benchmark/benchmark.h"
+#include "weft/tools/bench/catalog.h"
+#include "weft/tools/bench/micro/timing.h"
+
+namespace weft::bench {
+namespace {
+
+struct Collector final : benchmark::BenchmarkReporter {
+  bool ReportContext(const Context&) override { return true; }
+  void ReportRuns(const std::vector<Run>& runs) override {
+    if (runs[0].skipped) error = runs[0].skip_message;
+    sample = {.time = runs[0].GetAdjustedRealTime(), .cpu = runs[0].GetAdjustedCPUTime()};
+  }
+
+  Sample sample;
+  std::string error;
+};
+
+Contender Function(const std::string& name, const std::string& row = "") {
+  auto measure = [name] {
+    Collector collector;
+    if (benchmark::RunSpecifiedBenchmarks(&collector, "^" + name + "/process_time") != 1) {
+      collector.error = "there is no such benchmark";
+    }
+    if (!collector.error.empty()) throw std::runtime_error(name + ": " + collector.error);
+    return collector.sample;
+  };
+  return {.name = name.substr(0, name.find('/')), .measure = measure, .row = row};
+}
+
+Experiment Pair(const std::string& name, const std::string& weft, const std::string& peer,
+                double target = 0) {
+  return {name, Function(peer), {Function("Weft/" + weft, name)}, {{&Sample::time, target}}};
+}
+
+Experiment Pool(const std::string& kind, const std::string& in_flight, double target) {
+  Experiment pool =
+      Pair(kind + "_" + in_flight, kind + "/" + in_flight, "libuv/pool/" + in_flight, target);
+  pool.figures.push_back({&Sample::cpu, target > 0 ? 1.0 : 0, "_cpu"});
+  return pool;
+}
+
+// `with_file` calls its argument once the file is there.
+Experiment FileRead(const std::string& name, double target, auto with_file) {
+  Experiment read = Pair(name, "file_read", "libuv/file_read", target);
+  for (Contender* contender : {&read.peer, &read.rivals[0]}) {
+    contender->measure = [with_file, measure = contender->measure] { return with_file(measure); };
+  }
+  return read;
+}
+
+Sample ReadIn(const Scratch& files, const std::function<Sample()>& measure) {
+  file_to_read = files.Fill("read", kReadSize);
+  return measure();
+}
+
+}  // namespace
+
+void AddInProcess(const Setup& setup, Catalog& catalog) {
+  std::string program = "compare";
+  std::string time = "--benchmark_min_time=" + std::to_string(setup.seconds / 2) + "s";
+  char* argv[] = {program.data(), time.data()};
+  int argc = 2;
+  benchmark::Initialize(&argc, argv);
+
+  catalog.headline = {
+      Pair("yield", "yield/10", "Boost.Fiber/yield/10", 5),
+      Pair("spawn", "spawn/1", "Boost.Fiber/spawn", 5),
+      Pair("channel", "channel", "Boost.Fiber/channel", 3),
+      Pair("timer", "timer/100000", "libuv/timer/100000", 3),
+      Pair("post", "post/0", "Asio/post", 3),
+      Pool("pool", "1", 3),
+      Pool("pool", "64", 2),
+      FileRead("file_read", 10, [&setup](const auto& run) { return ReadIn(setup.files, run); }),
+  };
+  for (const std::string fibers : {"100", "1000", "10000"}) {
+    catalog.further.push_back(
+        Pair("yield_" + fibers, "yield/" + fibers, "Boost.Fiber/yield/" + fibers));
+  }
+  Experiment two_loops = Pair("spawn_two_loops", "spawn/2", "Weft/spawn/1");
+  two_loops.peer.name = "one loop";
+  catalog.further.insert(
+      catalog.further.end(),
+      {two_loops, Pair("timer_1000000", "timer/1000000", "libuv/timer/1000000"),
+       Pair("post_allocating", "post/1", "Asio/post"), Pool("offload", "1", 0),
+       Pool("offload", "64", 0), FileRead("file_read_tmpfs", 0, [](const auto& run) {
+         return ReadIn(Scratch("/dev/shm"), run);
+       })});
+}
+
+}  // namespace weft::bench

@@ -1,0 +1,245 @@
+#include "weft/tools/bench/load.h"
+
+#include <openssl/ssl.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <memory>
+#include <random>
+
+namespace weft::bench {
+namespace {
+
+constexpr size_t kChunk = size_t{256} << 10;
+constexpr int64_t kWarmUpNanos = 60'000'000;
+constexpr int64_t kPatienceNanos = 20'000'000'000;
+
+struct Connection {
+  Socket socket;
+  std::unique_ptr<SSL, decltype(&SSL_free)> tls{nullptr, SSL_free};
+  bool is_upstream = false;
+  std::string_view unsent;
+  size_t received = 0;  // Of the replies to what was last sent.
+  int64_t sent_at = 0;
+  int64_t rounds = 0;
+};
+
+class Driver {
+ public:
+  Driver(const Load& load, Server& server) : load_(load), server_(server) {
+    for (const std::string& path : load.paths) {
+      requests_.emplace_back();
+      for (int i = 0; i < load.depth; ++i) {
+        requests_.back() += "GET " + path +
+                            " HTTP/1.1\r\nHost: localhost\r\nUser-Agent: compare\r\n" +
+                            (load.churn ? "Connection: close" : "Accept: */*") + "\r\n\r\n";
+      }
+    }
+    if (load.paths.empty()) {
+      requests_.emplace_back();
+      while (requests_[0].size() < load.size) requests_[0] += Pattern();
+      requests_[0].resize(load.size);
+    }
+  }
+
+  Sample Run(double seconds) {
+    if (load_.upstream >= 0) Watch(load_.upstream, nullptr, EPOLLIN);
+    const double memory_before = server_.Memory();
+    std::vector<Connection> connections(load_.connections);
+    for (Connection& connection : connections) Open(connection);
+    for (Connection& connection : connections) Ask(connection);
+    // Every connection is past its first reply, unless that is a long download.
+    const int64_t begun = Nanos();
+    auto served = [](const Connection& c) { return c.rounds > 0 || c.received > 16 * kChunk; };
+    while (Nanos() < begun + kWarmUpNanos || !std::ranges::all_of(connections, served)) {
+      Check(Nanos() < begun + kPatienceNanos, "a connection was never served");
+      Poll();
+    }
+
+    latencies_.clear();
+    latencies_.reserve(size_t{1} << 20);
+    bytes_ = 0;
+    const int64_t cpu_before = server_.CpuNanos();
+    const int64_t start = Nanos();
+    while (Nanos() < start + static_cast<int64_t>(seconds * 1e9) || bytes_ == 0) {
+      Check(Nanos() < start + seconds * 1e9 + kPatienceNanos, "the server stopped answering");
+      Poll();
+    }
+    const double cpu = server_.CpuNanos() - cpu_before;
+    const double time = Nanos() - start;
+    const double replies = static_cast<double>(bytes_) / static_cast<double>(reply_size());
+    std::ranges::sort(latencies_);
+    return {.time = time / replies,
+            .cpu = cpu / replies,
+            .p99 = latencies_.empty() ? time : latencies_[latencies_.size() * 99 / 100],
+            .memory = (server_.Memory() - memory_before) / load_.connections};
+  }
+
+ private:
+  size_t reply_size() const { return head_size_ + load_.size; }
+
+  void Watch(int fd, Connection* connection, uint32_t events) {
+    epoll_event event{.events = events, .data = {.ptr = connection}};
+    Check(epoll_ctl(poller_.fd(), EPOLL_CTL_ADD, fd, &event) == 0, "epoll_ctl");
+  }
+
+  void Open(Connection& connection) {
+    connection.socket = Socket::Connect(server_.port());
+    Check(connection.socket.fd() >= 0, "connect");
+    if (load_.tls) {
+      connection.tls.reset(SSL_new(context_.get()));
+      SSL_set_fd(connection.tls.get(), connection.socket.fd());
+      SSL_set_connect_state(connection.tls.get());
+    }
+    Watch(connection.socket.fd(), &connection, EPOLLIN | EPOLLOUT | EPOLLET);
+  }
+
+  void Ask(Connection& connection) {
+    connection.unsent = requests_[asked_++ % requests_.size()];
+    connection.received = 0;
+    connection.sent_at = Nanos();
+    Send(connection);
+  }
+
+  // These two return 0 if the call would wait.
+  size_t Outcome(const Connection& connection, ssize_t result) {
+    if (result > 0) return result;
+    Check(connection.tls
+              ? SSL_get_error(connection.tls.get(), static_cast<int>(result)) == SSL_ERROR_WANT_READ
+              : result < 0 && errno == EAGAIN,
+          "the server closed a connection");
+    return 0;
+  }
+  size_t Read(Connection& connection) {
+    return Outcome(connection, connection.tls
+                                   ? SSL_read(connection.tls.get(), buffer_.data(), kChunk)
+                                   : recv(connection.socket.fd(), buffer_.data(), kChunk, 0));
+  }
+
+  void Send(Connection& connection) {
+    const std::string_view bytes = connection.unsent;
+    if (bytes.empty()) return;
+    connection.unsent.remove_prefix(
+        Outcome(connection,
+                connection.tls
+                    ? SSL_write(connection.tls.get(), bytes.data(), static_cast<int>(bytes.size()))
+                    : send(connection.socket.fd(), bytes.data(), bytes.size(), MSG_NOSIGNAL)));
+  }
+
+  void Poll() {
+    std::array<epoll_event, 256> events;
+    const int count = epoll_wait(poller_.fd(), events.data(), events.size(), 0);
+    for (int i = 0; i < count; ++i) {
+      auto* const connection = static_cast<Connection*>(events[i].data.ptr);
+      if (connection == nullptr) {
+        AcceptUpstream();
+      } else if (connection->is_upstream) {
+        Echo(*connection);
+      } else {
+        Send(*connection);
+        if ((events[i].events & ~EPOLLOUT) != 0) Receive(*connection);
+      }
+    }
+  }
+
+  void Receive(Connection& connection) {
+    const int64_t stop = Nanos() + 1'000'000;
+    while (const size_t size = Read(connection)) {
+      Verify({buffer_.data(), size}, connection.received);
+      bytes_ += size;
+      connection.received += size;
+      if (connection.received >= reply_size() * load_.depth) return Finish(connection);
+      if (size > 4096 && Nanos() > stop) return Revisit(connection);
+    }
+  }
+
+  // So that one long download neither holds up the others nor outlasts the round.
+  void Revisit(Connection& connection) {
+    epoll_event event{.events = EPOLLIN | EPOLLOUT | EPOLLET, .data = {.ptr = &connection}};
+    epoll_ctl(poller_.fd(), EPOLL_CTL_MOD, connection.socket.fd(), &event);
+  }
+
+  void Finish(Connection& connection) {
+    Check(connection.received == reply_size() * load_.depth, "the server sent too much");
+    const int64_t now = Nanos();
+    latencies_.push_back(static_cast<double>(now - connection.sent_at));
+    ++connection.rounds;
+    while (load_.pause_nanos > 0 && Nanos() < now + load_.pause_nanos) {
+    }
+    if (load_.churn) Open(connection);
+    Ask(connection);
+  }
+
+  // Every reply has a header as long as the first one's.
+  void Verify(std::string_view bytes, size_t offset) {
+    if (head_size_ == 0 && !load_.paths.empty()) {
+      head_size_ = bytes.find("\r\n\r\n") + 4;
+      Check(head_size_ > 4, "a header did not come in one piece");
+    }
+    while (!bytes.empty()) {
+      const size_t at = offset % reply_size();
+      const std::string_view body = load_.body.empty() ? Pattern() : load_.body;
+      std::string_view expected = at < head_size_ ? kStatus.substr(std::min(at, kStatus.size()))
+                                                  : body.substr((at - head_size_) % body.size());
+      const size_t size = std::min(
+          {bytes.size(), reply_size() - at, at < head_size_ ? head_size_ - at : expected.size()});
+      expected = expected.substr(0, size);
+      Check(bytes.starts_with(expected), "a reply was wrong");
+      bytes.remove_prefix(size);
+      offset += size;
+    }
+  }
+
+  void AcceptUpstream() {
+    Connection& connection = *upstreams_.emplace_back(std::make_unique<Connection>());
+    connection.socket = Socket(accept4(load_.upstream, nullptr, nullptr, SOCK_CLOEXEC));
+    connection.is_upstream = true;
+    Watch(connection.socket.fd(), &connection, EPOLLIN);
+  }
+
+  // It blocks, but one message always fits in the buffers on its way back.
+  void Echo(Connection& connection) {
+    const ssize_t size = recv(connection.socket.fd(), buffer_.data(), kChunk, MSG_DONTWAIT);
+    if (size > 0) {
+      send(connection.socket.fd(), buffer_.data(), size, MSG_NOSIGNAL);
+    } else if (size == 0 || errno != EAGAIN) {
+      connection.socket = {};
+    }
+  }
+
+  static constexpr std::string_view kStatus = "HTTP/1.1 200 OK\r\n";
+
+  const Load& load_;
+  Server& server_;
+  const Socket poller_{epoll_create1(EPOLL_CLOEXEC)};
+  const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> context_{SSL_CTX_new(TLS_client_method()),
+                                                                   SSL_CTX_free};
+  std::vector<std::string> requests_;
+  std::vector<std::unique_ptr<Connection>> upstreams_;
+  std::string buffer_ = std::string(kChunk, '\0');
+  std::vector<double> latencies_;
+  size_t head_size_ = 0;
+  size_t asked_ = 0;
+  size_t bytes_ = 0;
+};
+
+}  // namespace
+
+std::string_view Pattern() {
+  static const auto pattern = [] {
+    std::array<char, 65521> bytes;  // A prime, so that it lines up with no buffer.
+    std::ranges::generate(bytes, std::minstd_rand(1));
+    return bytes;
+  }();
+  return {pattern.data(), pattern.size()};
+}
+
+Sample Apply(const Load& load, Server& server, double seconds) {
+  return Driver(load, server).Run(seconds);
+}
+
+}  // namespace weft::bench

@@ -1,0 +1,19 @@
+load("//tools:defs.bzl", "weft_library")
+
+weft_library(
+    name = "micro",
+    testonly = True,
+    srcs = glob(["*.cc"]),
+    hdrs = ["timing.h"],
+    tags = ["manual"],
+    visibility = ["//tools/bench:__pkg__"],
+    deps = [
+        "//coro",
+        "//loop",
+        "//threadpool",
+        "@google_benchmark//:benchmark",
+        "@peers//:boost",
+        "@peers//:libuv",
+    ],
+    alwayslink = True,
+)

@@ -1,0 +1,60 @@
+// Boost.Fiber's side, with its default scheduler and pooled stacks.
+
+#include <boost/fiber/buffered_channel.hpp>
+#include <boost/fiber/fiber.hpp>
+#include <boost/fiber/operations.hpp>
+#include <boost/fiber/pooled_fixedsize_stack.hpp>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "weft/tools/bench/micro/timing.h"
+
+namespace weft::bench {
+namespace {
+
+namespace fibers = boost::fibers;
+
+// The calling fiber is one of them, so starting and ending the others is not timed.
+void FiberYields(benchmark::State& state) {
+  std::vector<fibers::fiber> others;
+  bool stop = false;
+  for (int64_t i = 1; i < state.range(); ++i) {
+    others.emplace_back([&stop] {
+      while (!stop) boost::this_fiber::yield();
+    });
+  }
+  boost::this_fiber::yield();
+  while (state.KeepRunningBatch(state.range())) boost::this_fiber::yield();
+  stop = true;
+  for (fibers::fiber& fiber : others) fiber.join();
+}
+WEFT_BENCHMARK("Boost.Fiber/yield", FiberYields)->Arg(10)->Arg(100)->Arg(1000)->Arg(10'000);
+
+void FiberSpawns(benchmark::State& state) {
+  fibers::pooled_fixedsize_stack stacks;
+  int64_t ran = 0;
+  while (state.KeepRunning()) fibers::fiber(std::allocator_arg, stacks, [&] { ++ran; }).join();
+  benchmark::DoNotOptimize(ran);
+}
+WEFT_BENCHMARK("Boost.Fiber/spawn", FiberSpawns);
+
+// The smallest buffered channel, which is faster than the unbuffered one.
+void FiberPingPong(benchmark::State& state) {
+  fibers::buffered_channel<int64_t> ping(2);
+  fibers::buffered_channel<int64_t> pong(2);
+  fibers::fiber other([&] {
+    for (int64_t value = 0; ping.pop(value) == fibers::channel_op_status::success;)
+      pong.push(value);
+  });
+  for (int64_t i = 0; state.KeepRunning(); ++i) {
+    ping.push(i);
+    if (pong.value_pop() != i) state.SkipWithError("the wrong value");
+  }
+  ping.close();
+  other.join();
+}
+WEFT_BENCHMARK("Boost.Fiber/channel", FiberPingPong);
+
+}  // namespace
+}  // namespace weft::bench

@@ -1,0 +1,213 @@
+// The experiments that put a server process under load. Each round starts each server anew.
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "weft/net/tls/certificates.h"
+#include "weft/tools/bench/catalog.h"
+#include "weft/tools/bench/load.h"
+
+namespace weft::bench {
+namespace {
+
+constexpr size_t kKiB = 1024;
+
+// A program beside this one, in the build's output.
+std::string Built(const std::string& path) {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path() / path;
+}
+
+Command Tool(const std::string& path, const std::vector<std::string>& flags = {}) {
+  return [=](const std::string& port) {
+    std::vector<std::string> words = {Built(path), "--port=" + port, "--threads=1"};
+    words.insert(words.end(), flags.begin(), flags.end());
+    return words;
+  };
+}
+
+Command Bare(const std::string& backend, const std::string& mode) {
+  return [=](const std::string& port) {
+    return std::vector<std::string>{Built("servers/bare"), backend, mode, port};
+  };
+}
+
+class Planner {
+ public:
+  explicit Planner(const Setup& setup) : setup_(setup), root_(setup.files.path()) {}
+
+  Experiment Echo(const std::string& name, const Load& load, std::vector<Figure> figures) const {
+    const Command libuv = [](const std::string& port) {
+      return std::vector<std::string>{Built("servers/libuv_echo"), port};
+    };
+    Experiment echo{name, Entry("libuv", libuv, load), {}, std::move(figures)};
+    for (const std::string backend : {"io_uring", "epoll"}) {
+      echo.rivals.push_back(Entry("Weft", Tool("../echo/echo", {"--backend=" + backend}), load,
+                                  name + "_" + backend));
+    }
+    return echo;
+  }
+
+  Experiment EchoBesideBare(int connections) const {
+    const std::string name = absl::StrCat("echo_", connections);
+    const Load load{.connections = connections};
+    Experiment echo = Echo(name, load, {{&Sample::cpu, 1}, {&Sample::p99, 1, "_p99"}});
+    for (const std::string backend : {"io_uring", "epoll"}) {
+      echo.rivals.push_back(Entry("bare", Bare(backend, "echo"), load, name + "_bare_" + backend));
+      echo.rivals.back().is_weft = false;
+    }
+    return echo;
+  }
+
+  // Each connection has used all of its buffer.
+  Experiment IdleMemory() const {
+    return {
+        "idle_memory",
+        {"limit", [] { return Sample{.memory = 10 * kKiB}; }},
+        {Entry("Weft", Tool("../echo/echo"), {.connections = 4000, .size = 4096}, "idle_memory")},
+        {{&Sample::memory, 1}}};
+  }
+
+  Experiment Hello(const std::string& name, Load load, double target = 0) const {
+    load.paths = {"/"};
+    load.body = "Hello, World!";
+    load.size = load.body.size();
+    Experiment hello{name,
+                     Entry("nginx", NginxHttp("", "return 200 'Hello, World!';"), load),
+                     {Entry("Weft", Tool("servers/hello"), load, name)},
+                     {{&Sample::cpu, target}}};
+    if (target > 0) {
+      hello.rivals.push_back(Entry("bare", Bare("epoll", "http"), load, name + "_canned"));
+      hello.rivals.back().is_weft = false;
+    }
+    return hello;
+  }
+
+  // nginx sends a large file faster with sendfile, and a small one without.
+  Experiment Serve(const std::string& name, Load load, int files = 1, double target = 0) const {
+    for (int i = 0; i < files; ++i) load.paths.push_back(absl::StrCat("/", load.size, "-", i));
+    const bool sendfile = load.size > 16 * kKiB && !load.tls;
+    std::string settings = absl::StrCat("root '", root_, "'; open_file_cache max=1000; sendfile ",
+                                        sendfile ? "on; tcp_nopush on;" : "off;");
+    std::vector<std::string> flags = {root_};
+    if (load.tls) {
+      const tls::Identity identity = tls::TestAuthority().Issue("localhost");
+      const std::string chain = setup_.files.Write(name + ".crt", identity.certificate_chain);
+      const std::string key = setup_.files.Write(name + ".key", identity.private_key);
+      absl::StrAppend(&settings, "ssl_certificate '", chain, "'; ssl_certificate_key '", key,
+                      "'; ssl_session_tickets off;");
+      flags.insert(flags.end(), {"--tls_cert=" + chain, "--tls_key=" + key});
+    }
+    return {name,
+            Entry("nginx", NginxHttp(load.tls ? "ssl" : "", settings), load),
+            {Entry("Weft", Tool("../serve/serve", flags), load, name)},
+            {{&Sample::cpu, target}}};
+  }
+
+  Experiment Proxy(const std::string& name, Load load) const {
+    const auto upstream = std::make_shared<Socket>(Socket::Listen());
+    const std::string address = absl::StrCat("127.0.0.1:", upstream->port());
+    load.upstream = upstream->fd();
+    const auto modules = std::filesystem::path(setup_.nginx).parent_path() / "../lib/nginx/modules";
+    const Command nginx = Nginx(absl::StrCat(
+        "load_module '", modules.string(), "/ngx_stream_module.so'; ", kEvents,
+        "stream { server { listen 127.0.0.1:PORT backlog=4096; proxy_buffer_size 64k; proxy_pass ",
+        address, "; } }"));
+    const Command weft = [upstream, tool = Tool("../proxy/proxy", {"--upstream=" + address})](
+                             const std::string& port) { return tool(port); };
+    return {name, Entry("nginx", nginx, load), {Entry("Weft", weft, load, name)}, {{&Sample::cpu}}};
+  }
+
+  // Neither is pinned, so both share their cores with the load.
+  Experiment TwoLoops() const {
+    auto echo = [&](const std::string& name, const std::string& threads) {
+      return Entry(name, Tool("../echo/echo", {threads}), {}, "echo_two_loops", false);
+    };
+    return {"echo_two_loops",
+            echo("one loop", "--threads=1"),
+            {echo("Weft", "--threads=2")},
+            {{&Sample::cpu}}};
+  }
+
+ private:
+  static constexpr char kEvents[] = "events { worker_connections 8192; multi_accept on; } ";
+
+  Contender Entry(const std::string& name, const Command& command, const Load& load,
+                  const std::string& row = "", bool pinned = true) const {
+    auto measure = [&setup = setup_, command, load, pinned] {
+      if (load.body.empty()) {
+        for (const std::string& path : load.paths) setup.files.Fill(path, load.size);
+      }
+      Server server(command, setup.files.path() + "/log", pinned);
+      return Apply(load, server, setup.seconds);
+    };
+    return {.name = name, .measure = measure, .row = row};
+  }
+
+  // One process, which does the work itself and keeps its user. Root must still name one.
+  Command Nginx(const std::string& configuration) const {
+    return [&setup = setup_, configuration](const std::string& port) {
+      const std::string file = setup.files.Write(
+          "nginx.conf", absl::StrReplaceAll(configuration, {{":PORT", ":" + port}}));
+      return std::vector<std::string>{setup.nginx,
+                                      "-e",
+                                      "stderr",
+                                      "-c",
+                                      file,
+                                      "-g",
+                                      "daemon off; master_process off; user root root; pid '" +
+                                          setup.files.path() + "/nginx.pid';"};
+    };
+  }
+
+  Command NginxHttp(const std::string& listen, const std::string& settings) const {
+    std::string http = "access_log off; keepalive_requests 1000000000; ";
+    for (const char* kind : {"client_body", "proxy", "fastcgi", "scgi", "uwsgi"}) {
+      absl::StrAppend(&http, kind, "_temp_path '", root_, "'; ");
+    }
+    return Nginx(absl::StrCat(kEvents, "http { ", http,
+                              "server { listen 127.0.0.1:PORT backlog=4096 ", listen, "; ",
+                              settings, " } }"));
+  }
+
+  const Setup& setup_;
+  const std::string root_;
+};
+
+}  // namespace
+
+void AddServers(const Setup& setup, Catalog& catalog) {
+  const Planner plan(setup);
+  catalog.headline.insert(
+      catalog.headline.end(),
+      {plan.EchoBesideBare(256), plan.EchoBesideBare(4000),
+       plan.Hello("http_hello", {.connections = 64}, 1.25),
+       plan.Serve("serve", {.connections = 64, .size = 4 * kKiB}, 1, 1.05), plan.IdleMemory()});
+  const std::vector<Figure> cpu = {{&Sample::cpu}};
+  catalog.further.insert(
+      catalog.further.end(),
+      {
+          plan.Echo("echo_light", {.connections = 1, .pause_nanos = 500'000}, cpu),
+          plan.Echo("echo_churn", {.connections = 64, .churn = true}, cpu),
+          plan.Echo("echo_1m", {.connections = 4, .size = kKiB * kKiB}, cpu),
+          plan.TwoLoops(),
+          plan.Hello("http_pipelined", {.connections = 64, .depth = 16}),
+          plan.Hello("http_churn", {.connections = 64, .churn = true}),
+          plan.Serve("serve_light", {.connections = 1, .size = 4 * kKiB, .pause_nanos = 500'000}),
+          plan.Serve("serve_200_files", {.connections = 64, .size = 4 * kKiB}, 200),
+          plan.Serve("serve_1k", {.connections = 64, .size = kKiB}),
+          plan.Serve("serve_64k", {.connections = 64, .size = 64 * kKiB}),
+          plan.Serve("serve_1m", {.connections = 8, .size = kKiB * kKiB}),
+          plan.Serve("serve_1g", {.connections = 1, .size = kKiB * kKiB * kKiB}),
+          plan.Serve("tls_4k", {.connections = 64, .size = 4 * kKiB, .tls = true}),
+          plan.Serve("tls_1m", {.connections = 8, .size = kKiB * kKiB, .tls = true}),
+          plan.Serve("tls_churn", {.connections = 8, .size = kKiB, .tls = true, .churn = true}),
+          plan.Proxy("proxy", {.connections = 64}),
+          plan.Proxy("proxy_64k", {.connections = 16, .size = 64 * kKiB}),
+      });
+}
+
+}  // namespace weft::bench

@@ -1,0 +1,28 @@
+load("//tools:defs.bzl", "weft_binary")
+
+package(default_visibility = ["//tools/bench:__pkg__"])
+
+weft_binary(
+    name = "bare",
+    srcs = ["bare.cc"],
+    tags = ["manual"],
+    deps = ["@liburing//:uring"],
+)
+
+weft_binary(
+    name = "hello",
+    srcs = ["hello.cc"],
+    tags = ["manual"],
+    deps = [
+        "//coro",
+        "//net/http",
+        "//tools/common",
+    ],
+)
+
+weft_binary(
+    name = "libuv_echo",
+    srcs = ["libuv_echo.cc"],
+    tags = ["manual"],
+    deps = ["@peers//:libuv"],
+)
