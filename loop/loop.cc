@@ -131,9 +131,21 @@ void Loop::EndForeignWait() {
 
 void Loop::Wait(bool may_sleep) {
   const Instant deadline = may_sleep ? NextDeadline() : Instant::Past();
-  if (deadline == Instant::Past() || !inbox_.TrySleep()) return backend_->Wait(Instant::Past());
+  if (deadline == Instant::Past()) return backend_->Wait(Instant::Past());
+  if (std::exchange(post_came_, false) && SpinForPost(deadline)) return;
+  if (!inbox_.TrySleep()) return backend_->Wait(Instant::Past());
   backend_->Wait(deadline);
   if (inbox_.EndSleep()) ++wakes_owed_;
+}
+
+// Posts tend to come in runs, as a pool's answers do. Returns whether the turn has work.
+bool Loop::SpinForPost(Instant deadline) {
+  if (!spinner_.Worthwhile() || &host() != &Host::Kernel()) return false;
+  if (deadline != Instant::Never() && deadline < Now() + absl::FromChrono(spinner_.kLimit)) {
+    return false;
+  }
+  backend_->Wait(Instant::Past());  // Queued I/O must not wait for the spin.
+  return HasReadyWork() || spinner_.SpinUntil([this] { return !inbox_.empty(); });
 }
 
 void Loop::RunCompletions() {
@@ -157,6 +169,7 @@ void Loop::RunTimers() {
 void Loop::CollectPosts() {
   inbox_.Drain([this](Task& task) {
     posts_.Add();
+    post_came_ = true;
     posted_.PushBack(task);
   });
 }

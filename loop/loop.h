@@ -26,6 +26,7 @@
 #include "weft/loop/counter.h"
 #include "weft/loop/host.h"
 #include "weft/loop/instant.h"
+#include "weft/loop/internal/spinner.h"
 #include "weft/loop/operation.h"
 #include "weft/loop/options.h"
 #include "weft/loop/result.h"
@@ -178,6 +179,7 @@ class Loop {
   bool HasWork() const;
   void Turn(bool may_sleep);
   void Wait(bool may_sleep);
+  bool SpinForPost(Instant deadline);
   void RunCompletions();
   void RunTimers();
   void CollectPosts();
@@ -198,6 +200,8 @@ class Loop {
   Counter posts_;
   Counter fired_timers_;
   uint64_t wakes_owed_ = 0;  // How many posts have found the loop asleep.
+  internal::Spinner spinner_;
+  bool post_came_ = false;  // Since the loop last had nothing to do.
   bool in_turn_ = false;
   bool stopping_ = false;
   bool foreign_wait_ = false;   // Embedded, between turns, and not yet known to have work.

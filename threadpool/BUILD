@@ -3,7 +3,10 @@ load("//tools:defs.bzl", "weft_library", "weft_test")
 weft_library(
     name = "threadpool",
     srcs = glob(
-        ["*.cc"],
+        [
+            "*.cc",
+            "internal/*.cc",
+        ],
         exclude = ["*_test.cc"],
     ),
     hdrs = glob([

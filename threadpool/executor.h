@@ -22,6 +22,7 @@
 #include "absl/time/time.h"
 #include "weft/loop/callback.h"
 #include "weft/loop/loop.h"
+#include "weft/queue/inbox.h"
 #include "weft/queue/list.h"
 #include "weft/threadpool/file_system.h"
 #include "weft/threadpool/resolver.h"
@@ -60,7 +61,7 @@ struct PoolStats {
 class Executor;
 
 // What an executor sees of a Work.
-struct Job : ListNode<> {
+struct Job : ListNode<>, InboxNode {
   // Fixed from Submit until completion.
   Lane lane = Lane::kFast;
   Callback<const std::stop_token&> run;

@@ -4,6 +4,7 @@
 #ifndef WEFT_THREADPOOL_INTERNAL_LANES_H_
 #define WEFT_THREADPOOL_INTERNAL_LANES_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -26,16 +27,22 @@ class Lanes {
   // Clean-up jobs that are queued or running.
   size_t cleanups() const { return cleanups_; }
 
-  // Returns false if the job is refused.
-  bool Add(Job& job, int64_t now) {
+  // Requires !empty().
+  Job& any() const { return *(fast_.jobs.empty() ? slow_ : fast_).jobs.front(); }
+  // Of the jobs that could run now.
+  int64_t LongestWait(int64_t now) const {
+    return std::max(fast_.OldestWait(now), SlowRunnable() ? slow_.OldestWait(now) : 0);
+  }
+
+  // The job's `queued_at` is set. Returns false if it is refused.
+  bool Add(Job& job) {
     Queue& queue = QueueOf(job.lane);
     if (job.lane == Lane::kCleanup) {
       ++cleanups_;
-    } else if (queue.stats.queued >= max_queued_ || queue.OldestWait(now) > max_delay_) {
+    } else if (queue.stats.queued >= max_queued_ || queue.OldestWait(job.queued_at) > max_delay_) {
       ++queue.stats.overloaded;
       return false;
     }
-    job.queued_at = now;
     queue.jobs.PushBack(job);
     ++queue.stats.queued;
     return true;
@@ -69,7 +76,7 @@ class Lanes {
     --queue.stats.queued;
     ++queue.stats.running;
     ++queue.stats.started;
-    queue.stats.total_wait += absl::Nanoseconds(wait);
+    queue.total_wait += wait;
     return {&job, false};
   }
 
@@ -80,6 +87,7 @@ class Lanes {
 
   LaneStats Stats(Lane lane, int64_t now) {
     LaneStats stats = QueueOf(lane).stats;
+    stats.total_wait = absl::Seconds(QueueOf(lane).total_wait / 1e9);
     stats.oldest_wait = absl::Nanoseconds(QueueOf(lane).OldestWait(now));
     return stats;
   }
@@ -92,6 +100,7 @@ class Lanes {
 
     List<Job> jobs;
     LaneStats stats;
+    double total_wait = 0;  // An integer could overflow within days.
   };
 
   Queue& QueueOf(Lane lane) { return lane == Lane::kSlow ? slow_ : fast_; }
