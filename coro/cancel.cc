@@ -3,6 +3,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "weft/coro/internal/brief_mutex.h"
 #include "weft/coro/internal/scheduler.h"
 
 namespace weft {
@@ -33,7 +34,7 @@ bool Timeout::expired() const { return fiber_.scheduler.loop().Now() >= deadline
 Shield::Shield() : block_{.shield = fiber_.scheduler.shields_hold()} { fiber_.Push(block_); }
 
 struct CancelHandle::State {
-  std::mutex mutex;
+  internal::BriefMutex mutex;
   std::atomic<bool> cancelled = false;  // Written under `mutex`.
   List<CancelOn> blocks;
 };

@@ -22,8 +22,6 @@
 #define WEFT_UNINSTRUMENTED __attribute__((no_sanitize("address", "thread")))
 #endif
 
-extern "C" void* weft_context_make(void* top, void (*start)(void*), void* argument);
-
 namespace weft {
 
 Context::Context() {
@@ -35,22 +33,17 @@ Context::Context() {
 #endif
 }
 
-Context::Context(std::span<char> stack, Entry entry, void* argument)
-    : stack_pointer_(weft_context_make(stack.data() + stack.size(), Start, this)),
-      entry_(entry),
-      argument_(argument) {
-#ifdef ABSL_HAVE_ADDRESS_SANITIZER
-  stack_ = stack.data();
-  stack_size_ = stack.size();
-#endif
-}
-
-WEFT_UNINSTRUMENTED void Context::Start(void* self) {
+WEFT_UNINSTRUMENTED void* Context::Start(void* self) {
   Context& context = *static_cast<Context*>(self);
+#ifdef WEFT_INTERNAL_SANITIZED
   context.Arrived();
+#endif
   Context& next = context.entry_(context.argument_);
   *thread_exceptions_ = next.exceptions_;
+#ifdef WEFT_INTERNAL_SANITIZED
   context.SanitizedSwitch(next, true);
+#endif
+  return next.stack_pointer_;
 }
 
 #if defined(ABSL_HAVE_ADDRESS_SANITIZER)
@@ -133,16 +126,6 @@ WEFT_UNINSTRUMENTED void Context::SanitizedSwitch(Context& next, bool ending) {
   ended_ = ending;
   if (next.tsan_fiber_ == nullptr) next.tsan_fiber_ = TakeTsanFiber();
   __tsan_switch_to_fiber(next.tsan_fiber_, 0);
-  weft_context_switch(&stack_pointer_, next.stack_pointer_);
-}
-
-void Context::Arrived() {}
-
-#else
-
-Context::~Context() = default;
-
-void Context::SanitizedSwitch(Context& next, bool) {
   weft_context_switch(&stack_pointer_, next.stack_pointer_);
 }
 

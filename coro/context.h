@@ -13,11 +13,17 @@
 #define WEFT_CORO_CONTEXT_H_
 
 #include <cstddef>
+#include <cstring>
 #include <span>
 
 #include "absl/base/config.h"
 
-extern "C" void weft_context_switch(void** save, void* resume);
+#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
+#define WEFT_INTERNAL_SANITIZED 1
+#endif
+
+extern "C" void* weft_context_make(void* top, void* (*start)(void*), void* argument) noexcept;
+extern "C" void weft_context_switch(void** save, void* resume) noexcept;
 
 namespace weft {
 
@@ -29,16 +35,27 @@ class Context {
   // Stands for whatever is running now.
   Context();
   // Will call `entry` when first switched to.
-  Context(std::span<char> stack, Entry entry, void* argument);
+  Context(std::span<char> stack, Entry entry, void* argument)
+      : stack_pointer_(weft_context_make(stack.data() + stack.size(), Start, this)),
+        entry_(entry),
+        argument_(argument) {
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+    stack_ = stack.data();
+    stack_size_ = stack.size();
+#endif
+  }
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
-  ~Context();  // NOLINT(performance-trivially-destructible): not under a sanitizer.
+#ifdef WEFT_INTERNAL_SANITIZED
+  ~Context();
+#endif
 
   // Suspends this context, which is the running one, until another switches to it.
   void SwitchTo(Context& next) {
-    exceptions_ = *thread_exceptions_;
-    *thread_exceptions_ = next.exceptions_;
-#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
+    Exceptions* const current = thread_exceptions_;
+    std::memcpy(&exceptions_, current, sizeof(Exceptions));  // One move, padding and all.
+    std::memcpy(current, &next.exceptions_, sizeof(Exceptions));
+#ifdef WEFT_INTERNAL_SANITIZED
     SanitizedSwitch(next, false);
 #else
     weft_context_switch(&stack_pointer_, next.stack_pointer_);
@@ -55,7 +72,7 @@ class Context {
     unsigned uncaught = 0;
   };
 
-  static void Start(void* self);
+  static void* Start(void* self);
   void SanitizedSwitch(Context& next, bool ending);
   void Arrived();
 

@@ -49,7 +49,7 @@ std::vector<FiberState> Snapshot(internal::Scheduler& scheduler, size_t max_back
   std::vector<FiberState> states;
   for (const Fiber& fiber : scheduler.fibers()) {
     const bool running = &fiber == internal::current_fiber;
-    const bool parked = !running && !fiber.ListNode<internal::ReadyTag>::linked();
+    const bool parked = fiber.waiting_for != nullptr;
     states.push_back({.address = &fiber,
                       .parent = fiber.parent,
                       .loop = scheduler.index(),

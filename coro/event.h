@@ -24,7 +24,7 @@ class Event {
   absl::Status Wait();
 
  private:
-  mutable std::mutex mutex_;
+  mutable internal::BriefMutex mutex_;
   bool set_ = false;
   List<internal::QueuedWait> waits_;
 };

@@ -69,7 +69,7 @@ class ConditionVariable {
   void NotifyAll();
 
  private:
-  std::mutex mutex_;
+  internal::BriefMutex mutex_;
   List<internal::QueuedWait> waits_;
 };
 

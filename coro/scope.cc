@@ -17,19 +17,20 @@ using internal::Fiber;
 using internal::Outcome;
 using internal::Scheduler;
 
-Scope::Scope() : parent_(internal::CurrentFiber()) {
+inline Scope::Scope() : parent_(internal::CurrentFiber()) {
   parent_.Push(block_);
   shared_reason_ = block_.reason;
 }
 
-Scope::~Scope() { parent_.Pop(block_); }
+inline Scope::~Scope() { parent_.Pop(block_); }
 
 absl::Status Scope::Run(absl::FunctionRef<absl::Status(Scope&)> body) {
   Scope scope;
   if (Outcome outcome = Outcome::Of([&] { return body(scope); }); !outcome.ok()) {
     scope.Fail(std::move(outcome), scope.block_.reason != CancelReason::kNone);
   }
-  scope.Join();
+  scope.JoinOwn();
+  if (scope.shared_.load(std::memory_order_relaxed)) scope.JoinAll();
   if (!scope.failure_.ok()) return std::move(scope.failure_).ReturnOrRethrow();
   return scope.cancel_requested_ ? absl::OkStatus() : std::move(scope.cancellation_);
 }
@@ -50,8 +51,32 @@ Scheduler* Scope::ChooseScheduler(size_t loop) const {
   return &parent_.scheduler;
 }
 
+inline void Scope::Adopt(Fiber& child, std::string_view name, internal::SpawnSite site) {
+  child.owner = this;
+  child.parent = &parent_;
+  if (!name.empty()) child.identity.SetName(name);
+  child.identity.site = site;
+  child.root.deadline = block_.deadline;
+  const Fiber* const spawner = internal::current_fiber;
+  if (spawner != nullptr && spawner->locals != nullptr) child.locals = spawner->locals;
+}
+
 absl::Status Scope::SpawnClosure(const SpawnOptions& options, const internal::Closure& closure,
                                  internal::SpawnSite site) {
+  Scheduler& home = parent_.scheduler;
+  const bool plain = options.loop == kCurrentLoop && options.stack_size == 0 && home.IsCurrent();
+  Fiber* const child = plain ? home.TryCreate(closure) : nullptr;
+  if (child == nullptr) return SpawnAnywhere(options, closure, site);
+  Adopt(*child, options.name, site);
+  child->root.reason = block_.reason;
+  own_children_.PushBack(*child);
+  home.Admit(*child);
+  return absl::OkStatus();
+}
+
+[[gnu::noinline]] absl::Status Scope::SpawnAnywhere(const SpawnOptions& options,
+                                                    const internal::Closure& closure,
+                                                    internal::SpawnSite site) {
   Scheduler* const scheduler = ChooseScheduler(options.loop);
   if (scheduler == nullptr) {
     return absl::InvalidArgumentError(absl::StrCat("spawn: there is no loop ", options.loop,
@@ -60,12 +85,7 @@ absl::Status Scope::SpawnClosure(const SpawnOptions& options, const internal::Cl
   }
   const bool shared = scheduler != &parent_.scheduler || !scheduler->IsCurrent();
   WEFT_ASSIGN_OR_RETURN(Fiber* const child, scheduler->Create(options.stack_size, closure, shared));
-  child->owner = this;
-  child->parent = &parent_;
-  child->identity.SetName(options.name);
-  child->identity.site = site;
-  child->root.deadline = block_.deadline;
-  if (const Fiber* spawner = internal::current_fiber) child->locals = spawner->locals;
+  Adopt(*child, options.name, site);
   if (shared) {
     shared_.store(true, std::memory_order_relaxed);
     const std::lock_guard lock(mutex_);
@@ -79,17 +99,7 @@ absl::Status Scope::SpawnClosure(const SpawnOptions& options, const internal::Cl
   return absl::OkStatus();
 }
 
-void Scope::OnExit(Fiber& child, Outcome outcome) {
-  if (!outcome.ok()) Fail(std::move(outcome), child.root.reason != CancelReason::kNone);
-
-  if (!child.shared) {
-    child.ListNode<internal::SiblingTag>::Unlink();
-    if (own_children_.empty() && std::exchange(parent_parked_, false)) {
-      parent_.scheduler.MakeReady(parent_);
-    }
-    return;
-  }
-
+void Scope::OnSharedExit(Fiber& child) {
   Waiter* joiner = nullptr;
   {
     const std::lock_guard lock(mutex_);
@@ -97,7 +107,7 @@ void Scope::OnExit(Fiber& child, Outcome outcome) {
     if (shared_children_.empty()) joiner = std::exchange(joiner_, nullptr);
   }
   // The scope may be gone from here on.
-  child.scheduler.loop().Withdraw(child.cancel_task);
+  child.scheduler.loop().Withdraw(child.shared->cancel);
   if (joiner != nullptr) joiner->Wake();
 }
 
@@ -153,19 +163,21 @@ void Scope::CancelChildren(CancelReason reason, Fiber*& to_visit) {
       mark(child);
     } else {
       child.scheduler.loop().Post(
-          child.cancel_task, [&child, reason] { internal::Cancel(child, child.root, reason); });
+          child.shared->cancel, [&child, reason] { internal::Cancel(child, child.root, reason); });
     }
   }
 }
 
-void Scope::Join() {
-  for (;;) {
-    if (!own_children_.empty()) {
-      parent_parked_ = true;
-      parent_.scheduler.Park(parent_, "children");
-      continue;
-    }
-    if (!shared_.load(std::memory_order_relaxed)) return;
+inline void Scope::JoinOwn() {
+  while (!own_children_.empty()) {
+    parent_parked_ = true;
+    parent_.scheduler.Park(parent_, "children");
+  }
+}
+
+// A child on another loop may spawn more on this one.
+void Scope::JoinAll() {
+  for (;; JoinOwn()) {
     Waiter waiter("children");
     {
       const std::lock_guard lock(mutex_);

@@ -28,6 +28,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "weft/coro/internal/brief_mutex.h"
 #include "weft/coro/internal/closure.h"
 #include "weft/coro/internal/fiber.h"
 #include "weft/loop/loop.h"
@@ -85,23 +86,33 @@ class Scope final {
   friend void internal::Cancel(internal::Fiber&, internal::CancelBlock&, internal::CancelReason);
   friend void internal::FailScope(Scope&, std::exception_ptr);
   friend class internal::Scheduler;
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<internal::BriefMutex>;
   using Children = List<internal::Fiber, internal::SiblingTag>;
 
   static absl::Status Run(absl::FunctionRef<absl::Status(Scope&)> body);
 
-  Scope();
-  ~Scope();
+  [[gnu::always_inline]] inline Scope();
+  [[gnu::always_inline]] inline ~Scope();
 
   absl::Status SpawnClosure(const SpawnOptions& options, const internal::Closure& closure,
                             internal::SpawnSite site);
+  absl::Status SpawnAnywhere(const SpawnOptions& options, const internal::Closure& closure,
+                             internal::SpawnSite site);
+  [[gnu::always_inline]] inline void Adopt(internal::Fiber& child, std::string_view name,
+                                           internal::SpawnSite site);
   internal::Scheduler* ChooseScheduler(size_t loop) const;
-  // Runs on the child, after its function and that function's captures are gone.
-  void OnExit(internal::Fiber& child, internal::Outcome outcome);
+  // One of these runs on the child, after its function and that function's captures are gone. The
+  // first returns whether to wake the parent.
+  bool OnOwnExit(internal::Fiber& child) {
+    child.ListNode<internal::SiblingTag>::Unlink();
+    return own_children_.empty() && std::exchange(parent_parked_, false);
+  }
+  void OnSharedExit(internal::Fiber& child);
   void Fail(internal::Outcome outcome, bool was_cancelled);
   void CancelAndUnlock(Lock& lock, internal::CancelReason reason);
   void CancelChildren(internal::CancelReason reason, internal::Fiber*& to_visit);
-  void Join();
+  [[gnu::always_inline]] inline void JoinOwn();
+  void JoinAll();
 
   // Children that are spawned from the scope's loop, and run on it, need no lock.
   internal::Fiber& parent_;
@@ -109,9 +120,9 @@ class Scope final {
   Children own_children_;
   bool parent_parked_ = false;
 
-  // Set before another thread first uses what follows, so that Join knows to take the lock.
+  // Set before another thread first uses what follows, so that joining takes the lock.
   std::atomic<bool> shared_ = false;
-  std::mutex mutex_;
+  internal::BriefMutex mutex_;
   Children shared_children_;
   Waiter* joiner_ = nullptr;
   internal::CancelReason shared_reason_ = internal::CancelReason::kNone;

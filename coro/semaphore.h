@@ -40,7 +40,7 @@ class Semaphore {
   bool Take(size_t count);
   void Grant(internal::Wakeups& wakeups);
 
-  mutable std::mutex mutex_;
+  mutable internal::BriefMutex mutex_;
   size_t available_;
   List<internal::QueuedWait> requests_;
 };

@@ -71,12 +71,18 @@ class StackCache {
   }
 
   absl::StatusOr<Stack> Acquire(size_t size) {
-    if (size == size_ && count_ > 0) return stacks_[--count_];
+    if (Has(size)) return Take();
     return pool_.Acquire(size);
   }
 
-  void Release(Stack stack) {
-    if (stack.memory.size() != size_ || count_ == stacks_.size()) return pool_.Release(stack);
+  // Acquire in two steps, which cannot fail. Take requires Has.
+  bool Has(size_t size) const { return size == size_ && count_ > 0; }
+  const Stack& Take() { return stacks_[--count_]; }
+
+  void Release(const Stack& stack) {
+    if (stack.memory.size() != size_ || count_ == stacks_.size()) {
+      return pool_.Release({stack.memory, stack.slab});
+    }
     stacks_[count_++] = stack;
   }
 

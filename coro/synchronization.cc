@@ -2,6 +2,7 @@
 
 #include "weft/coro/event.h"
 #include "weft/coro/fiber.h"
+#include "weft/coro/internal/waiting.h"
 #include "weft/coro/mutex.h"
 #include "weft/coro/semaphore.h"
 
@@ -33,7 +34,7 @@ absl::Status Event::Wait() {
   WEFT_RETURN_IF_ERROR(waiting.status());
   QueuedWait wait;
   internal::Lock lock(mutex_);
-  return set_ ? absl::OkStatus() : WaitIn(waits_, wait, lock, "event");
+  return set_ || waiting.WaitIn(waits_, wait, lock, "event") ? absl::OkStatus() : waiting.status();
 }
 
 absl::Status Semaphore::Acquire(size_t count, const char* waiting_for) {
@@ -43,10 +44,9 @@ absl::Status Semaphore::Acquire(size_t count, const char* waiting_for) {
   request.count = count;
   Wakeups wakeups;
   internal::Lock lock(mutex_);
-  if (Take(count)) return absl::OkStatus();
-  absl::Status status = WaitIn(requests_, request, lock, waiting_for);
-  if (!status.ok()) Grant(wakeups);  // It may have held up smaller requests.
-  return status;
+  if (Take(count) || waiting.WaitIn(requests_, request, lock, waiting_for)) return absl::OkStatus();
+  Grant(wakeups);  // It may have held up smaller requests.
+  return waiting.status();
 }
 
 bool Semaphore::TryAcquire(size_t count) {
@@ -122,7 +122,7 @@ absl::Status ConditionVariable::Wait(Mutex& mutex) {
     // Taken before `mutex` is released, so that no notification can fall in between.
     internal::Lock lock(mutex_);
     mutex.Unlock();
-    status = WaitIn(waits_, wait, lock, "condition variable");
+    if (!waiting.WaitIn(waits_, wait, lock, "condition variable")) status = waiting.status();
   }
   mutex.Lock();
   return status;

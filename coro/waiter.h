@@ -23,11 +23,14 @@
 #include "weft/loop/loop.h"
 
 namespace weft {
+namespace internal {
+class WaitingCall;
+}
 
 class Waiter {
  public:
   // `waiting_for` is a string literal, for debugging.
-  explicit Waiter(const char* waiting_for) : waiting_for_(waiting_for) {}
+  explicit Waiter(const char* waiting_for) : waiting_for_(waiting_for ? waiting_for : "") {}
 
   // True for exactly one caller, which must then call Wake.
   [[nodiscard]] bool Claim() { return !claimed_.exchange(true, std::memory_order_relaxed); }
@@ -44,7 +47,11 @@ class Waiter {
   void WaitUntilWoken(const Callback<>& on_cancel = {});
 
  private:
-  void WakeHere();
+  friend class internal::WaitingCall;
+
+  inline void WakeHere();
+  void WakeFromAfar();
+  void BlockThread();
 
   internal::Fiber* const fiber_ = internal::current_fiber;
   const char* const waiting_for_;

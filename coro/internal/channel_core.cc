@@ -4,15 +4,18 @@
 #include <cerrno>
 #include <cstdint>
 
-#include "weft/coro/internal/scheduler.h"
+#include "weft/coro/internal/waiting.h"
 #include "weft/coro/status.h"
 
 namespace weft::internal {
 namespace {
 
-absl::Status StatusOf(const Offer& offer) {
-  if (!offer.sends || !offer.found_closed) return absl::OkStatus();
+[[gnu::noinline]] absl::Status ClosedChannelError() {
   return WithErrno(absl::FailedPreconditionError("send: the channel is closed"), EPIPE);
+}
+
+absl::Status StatusOf(const Offer& offer) {
+  return offer.sends && offer.found_closed ? ClosedChannelError() : absl::OkStatus();
 }
 
 // A fixed seed keeps runs repeatable.
@@ -93,12 +96,12 @@ std::optional<size_t> ChannelCore::AttemptAny(std::span<Offer* const> offers, Wa
 
 absl::Status ChannelCore::Complete(Offer& offer) {
   const WaitingCall waiting;
-  WEFT_RETURN_IF_ERROR(waiting.status());
+  if (waiting.cancelled()) return waiting.status();
   Wakeups wakeups;
   Lock lock(mutex_);
-  if (!Attempt(offer, wakeups)) {
-    WEFT_RETURN_IF_ERROR(
-        WaitIn(QueueFor(offer), offer, lock, offer.sends ? "channel send" : "channel receive"));
+  const char* const name = offer.sends ? "channel send" : "channel receive";
+  if (!Attempt(offer, wakeups) && !waiting.WaitIn(QueueFor(offer), offer, lock, name)) {
+    return waiting.status();
   }
   return StatusOf(offer);
 }

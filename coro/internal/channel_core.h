@@ -59,14 +59,14 @@ class ChannelCore {
   virtual void MoveBetweenOptionals(void* from, void* to) = 0;
 
   static std::optional<size_t> AttemptAny(std::span<Offer* const> offers, Wakeups& wakeups);
-  bool Attempt(Offer& offer, Wakeups& wakeups);
-  bool AttemptSend(Offer& offer, Wakeups& wakeups);
-  bool AttemptReceive(Offer& offer, Wakeups& wakeups);
+  [[gnu::always_inline]] inline bool Attempt(Offer& offer, Wakeups& wakeups);
+  [[gnu::always_inline]] inline bool AttemptSend(Offer& offer, Wakeups& wakeups);
+  [[gnu::always_inline]] inline bool AttemptReceive(Offer& offer, Wakeups& wakeups);
   void Push(void* value);
   List<QueuedWait>& QueueFor(const Offer& offer) { return offer.sends ? senders_ : receivers_; }
 
   const size_t capacity_;
-  mutable std::mutex mutex_;
+  mutable BriefMutex mutex_;
   size_t first_ = 0;
   size_t size_ = 0;
   bool closed_ = false;

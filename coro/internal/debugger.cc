@@ -11,12 +11,11 @@ namespace weft::internal {
 
 // The script reads these as 64-bit words, in this order. Raise `version` when that changes.
 struct DebuggerTable {
-  uint64_t version = 1;
+  uint64_t version = 2;
   DebuggerEntry* loops = nullptr;
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Winvalid-offsetof"
-  uint64_t alive_link = 2 * sizeof(ListNode<>);
-  uint64_t ready_link = 0;
+  uint64_t alive_link = sizeof(ListNode<>);
   uint64_t stack_pointer = offsetof(Fiber, context);
   uint64_t parent = offsetof(Fiber, parent);
   uint64_t waiting_for = offsetof(Fiber, waiting_for);

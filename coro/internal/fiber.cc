@@ -31,8 +31,7 @@ void Cancel(Fiber& first, CancelBlock& from, CancelReason reason) {
   }
 }
 
-absl::Status StatusOf(CancelReason reason) {
-  if (reason == CancelReason::kNone) return absl::OkStatus();
+absl::Status ErrorFor(CancelReason reason) {
   static const absl::NoDestructor<absl::Status> cancelled(absl::CancelledError("cancelled"));
   static const absl::NoDestructor<absl::Status> timed_out(absl::DeadlineExceededError("timed out"));
   return reason == CancelReason::kTimedOut ? *timed_out : *cancelled;

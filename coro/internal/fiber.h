@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "absl/status/status.h"
@@ -45,15 +46,21 @@ struct CancelBlock {
   bool absolute = false;  // A shield that even CancelThroughShields respects.
 };
 
-struct ReadyTag;
+struct Posts {
+  Task start;   // From the spawner.
+  Task cancel;  // From the scope, under its mutex.
+};
+
 struct SiblingTag;
 struct AliveTag;
 
 // The sibling link belongs to the scope, and if `shared`, is guarded by its mutex.
 // debugger.cc relies on the order of the links.
-struct Fiber : ListNode<ReadyTag>, ListNode<SiblingTag>, ListNode<AliveTag> {
-  Fiber(Scheduler& home, Stack memory, std::span<char> frames, Context::Entry entry)
+struct Fiber : ListNode<SiblingTag>, ListNode<AliveTag> {
+  [[gnu::always_inline]] Fiber(Scheduler& home, const Stack& memory, std::span<char> frames,
+                               Context::Entry entry)
       : context(frames, entry, this), scheduler(home), stack(memory) {}
+  [[gnu::always_inline]] ~Fiber() = default;
 
   CancelReason cancel_reason() const { return innermost->reason; }
 
@@ -74,7 +81,8 @@ struct Fiber : ListNode<ReadyTag>, ListNode<SiblingTag>, ListNode<AliveTag> {
   CancelBlock* innermost = &root;
   // Set while it is parked in a wait that reacts to cancellation. Called at most once.
   const Callback<>* on_cancel = nullptr;
-  const char* waiting_for = nullptr;
+  const char* waiting_for = nullptr;  // Null unless it is parked.
+  Fiber* next_ready = nullptr;
   Instant waiting_since;
 
   CancelBlock root;
@@ -84,9 +92,7 @@ struct Fiber : ListNode<ReadyTag>, ListNode<SiblingTag>, ListNode<AliveTag> {
   Scope* owner = nullptr;  // Null for a runtime's main fiber.
   void* closure = nullptr;
   absl::Status (*run)(void* closure) = nullptr;
-  bool shared = false;  // Its scope, or whoever spawned it, is on another thread.
-  Task start_task;      // Posted by the spawner.
-  Task cancel_task;     // Posted by the scope, under its mutex.
+  std::optional<Posts> shared;  // Set if its scope, or whoever spawned it, is on another thread.
   const Fiber* parent = nullptr;
   Identity identity;
 };
@@ -111,8 +117,10 @@ inline void Fiber::Pop(CancelBlock& block) {
 // Cancels `block` and everything beneath it, up to any shields. On the fiber's loop.
 void Cancel(Fiber& fiber, CancelBlock& block, CancelReason reason);
 
-// OK for kNone.
-absl::Status StatusOf(CancelReason reason);
+absl::Status ErrorFor(CancelReason reason);
+inline absl::Status StatusOf(CancelReason reason) {
+  return reason == CancelReason::kNone ? absl::OkStatus() : ErrorFor(reason);
+}
 
 inline int ErrnoOf(CancelReason reason) {
   return reason == CancelReason::kTimedOut ? ETIMEDOUT : ECANCELED;

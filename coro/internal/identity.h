@@ -30,6 +30,8 @@ struct SpawnSite {
 };
 
 struct Identity {
+  Identity() { name[0] = '\0'; }
+
   // Keeps the first 47 bytes, with '?' for control characters.
   void SetName(std::string_view text);
 

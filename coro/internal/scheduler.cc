@@ -2,11 +2,8 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <iterator>
-#include <new>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "weft/coro/scope.h"
 #include "weft/coro/status.h"
@@ -21,19 +18,6 @@ constexpr size_t kMaxExtraSwitches = 4096;
 // Reading the clock costs several switches, so it is read after at most this many.
 constexpr size_t kMaxGrant = 32;
 
-constexpr size_t kCacheLine = 64;
-
-char* AlignDown(char* pointer, size_t alignment) {
-  return pointer - reinterpret_cast<uintptr_t>(pointer) % alignment;
-}
-
-// Stack tops at one page offset would compete for the same cache sets. The spread is kept small so
-// that a parked fiber still fits in one page.
-char* StaggeredTop(Stack stack) {
-  char* const top = stack.memory.data() + stack.memory.size();
-  return top - reinterpret_cast<uintptr_t>(top) / 4096 % 23 * kCacheLine;
-}
-
 }  // namespace
 
 Scheduler::Scheduler(Runtime& runtime, size_t index, Loop& loop, StackPool& stacks,
@@ -42,18 +26,19 @@ Scheduler::Scheduler(Runtime& runtime, size_t index, Loop& loop, StackPool& stac
       loop_(loop),
       runtime_(runtime),
       index_(index),
+      default_stack_size_(StackPool::RoundUp(runtime.options().stack_size)),
+      max_fibers_(runtime.options().max_fibers_per_loop),
       stack_pool_(stacks),
       stacks_(stacks, runtime.options().stack_size) {
   if (order != nullptr) random_state_ = order->Pick(SIZE_MAX);  // It decides Select too.
 }
 
 absl::StatusOr<Fiber*> Scheduler::Create(size_t stack_size, const Closure& closure, bool shared) {
-  const RuntimeOptions& options = runtime_.options();
-  if (fiber_count() >= options.max_fibers_per_loop) {
+  if (fiber_count() >= max_fibers_) {
     return absl::ResourceExhaustedError(
         absl::StrCat("spawn: loop ", index_, " has its max_fibers_per_loop of ", fiber_count()));
   }
-  if (stack_size == 0) stack_size = options.stack_size;
+  if (stack_size == 0) stack_size = runtime_.options().stack_size;
   if (closure.size + closure.alignment > std::max(stack_size, kMinStackSize) / 2) {
     return absl::InvalidArgumentError(absl::StrCat("spawn: a function that captures ", closure.size,
                                                    " bytes needs a larger stack_size"));
@@ -63,33 +48,25 @@ absl::StatusOr<Fiber*> Scheduler::Create(size_t stack_size, const Closure& closu
   if (here) ReleaseEnded();
   WEFT_ASSIGN_OR_RETURN(const Stack stack,
                         here ? stacks_.Acquire(stack_size) : stack_pool_.Acquire(stack_size));
-  char* const record = AlignDown(StaggeredTop(stack) - sizeof(Fiber), kCacheLine);
-  char* const captures = AlignDown(record - closure.size, closure.alignment);
-  absl::Cleanup release = [&] { stack_pool_.Release(stack); };
-  closure.construct(captures, closure.source);
-  std::move(release).Cancel();
-
-  auto* fiber = new (record) Fiber(*this, stack, {stack.memory.data(), captures}, RunFiber);
-  fiber->closure = captures;
-  fiber->run = closure.run_and_destroy;
-  fiber->shared = shared;
+  Fiber& fiber = Build(stack, RecordOn(stack), closure);
   if (shared) {
+    fiber.shared.emplace();
     shared_fibers_.fetch_add(1, std::memory_order_relaxed);
   } else {
     own_fibers_.Add();
   }
-  return fiber;
+  return &fiber;
+}
+
+void Scheduler::Discard(Fiber& unstarted) {
+  const Stack stack = unstarted.stack;
+  unstarted.~Fiber();
+  stack_pool_.Release(stack);
 }
 
 void Scheduler::Launch(Fiber& fiber) {
   if (IsCurrent()) return Admit(fiber);
-  loop_.Post(fiber.start_task, [this, &fiber] { Admit(fiber); });
-}
-
-void Scheduler::Admit(Fiber& fiber) {
-  started_.Add();
-  alive_.PushBack(fiber);
-  MakeReady(fiber);
+  loop_.Post(fiber.shared->start, [this, &fiber] { Admit(fiber); });
 }
 
 void Scheduler::CancelThroughShields() {
@@ -115,13 +92,20 @@ Context& Scheduler::RunFiber(void* record) noexcept {
   Fiber& fiber = *static_cast<Fiber*>(record);
   Scheduler& self = fiber.scheduler;
   Outcome outcome = Outcome::Of([&fiber] { return fiber.run(fiber.closure); });
-  fiber.locals.reset();
+  if (fiber.locals != nullptr) fiber.locals.reset();
   if (fiber.shared) {
     self.shared_fibers_.fetch_sub(1, std::memory_order_relaxed);
   } else {
     self.own_fibers_.Add(-1);
   }
-  if (fiber.owner != nullptr) fiber.owner->OnExit(fiber, std::move(outcome));
+  if (Scope* const owner = fiber.owner) {
+    if (!outcome.ok()) owner->Fail(std::move(outcome), fiber.root.reason != CancelReason::kNone);
+    if (fiber.shared) {
+      owner->OnSharedExit(fiber);
+    } else if (owner->OnOwnExit(fiber)) {
+      self.MakeReady(owner->parent_);
+    }
+  }
 
   fiber.ListNode<AliveTag>::Unlink();
   self.ReleaseEnded();
@@ -129,16 +113,32 @@ Context& Scheduler::RunFiber(void* record) noexcept {
   return self.Next();
 }
 
-void Scheduler::ReleaseEnded() {
-  Fiber* const fiber = std::exchange(ended_, nullptr);
-  if (fiber == nullptr) return;
-  const Stack stack = fiber->stack;
-  fiber->~Fiber();
-  stacks_.Release(stack);
+[[gnu::noinline]] void Scheduler::YieldSlowly(Fiber& self) {
+  Enqueue(self);
+  Park(self, nullptr);
+}
+
+Context& Scheduler::NextSlowly() {
+  if (ready_.size() == 0 || (switches_.get() >= switch_limit_ && !GrantMore())) {
+    current_fiber = nullptr;
+    return *loop_context_;
+  }
+  Fiber& next = order_ != nullptr ? ready_.Take(order_->Pick(ready_.size())) : ready_.Pop();
+  if (ready_.size() > 1 && ready_.size() >= plain_queue_) PrefetchNext();
+  return Enter(next);
+}
+
+// Grants grow while fibers prove quick.
+bool Scheduler::GrantMore() {
+  if (extra_switches_ >= kMaxExtraSwitches || loop_.Now() >= end_of_slice_) return false;
+  const size_t grant = std::clamp<size_t>(extra_switches_, 1, kMaxGrant);
+  extra_switches_ += grant;
+  switch_limit_ = switches_.get() + grant;
+  return true;
 }
 
 void Scheduler::SpendTime(Fiber& self) {
-  if (loop_.Now() >= end_of_slice_) switches_left_ = budget_ = 0;
+  if (loop_.Now() >= end_of_slice_) switch_limit_ = budget_ = 0;
   if (--budget_ < 0) Yield(self);
 }
 
@@ -156,34 +156,29 @@ void Scheduler::RunPhase() {
   debugger_.SetThread();
   if (watch_) watch_->NoteActivity(switches_.get());
 
-  // First everyone who is ready now. Then more, in grants that grow while fibers prove quick.
-  switches_left_ = ready_count_;
-  for (size_t extra = 0;; extra += switches_left_ = std::clamp<size_t>(extra, 1, kMaxGrant)) {
-    loop_context.SwitchTo(Next());
-    const Instant now = loop_.Now();
-    if (ready_count_ > 0 && extra < kMaxExtraSwitches && now < end_of_slice_) continue;
-    run_nanos_.Add(now.nanos() - phase_start_.nanos());
-    break;
-  }
+  // Everyone who is ready now runs, however long that takes.
+  switch_limit_ = switches_.get() + ready_.size();
+  extra_switches_ = 0;
+  plain_queue_ = order_ != nullptr ? 0 : fiber_count() > kFitInCache ? 2 : kFitInCache;
+  loop_context.SwitchTo(Next());
+  run_nanos_.Add(loop_.Now().nanos() - phase_start_.nanos());
 
   current_fiber = outer;
   loop_context_ = nullptr;
   ReleaseEnded();
   phase_due_ = false;
-  if (ready_count_ > 0) SchedulePhase();
+  if (ready_.size() > 0) SchedulePhase();
 }
 
-// The next fiber's innermost frames, and for the one after, its record and outermost frames.
+// The next fiber's innermost and outermost frames, and the record of the one after.
 void Scheduler::PrefetchNext() {
-  const auto next = ready_.begin();
-  Prefetch(next->context.stack_pointer(), 0, 896);
-  Prefetch(&*std::next(next), -768, 256);
-}
-
-void Scheduler::ChooseNext() {
-  Fiber& chosen = *std::next(ready_.begin(), static_cast<ptrdiff_t>(order_->Pick(ready_count_)));
-  chosen.ListNode<ReadyTag>::Unlink();
-  ready_.PushFront(chosen);
+  constexpr ptrdiff_t kEnd = 896;
+  const Fiber* const next = &ready_.front();
+  const char* const top = static_cast<const char*>(next->context.stack_pointer());
+  const ptrdiff_t depth = reinterpret_cast<const char*>(next) - top;
+  Prefetch(top, 0, std::min(depth, kEnd));
+  Prefetch(top, std::max(kEnd, depth - kEnd), depth);
+  Prefetch(next->next_ready, 0, 2 * kCacheLine);
 }
 
 }  // namespace weft::internal

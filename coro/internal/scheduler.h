@@ -8,13 +8,17 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
+#include <new>
 #include <optional>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "weft/coro/context.h"
 #include "weft/coro/internal/closure.h"
 #include "weft/coro/internal/debugger.h"
 #include "weft/coro/internal/fiber.h"
+#include "weft/coro/internal/ready_queue.h"
 #include "weft/coro/internal/thread_watch.h"
 #include "weft/coro/runtime.h"
 #include "weft/coro/stack.h"
@@ -52,30 +56,57 @@ class Scheduler {
 
   // Makes a fiber for this loop, which Launch then starts. Any thread, if `shared`.
   absl::StatusOr<Fiber*> Create(size_t stack_size, const Closure& closure, bool shared);
+  // The same with the default stack size, on this loop's thread. Null if it needs any more work.
+  [[gnu::always_inline]] Fiber* TryCreate(const Closure& closure) {
+    if (fiber_count() >= max_fibers_ || closure.size + closure.alignment > kMinStackSize / 2) {
+      return nullptr;
+    }
+    Stack stack;
+    void* record = ended_;
+    if (ended_ != nullptr && ended_->stack.memory.size() == default_stack_size_) {
+      stack = ended_->stack;
+      std::exchange(ended_, nullptr)->~Fiber();
+    } else if (stacks_.Has(default_stack_size_)) {
+      stack = stacks_.Take();
+      record = RecordOn(stack);
+    } else {
+      return nullptr;
+    }
+    Fiber& fiber = Build(stack, static_cast<char*>(record), closure);
+    own_fibers_.Add();
+    return &fiber;
+  }
   void Launch(Fiber& fiber);
   // The part of Launch that runs on this loop's thread.
-  void Admit(Fiber& fiber);
+  void Admit(Fiber& fiber) {
+    started_.Add();
+    alive_.PushBack(fiber);
+    Enqueue(fiber);
+  }
 
   void CancelThroughShields();
   bool shields_hold() const { return shields_hold_; }
 
   void MakeReady(Fiber& fiber) {
-    ready_.PushBack(fiber);
-    ++ready_count_;
-    if (!phase_due_) SchedulePhase();
+    WEFT_REQUIRE(std::exchange(fiber.waiting_for, nullptr) != nullptr, "a fiber is woken once");
+    Enqueue(fiber);
   }
 
   // Suspends the running fiber until MakeReady.
-  void Park(Fiber& self, const char* waiting_for) {
+  [[gnu::always_inline]] void Park(Fiber& self, const char* waiting_for) {
     self.waiting_for = waiting_for;
     self.waiting_since = phase_start_;
     Context& next = Next();
     if (&next != &self.context) self.context.SwitchTo(next);
   }
 
-  void Yield(Fiber& self) {
-    MakeReady(self);
-    Park(self, nullptr);
+  // The usual case calls nothing but the switch.
+  [[gnu::always_inline]] void Yield(Fiber& self) {
+    if (!NextIsPlain()) [[unlikely]]
+      return YieldSlowly(self);
+    Fiber& next = ready_.Exchange(self);
+    self.waiting_since = phase_start_;
+    self.context.SwitchTo(Enter(next));
   }
 
   // Spends from the running fiber's budget, and yields when there is none left.
@@ -89,36 +120,77 @@ class Scheduler {
  private:
   // Calls that a fiber may finish at once before it must let others run.
   static constexpr int kBudget = 64;
-  static constexpr size_t kFitInCache = 16;
+  static constexpr size_t kFitInCache = 128;
+  static constexpr size_t kCacheLine = 64;
 
   static Context& RunFiber(void* fiber) noexcept;
 
   void SchedulePhase();
   void RunPhase();
-  void ChooseNext();
+  bool GrantMore();
+  void YieldSlowly(Fiber& self);
+  Context& NextSlowly();
   void PrefetchNext();
-  void ReleaseEnded();
-
-  // Takes the next fiber, or else the loop, and makes it current.
-  Context& Next() {
-    if (ready_count_ == 0 || switches_left_ == 0) {
-      current_fiber = nullptr;
-      return *loop_context_;
+  // Puts a fiber's record and function on `stack`, which it releases if the function throws.
+  [[gnu::always_inline]] Fiber& Build(const Stack& stack, char* record, const Closure& closure) {
+    char* const captures = AlignDown(record - closure.size, closure.alignment);
+    Fiber& fiber = *new (record) Fiber(*this, stack, {stack.memory.data(), captures}, RunFiber);
+    try {
+      closure.construct(captures, closure.source);
+    } catch (...) {
+      Discard(fiber);
+      throw;
     }
-    if (order_ != nullptr) [[unlikely]]
-      ChooseNext();
-    --ready_count_;
-    --switches_left_;
-    switches_.Add();
-    budget_ = kBudget;
-    current_fiber = ready_.PopFront();
-    if (ready_count_ > kFitInCache) PrefetchNext();
-    return current_fiber->context;
+    fiber.closure = captures;
+    fiber.run = closure.run_and_destroy;
+    return fiber;
   }
 
-  List<Fiber, ReadyTag> ready_;
-  size_t ready_count_ = 0;
-  size_t switches_left_ = 0;
+  static char* AlignDown(char* pointer, size_t alignment) {
+    return pointer - (reinterpret_cast<uintptr_t>(pointer) & (alignment - 1));
+  }
+
+  // Stack tops at one page offset would compete for the same cache sets. The spread is kept small
+  // so that a parked fiber still fits in one page.
+  static char* RecordOn(const Stack& stack) {
+    char* const top = stack.memory.data() + stack.memory.size();
+    const auto page = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(top) / 4096);
+    return AlignDown(top - page % 23 * kCacheLine - sizeof(Fiber), kCacheLine);
+  }
+
+  [[gnu::always_inline]] void ReleaseEnded() {
+    Fiber* const fiber = std::exchange(ended_, nullptr);
+    if (fiber == nullptr) return;
+    const Stack stack = fiber->stack;
+    fiber->~Fiber();
+    stacks_.Release(stack);
+  }
+  void Discard(Fiber& unstarted);
+
+  void Enqueue(Fiber& fiber) {
+    ready_.Push(fiber);
+    if (!phase_due_) SchedulePhase();
+  }
+
+  bool NextIsPlain() const {
+    return switches_.get() < switch_limit_ && ready_.size() - 1 < plain_queue_;
+  }
+
+  // Takes the next fiber, or else the loop, and makes it current.
+  [[gnu::always_inline]] Context& Next() {
+    return NextIsPlain() ? Enter(ready_.Pop()) : NextSlowly();
+  }
+
+  Context& Enter(Fiber& fiber) {
+    switches_.Add();
+    budget_ = kBudget;
+    current_fiber = &fiber;
+    return fiber.context;
+  }
+
+  ReadyQueue ready_;
+  uint64_t switch_limit_ = 0;  // When `switches_` gets here, the clock is read.
+  size_t plain_queue_ = 0;  // Up to this many ready fibers need neither prefetching nor `order_`.
   int budget_ = 0;
   bool phase_due_ = false;  // The phase is running or deferred.
   bool shields_hold_ = true;
@@ -130,7 +202,10 @@ class Scheduler {
 
   Runtime& runtime_;
   const size_t index_;
+  const size_t default_stack_size_;
+  const size_t max_fibers_;
   Instant end_of_slice_;
+  size_t extra_switches_ = 0;  // Granted in this phase.
   Task phase_task_;
   // A fiber cannot release the stack that it runs on, so that waits for the next chance.
   Fiber* ended_ = nullptr;

@@ -1,7 +1,8 @@
 // The context switch, for x86-64 and AArch64.
 //
-//   void* weft_context_make(void* top, void (*start)(void*), void* argument);
-//     Lays out a stack as if it had been switched away from, and returns its stack pointer.
+//   void* weft_context_make(void* top, void* (*start)(void*), void* argument);
+//     Lays out a stack as if it had been switched away from, and returns its stack pointer. If
+//     `start` returns, it gives the stack pointer to resume.
 //   void weft_context_switch(void** save, void* resume);
 //     Pushes what the ABI says a callee preserves, stores the stack pointer in *save, and pops
 //     the same from `resume`.
@@ -9,8 +10,10 @@
 //     Calls `function` on the current stack, with unwind information that says it was called from
 //     where `suspended` switched away. A backtrace taken in it is that context's.
 //
-// The stack pointer is valid at every instruction, so signals may arrive at any time. Loading the
-// floating-point controls is slow, so it is done only when they differ.
+// The stack pointer is valid at every instruction, so signals may arrive at any time.
+//
+// On x86-64 a new context is entered by a jump. So if it ends by resuming the context that started
+// it, calls and returns have stayed paired, and the processor predicts all of that one's returns.
 
 #define FUNCTION(name) .globl name; .hidden name; .type name, %function; .p2align 4; name: .cfi_startproc
 #define END(name) .cfi_endproc; .size name, . - name
@@ -22,7 +25,8 @@
 #define PUSH(r) pushq r; .cfi_adjust_cfa_offset 8; .cfi_rel_offset r, 0
 #define POP(r) popq r; .cfi_adjust_cfa_offset -8; .cfi_restore r
 
-// From the stack pointer up: MXCSR, the x87 control word, r15, r14, r13, r12, rbx, rbp, rip.
+// From the stack pointer up: MXCSR, the x87 control word, a byte that is 1 if the context is new,
+// and then r15, r14, r13, r12, rbx, rbp, rip. Loading the controls is quicker than comparing them.
 FUNCTION(weft_context_switch)
   PUSH(%rbp)
   PUSH(%rbx)
@@ -30,23 +34,18 @@ FUNCTION(weft_context_switch)
   PUSH(%r13)
   PUSH(%r14)
   PUSH(%r15)
-  subq $8, %rsp
+  pushq $0
   .cfi_adjust_cfa_offset 8
   stmxcsr (%rsp)
   fnstcw 4(%rsp)
-  movl (%rsp), %eax
-  movzwl 4(%rsp), %ecx
-
   movq %rsp, (%rdi)
+.Lresume:
   movq %rsi, %rsp
-
-  xorl (%rsp), %eax
-  xorw 4(%rsp), %cx
-  andl $0xffc0, %eax  // The low bits are status flags.
-  orl %ecx, %eax
-  jnz 2f
+  ldmxcsr (%rsp)
+  fldcw 4(%rsp)
+  cmpb $0, 6(%rsp)
+  jne .Lenter
   .cfi_remember_state
-1:
   addq $8, %rsp
   .cfi_adjust_cfa_offset -8
   POP(%r15)
@@ -56,11 +55,14 @@ FUNCTION(weft_context_switch)
   POP(%rbx)
   POP(%rbp)
   ret
-2:
+.Lenter:
   .cfi_restore_state
-  ldmxcsr (%rsp)
-  fldcw 4(%rsp)
-  jmp 1b
+  movq 32(%rsp), %r12
+  movq 40(%rsp), %rbx
+  xorl %ebp, %ebp
+  addq $64, %rsp
+  .cfi_undefined %rip
+  jmp .Lfirst_resume
 END(weft_context_switch)
 
 FUNCTION(weft_context_make)
@@ -68,6 +70,7 @@ FUNCTION(weft_context_make)
   leaq -80(%rdi), %rax
   stmxcsr (%rax)
   fnstcw 4(%rax)
+  movb $1, 6(%rax)
   movq %rsi, 32(%rax)  // r12
   movq %rdx, 40(%rax)  // rbx
   movq $0, 48(%rax)    // rbp ends the chain of frame pointers.
@@ -82,7 +85,8 @@ FUNCTION(weft_context_root)
 .Lfirst_resume:
   movq %rbx, %rdi
   callq *%r12
-  ud2
+  movq %rax, %rsi
+  jmp .Lresume
 END(weft_context_root)
 
 FUNCTION(weft_context_inspect)
@@ -128,6 +132,7 @@ FUNCTION(weft_context_switch)
 
   mov x10, sp
   str x10, [x0]
+.Lresume:
   mov sp, x1
 
   ldr x10, [sp, 160]
@@ -167,7 +172,9 @@ FUNCTION(weft_context_root)
 .Lfirst_resume:
   mov x0, x20
   blr x19
-  brk 0
+  mov x1, x0
+  mrs x9, fpcr
+  b .Lresume
 END(weft_context_root)
 
 FUNCTION(weft_context_inspect)

@@ -9,13 +9,13 @@
 #include <cstddef>
 #include <mutex>
 
-#include "absl/status/status.h"
+#include "weft/coro/internal/brief_mutex.h"
 #include "weft/coro/waiter.h"
 #include "weft/queue/list.h"
 
 namespace weft::internal {
 
-using Lock = std::unique_lock<std::mutex>;
+using Lock = std::unique_lock<BriefMutex>;
 
 struct QueuedWait : ListNode<> {
   Waiter* waiter = nullptr;
@@ -25,12 +25,12 @@ struct QueuedWait : ListNode<> {
 class Wakeups {
  public:
   Wakeups() = default;
-  ~Wakeups() {
+  [[gnu::always_inline]] ~Wakeups() {
     while (QueuedWait* wait = claimed_.PopFront()) wait->waiter->Wake();
   }
 
   // Takes `wait` off its queue. Returns false if cancellation or another waker has claimed it.
-  bool Claim(QueuedWait& wait) {
+  [[gnu::always_inline]] bool Claim(QueuedWait& wait) {
     wait.Unlink();
     if (!wait.waiter->Claim()) return false;
     claimed_.PushBack(wait);
@@ -38,7 +38,7 @@ class Wakeups {
   }
 
   // Null if no wait is left to claim.
-  QueuedWait* ClaimFirst(List<QueuedWait>& queue) {
+  [[gnu::always_inline]] QueuedWait* ClaimFirst(List<QueuedWait>& queue) {
     while (QueuedWait* wait = queue.front()) {
       if (Claim(*wait)) return wait;
     }
@@ -53,26 +53,6 @@ class Wakeups {
  private:
   List<QueuedWait> claimed_;
 };
-
-// Covers a call that a fiber or a plain thread may wait in. Declare it first. It spends from the
-// fiber's budget at the end, since yielding before joining a queue would lose the caller its place.
-class WaitingCall {
- public:
-  WaitingCall();
-  WaitingCall(const WaitingCall&) = delete;
-  ~WaitingCall();
-
-  // Not OK if the fiber is cancelled.
-  absl::Status status() const {
-    return fiber_ == nullptr ? absl::OkStatus() : StatusOf(fiber_->cancel_reason());
-  }
-
- private:
-  Fiber* const fiber_ = current_fiber;
-};
-
-// Joins `queue`, unlocks, and waits. If cancelled, it has left the queue and holds the lock again.
-absl::Status WaitIn(List<QueuedWait>& queue, QueuedWait& wait, Lock& lock, const char* waiting_for);
 
 }  // namespace weft::internal
 

@@ -31,7 +31,6 @@ class Table(NamedTuple):
     version: int
     loops: int
     alive_link: int
-    ready_link: int
     stack_pointer: int
     parent: int
     waiting_for: int
@@ -72,7 +71,7 @@ def read_table() -> Table:
     except gdb.error as error:
         raise gdb.GdbError("This program does not use Weft's fibers, or it is stripped.") from error
     table = Table(*words(address, len(Table._fields)))
-    if table.version != 1:
+    if table.version != 2:
         raise gdb.GdbError("Use the weft.py of the Weft that this program was built with.")
     return table
 
@@ -94,7 +93,7 @@ def read_fibers() -> Iterator[Fiber]:
             fiber = link - table.alive_link
             if running and word(running) == fiber:
                 state = "running"
-            elif word(fiber + table.ready_link) or not word(fiber + table.waiting_for):
+            elif not word(fiber + table.waiting_for):
                 state = "ready"
             else:
                 state = f"waiting for {text(word(fiber + table.waiting_for))}"
