@@ -84,9 +84,12 @@ uint16_t SocketAddress::port() const {
 }
 
 std::string SocketAddress::host() const {
-  char text[INET6_ADDRSTRLEN];
-  if (family() == AF_INET) return inet_ntop(AF_INET, &storage_.v4.sin_addr, text, sizeof text);
+  if (family() == AF_INET) {  // inet_ntop's printf would show in the cost of a connection.
+    const uint32_t ip = ntohl(storage_.v4.sin_addr.s_addr);
+    return absl::StrCat(ip >> 24, ".", ip >> 16 & 255, ".", ip >> 8 & 255, ".", ip & 255);
+  }
   if (family() == AF_INET6) {
+    char text[INET6_ADDRSTRLEN];
     inet_ntop(AF_INET6, &storage_.v6.sin6_addr, text, sizeof text);
     const uint32_t zone = storage_.v6.sin6_scope_id;
     return zone == 0 ? text : absl::StrCat(text, "%", zone);

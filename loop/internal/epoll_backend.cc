@@ -1,5 +1,6 @@
-// A request is tried at once. A descriptor joins the epoll set, edge-triggered, the first time a
-// request on it has to wait, and stays until it is closed or used on another loop.
+// A request is tried at once, except that a busy loop's socket writes wait for the end of the turn.
+// A descriptor joins the epoll set, edge-triggered, the first time a request on it has to wait, and
+// stays until it is closed or used on another loop.
 //
 // Wait consumes a whole batch of events before any callback runs, so an event can never reach a
 // newer descriptor with the same number.
@@ -26,6 +27,9 @@ namespace {
 constexpr uint64_t kWakeEvent = 0;
 constexpr uint64_t kAlarmEvent = 2;
 
+constexpr int kUntried = 1;  // The scratch number of a write that waits for the end of the turn.
+constexpr size_t kSmallBatch = 64;
+
 class EpollBackend final : public KernelBackend {
  public:
   int Init() {
@@ -43,17 +47,62 @@ class EpollBackend final : public KernelBackend {
       if (result.error() == kPending) ++waiting_;
       return result;
     }
+    const bool later = WritesLater(request) && !embedded_;
+    ScratchOf(operation) = later ? kUntried : 0;
+    if (!later) return Begin(operation);
+    writes_.PushBack(operation);
+    return Errno{kPending};
+  }
 
+  void Cancel(Operation& operation) override {
+    if (RequestOf(operation).kind == IoRequest::Kind::kPoll) {
+      --waiting_;
+      return FinishPoll(operation, Errno{ECANCELED});
+    }
+    if (ScratchOf(operation) == kUntried && TryWrite(operation)) return;
+    FinishWaiter(WaiterFor(RequestOf(operation)), Errno{ECANCELED});
+  }
+
+  void Wait(Instant deadline) override {
+    const bool wrote = TryWrites();
+    const absl::Span<epoll_event> all = absl::MakeSpan(events_);
+    const bool small = deadline != Instant::Past();
+    if (!small && waiting_ == 0 && !embedded_) return NoteBatch(0);
+    if (small && !wrote) alarm_.RingBy(deadline);
+    const auto ready = epoll()->Wait(small ? all.first(kSmallBatch) : all, small && !wrote);
+    NoteBatch(ready.size());
+    Handle(ready);
+    if (small && ready.size() == kSmallBatch && IsDue(deadline)) Handle(epoll()->Wait(all, false));
+  }
+
+  Result<int> PrepareForeignWait() override {
+    embedded_ = true;
+    TryWrites();
+    return epoll()->fd();
+  }
+
+ private:
+  struct Slot {
+    Operation* reader = nullptr;
+    Operation* writer = nullptr;
+    // Nothing can be read until the next event.
+    bool drained = false;
+    // A FIN, an error or urgent data has been seen, so a short read no longer proves `drained`.
+    bool irregular = false;
+  };
+
+  [[gnu::always_inline]] IoResult Begin(Operation& operation) {
+    const IoRequest& request = RequestOf(operation);
     std::shared_ptr<Registry>& registry = RegistryOf(*request.descriptor);
     if (registry == epoll()) {
       Slot& slot = slots_[request.fd];
       if (!request.reads() || !slot.drained) {
-        const IoResult result = AttemptIn(slot, request);
+        const IoResult result = Note(slot, request, AttemptFirst(request));
         if (result.error() != kPending) return result;
       }
     } else {
       if (const auto old = std::move(registry)) old->Remove(request.fd);
-      const IoResult result = Attempt(request);
+      const IoResult result = AttemptFirst(request);
       if (result.error() != kPending) return result;
       if (const int error = Register(request.fd); error != 0) return Errno{error};
       registry = epoll();
@@ -63,19 +112,22 @@ class EpollBackend final : public KernelBackend {
     return Errno{kPending};
   }
 
-  void Cancel(Operation& operation) override {
-    if (RequestOf(operation).kind == IoRequest::Kind::kPoll) {
-      --waiting_;
-      return FinishPoll(operation, Errno{ECANCELED});
-    }
-    FinishWaiter(WaiterFor(RequestOf(operation)), Errno{ECANCELED});
+  // Returns whether it finished.
+  [[gnu::always_inline]] bool TryWrite(Operation& operation) {
+    Unlink(operation);
+    ScratchOf(operation) = 0;
+    const IoResult result = Begin(operation);
+    if (result.error() != kPending) Finish(operation, result);
+    return result.error() != kPending;
   }
 
-  void Wait(Instant deadline) override {
-    const bool sleep = deadline != Instant::Past();
-    if (!sleep && waiting_ == 0 && !embedded_) return;
-    if (sleep) alarm_.RingBy(deadline);
-    const absl::Span<const epoll_event> ready = epoll()->Wait(absl::MakeSpan(events_), sleep);
+  [[gnu::always_inline]] bool TryWrites() {
+    bool any = false;
+    while (Operation* write = writes_.front()) any = TryWrite(*write) || any;
+    return any;
+  }
+
+  void Handle(absl::Span<const epoll_event> ready) {
     for (size_t i = 0; i < ready.size(); ++i) {
       if (i + 2 < ready.size()) PrefetchReaders(ready[i + 1], ready[i + 2]);
       const epoll_event& event = ready[i];
@@ -90,21 +142,6 @@ class EpollBackend final : public KernelBackend {
       }
     }
   }
-
-  Result<int> PrepareForeignWait() override {
-    embedded_ = true;
-    return epoll()->fd();
-  }
-
- private:
-  struct Slot {
-    Operation* reader = nullptr;
-    Operation* writer = nullptr;
-    // Nothing can be read until the next event.
-    bool drained = false;
-    // A FIN, an error or urgent data has been seen, so a short read no longer proves `drained`.
-    bool irregular = false;
-  };
 
   // An operation must have arrived before what it points to can be asked for.
   void PrefetchReaders(const epoll_event& next, const epoll_event& after) {
@@ -130,8 +167,8 @@ class EpollBackend final : public KernelBackend {
     return epoll()->Add(fd, EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET, index * 2 + 1);
   }
 
-  [[gnu::always_inline]] static IoResult AttemptIn(Slot& slot, const IoRequest& request) {
-    const IoResult result = Attempt(request);
+  [[gnu::always_inline]] static IoResult Note(Slot& slot, const IoRequest& request,
+                                              IoResult result) {
     if (!request.reads()) return result;
     // Only TCP promises that a short read emptied the queue, which saves a read that would fail.
     slot.drained =
@@ -152,7 +189,8 @@ class EpollBackend final : public KernelBackend {
 
   [[gnu::always_inline]] void Retry(Slot& slot, Operation*& waiter) {
     if (waiter == nullptr) return;
-    const IoResult result = AttemptIn(slot, RequestOf(*waiter));
+    const IoRequest& request = RequestOf(*waiter);
+    const IoResult result = Note(slot, request, Attempt(request));
     if (result.error() != kPending) FinishWaiter(waiter, result);
   }
 
@@ -161,6 +199,7 @@ class EpollBackend final : public KernelBackend {
     Finish(*std::exchange(waiter, nullptr), result);
   }
 
+  List<Operation> writes_;  // Not yet tried.
   Alarm alarm_;
   // By descriptor number. Only this thread touches them, so descriptors can close anywhere.
   std::vector<Slot> slots_;

@@ -140,6 +140,13 @@ IoResult KernelBackend::AttemptOther(const IoRequest& request) {
   }
 }
 
+// An accept that finds nobody has made and freed a socket by then, which costs ten times this. A
+// socket that does not listen is writable, so it still gets its error.
+bool KernelBackend::NobodyWaits(const IoRequest& accept) {
+  pollfd listener{.fd = accept.fd, .events = POLLIN | POLLOUT};
+  return poll(&listener, 1, 0) == 0;
+}
+
 // Each wait registers a duplicate. That gives it an entry of its own, which it can still remove if
 // the owner closes the original.
 IoResult KernelBackend::StartPoll(Operation& operation) {

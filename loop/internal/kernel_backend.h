@@ -34,10 +34,28 @@ class KernelBackend : public Backend {
                                            : send(fd, data, size, MSG_NOSIGNAL | MSG_DONTWAIT)));
   }
 
+  // The same for a request that has just been started.
+  [[gnu::always_inline]] static IoResult AttemptFirst(const IoRequest& request) {
+    if (request.kind == IoRequest::Kind::kAccept && NobodyWaits(request)) return Errno{kPending};
+    return Attempt(request);
+  }
+
   static bool IsSocketTransfer(const IoRequest& request) {
     return (request.kind == IoRequest::Kind::kRead || request.kind == IoRequest::Kind::kWrite) &&
            request.descriptor->kind() != Descriptor::Kind::kPipe;
   }
+
+  // A loop with nothing else to do takes I/O in small batches, so that each connection's memory is
+  // still in the cache when its callback runs. With other work or a timer due, it takes all it can.
+  bool IsDue(Instant deadline) { return deadline != Instant::Never() && deadline <= Now(); }
+
+  // A busy loop makes a turn's small socket writes together, which keeps the kernel's code in the
+  // cache. A quiet one makes each at once, which saves a turn.
+  bool WritesLater(const IoRequest& request) const {
+    return busy_ && !request.reads() && request.size <= 16384 && IsSocketTransfer(request);
+  }
+  bool busy() const { return busy_; }
+  void NoteBatch(size_t events) { busy_ = events >= 4; }
 
   // Negative if it could not be made. Watched edge-triggered, so it never needs reading.
   int wake_fd() const { return wake_.get(); }
@@ -51,9 +69,11 @@ class KernelBackend : public Backend {
 
  private:
   static IoResult AttemptOther(const IoRequest& request);
+  static bool NobodyWaits(const IoRequest& accept);
 
   const std::shared_ptr<EpollSet> epoll_ = std::make_shared<EpollSet>();
   UniqueFd wake_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+  bool busy_ = false;
 };
 
 }  // namespace weft::internal

@@ -1,6 +1,6 @@
-// Socket reads and writes are ring operations, so one system call carries a whole turn's worth.
-// Other requests are tried at once, and the ring only waits for their descriptor. (A ring accept
-// would take one connection for each turn, and a ring write to a pipe raises SIGPIPE.)
+// Socket reads, and a busy loop's writes, are ring operations, so one system call carries a whole
+// turn's worth. Other requests are tried at once, and the ring only waits for their descriptor. (A
+// ring accept would take one connection for each turn, and a ring write to a pipe raises SIGPIPE.)
 //
 // The ring's waits always end on POLLRDHUP, wanted or not, so they would spin on a half-closed
 // socket. Such waits, and polls, go to an epoll set that the ring watches.
@@ -82,11 +82,11 @@ class UringBackend final : public KernelBackend {
   IoResult Start(Operation& operation) override {
     const IoRequest& request = RequestOf(operation);
     if (request.kind == IoRequest::Kind::kPoll) return StartPoll(operation);
-    if (IsSocketTransfer(request)) {
+    if (request.reads() ? IsSocketTransfer(request) : WritesLater(request)) {
       Queue(operation, kTransfer);
       return Errno{kPending};
     }
-    const IoResult result = Attempt(request);
+    const IoResult result = AttemptFirst(request);
     if (result.error() == kPending) Queue(operation, kReadiness);
     return result;
   }
@@ -111,12 +111,14 @@ class UringBackend final : public KernelBackend {
     WEFT_REQUIRE(result >= 0 || result == -EINTR || result == -ETIME || result == -EAGAIN ||
                      result == -EBUSY || result == -ENOMEM,
                  "io_uring failed: its descriptor was closed, or the process forked");
-    Reap();
+    unsigned count = Reap();
     // One entry runs only part of the kernel's deferred work.
     for (int round = 0; round < kMaxRounds && KernelHasMore(); ++round) {
+      if (round == kRoundsOfSmallBatch && may_sleep && !IsDue(deadline)) break;
       io_uring_get_events(&ring_);
-      Reap();
+      count += Reap();
     }
+    NoteBatch(count);
   }
 
   Result<int> PrepareForeignWait() override {
@@ -130,6 +132,7 @@ class UringBackend final : public KernelBackend {
 
  private:
   static constexpr int kMaxRounds = 64;
+  static constexpr int kRoundsOfSmallBatch = 2;
 
   // For sleeping somewhere other than in the ring. Most kernels do not wake those who poll the ring
   // itself for work that it has deferred, but they all signal a registered eventfd.
@@ -246,6 +249,8 @@ class UringBackend final : public KernelBackend {
       io_uring_prep_poll_add(entry, request.fd, request.reads() ? POLLIN : POLLOUT);
     } else if (request.reads()) {
       io_uring_prep_recv(entry, request.fd, request.data, size, 0);
+      // On a quiet loop the bytes have rarely come yet.
+      if (!busy()) entry->ioprio |= IORING_RECVSEND_POLL_FIRST;
     } else {
       io_uring_prep_send(entry, request.fd, request.data, size, MSG_NOSIGNAL | MSG_DONTWAIT);
     }
@@ -253,7 +258,7 @@ class UringBackend final : public KernelBackend {
     return true;
   }
 
-  void Reap() {
+  unsigned Reap() {
     unsigned head = 0;
     unsigned count = 0;
     io_uring_cqe* completion = nullptr;
@@ -268,6 +273,7 @@ class UringBackend final : public KernelBackend {
       }
     }
     io_uring_cq_advance(&ring_, count);
+    return count;
   }
 
   void OnCompletion(Operation& operation, int value) {
