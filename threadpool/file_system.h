@@ -3,7 +3,7 @@
 //
 // Each `int` returned is 0 or an errno. A path that holds a NUL byte is refused with EINVAL.
 //
-// Threads: pool threads, several at once. TryRead alone is for a loop's thread.
+// Threads: pool threads, several at once. TryRead is for a loop's thread.
 
 #ifndef WEFT_THREADPOOL_FILE_SYSTEM_H_
 #define WEFT_THREADPOOL_FILE_SYSTEM_H_
@@ -24,10 +24,18 @@
 
 namespace weft {
 
+// Where a regular file's contents are.
+enum class Storage : uint8_t {
+  kUnknown,  // Perhaps on another machine, so that even its cached details may take a round trip.
+  kLocal,
+  kMemory,  // As on tmpfs.
+};
+
 // An open file. It does not close itself.
 struct FileHandle {
   int fd = -1;
   bool direct = false;  // Opened with O_DIRECT, so no read can be served from the cache.
+  Storage storage = Storage::kUnknown;
 };
 
 // As an offset: the file's own position, for pipes, terminals and appending.

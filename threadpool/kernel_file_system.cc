@@ -1,8 +1,10 @@
 #include "weft/threadpool/kernel_file_system.h"
 
 #include <dirent.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -67,6 +69,29 @@ FileInfo InfoOf(const struct stat& status) {
           .changed = absl::TimeFromTimespec(status.st_ctim)};
 }
 
+Storage StorageOf(int fd) {
+  constexpr uint32_t kZfsMagic = 0x2fc12fc1;
+  struct statfs system;
+  if (fstatfs(fd, &system) < 0) return Storage::kUnknown;
+  switch (static_cast<uint32_t>(system.f_type)) {
+    case BTRFS_SUPER_MAGIC:
+    case EXT4_SUPER_MAGIC:
+    case F2FS_SUPER_MAGIC:
+    case OVERLAYFS_SUPER_MAGIC:
+    case XFS_SUPER_MAGIC:
+    case kZfsMagic:
+      return Storage::kLocal;
+    case RAMFS_MAGIC:
+    case TMPFS_MAGIC: {
+      struct stat status;  // /dev is a tmpfs too.
+      return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? Storage::kMemory
+                                                                : Storage::kUnknown;
+    }
+    default:
+      return Storage::kUnknown;
+  }
+}
+
 }  // namespace
 
 FileSystem& FileSystem::Kernel() {
@@ -85,7 +110,9 @@ Result<FileHandle> KernelFileSystem::Open(std::string_view path, const OpenOptio
     return syscall(SYS_openat2, AT_FDCWD, name, &how, sizeof how);
   });
   if (fd < 0) return Errno{};
-  return FileHandle{.fd = static_cast<int>(fd), .direct = (flags & O_DIRECT) != 0};
+  return FileHandle{.fd = static_cast<int>(fd),
+                    .direct = (flags & O_DIRECT) != 0,
+                    .storage = StorageOf(static_cast<int>(fd))};
 }
 
 int KernelFileSystem::Close(FileHandle file) { return Host::Kernel().Close(file.fd); }
@@ -107,7 +134,9 @@ std::optional<size_t> KernelFileSystem::TryRead(FileHandle file, absl::Span<cons
   size_t wanted = 0;
   for (const iovec& piece : into) wanted += piece.iov_len;
   if (file.direct || offset < 0 || wanted > kMaxInlineRead) return std::nullopt;
-  const ssize_t size = preadv2(file.fd, into.data(), Count(into), offset, RWF_NOWAIT);
+  // tmpfs refuses the flag. It waits only for swap, as touching any of the process's memory may.
+  const int flags = file.storage == Storage::kMemory ? 0 : RWF_NOWAIT;
+  const ssize_t size = preadv2(file.fd, into.data(), Count(into), offset, flags);
   if (size < 0) return std::nullopt;
   if (static_cast<size_t>(size) == wanted) return size;
   // A partly cached read is short too, and on Linux 5.10 it can even be empty.
