@@ -1,12 +1,13 @@
 #include "weft/net/http/headers.h"
 
-#include <algorithm>
-
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "weft/net/http/internal/characters.h"
 
 namespace weft::http {
+
+using internal::SameName;
 
 Header Headers::operator[](size_t index) const {
   const Entry& entry = entries_[index];
@@ -17,21 +18,20 @@ Header Headers::operator[](size_t index) const {
 std::optional<std::string_view> Headers::Get(std::string_view name) const {
   for (size_t i = 0; i < size(); ++i) {
     const Header header = (*this)[i];
-    if (absl::EqualsIgnoreCase(header.name, name)) return header.value;
+    if (SameName(header.name, name)) return header.value;
   }
   return std::nullopt;
 }
 
 size_t Headers::Count(std::string_view name) const {
   size_t count = 0;
-  for (size_t i = 0; i < size(); ++i)
-    count += absl::EqualsIgnoreCase((*this)[i].name, name) ? 1 : 0;
+  for (size_t i = 0; i < size(); ++i) count += SameName((*this)[i].name, name) ? 1 : 0;
   return count;
 }
 
 bool Headers::HasToken(std::string_view name, std::string_view token) const {
   for (size_t i = 0; i < size(); ++i) {
-    if (!absl::EqualsIgnoreCase((*this)[i].name, name)) continue;
+    if (!SameName((*this)[i].name, name)) continue;
     for (const std::string_view item : absl::StrSplit((*this)[i].value, ',')) {
       if (absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(item), token)) return true;
     }
@@ -51,12 +51,11 @@ void Headers::Clear() {
 }
 
 bool IsValid(Header header) {
-  auto in_token = [](char c) {
-    return absl::ascii_isalnum(c) || absl::StrContains("!#$%&'*+-.^_`|~", c);
-  };
-  auto in_value = [](char c) { return c == '\t' || !absl::ascii_iscntrl(c); };
-  return !header.name.empty() && std::ranges::all_of(header.name, in_token) &&
-         std::ranges::all_of(header.value, in_value);
+  static constexpr internal::Characters kToken("!#$%&'*+-.^_`|~");
+  // Without a branch for each byte, so that it is vectorised.
+  unsigned char controls = 0;
+  for (const unsigned char c : header.value) controls |= ((c < ' ') & (c != '\t')) | (c == 0x7f);
+  return controls == 0 && !header.name.empty() && kToken.HasAll(header.name);
 }
 
 }  // namespace weft::http

@@ -1,29 +1,58 @@
 #include "weft/net/http/response.h"
 
+#include <algorithm>
+#include <charconv>
+#include <iterator>
+#include <utility>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
+#include "weft/net/http/internal/characters.h"
 #include "weft/net/http/text.h"
 #include "weft/net/serve.h"
 
 namespace weft::http {
 namespace {
 
+using internal::SameName;
+
 // Up to this, copying a body behind its header is cheaper than a vectored write.
 constexpr size_t kMaxCopied = size_t{8} << 10;
 // Replies to pipelined requests gather until there are this many bytes.
 constexpr size_t kMaxGathered = size_t{32} << 10;
 
+// With one check for room, and no calls for the pieces whose sizes are constant.
+template <typename... Pieces>
+void Append(std::string& out, const Pieces&... pieces) {
+  const size_t before = out.size();
+  out.resize(before + (std::string_view(pieces).size() + ...));
+  char* end = out.data() + before;
+  ((end = std::ranges::copy(std::string_view(pieces), end).out), ...);
+}
+
+// Good until the fiber next waits. Sharing it spares each new connection the formatting.
+std::string_view DateLine() {
+  static constinit thread_local int64_t second = INT64_MIN;
+  static constinit thread_local char line[64];
+  static constinit thread_local size_t size = 0;
+  const absl::Time now = CurrentLoop().host().WallTime();
+  if (const int64_t present = absl::ToUnixSeconds(now); std::exchange(second, present) != present) {
+    size = absl::StrCat("Date: ", FormatDate(now), "\r\n").copy(line, sizeof line);
+  }
+  return {line, size};
+}
+
 }  // namespace
 
-Response::Response(Request& request, Scratch& scratch)
-    : request_(request), wire_(request.wire_), scratch_(scratch) {
+Response::Response(Request& request, std::string& headers)
+    : request_(request), wire_(request.wire_), headers_(headers) {
   Reset();
 }
 
 void Response::Reset() {
-  scratch_.headers.clear();
+  headers_.clear();
   error_ = absl::OkStatus();
   has_date_ = false;
   keep_alive_ = request_.parser_.head().keep_alive;
@@ -36,16 +65,15 @@ void Response::AddHeader(std::string_view name, std::string_view value) {
   };
   if (begun_) return refuse("was added after the response began");
   if (!IsValid({name, value})) return refuse("has a character that HTTP does not allow");
-  if (absl::EqualsIgnoreCase(name, "Content-Length") ||
-      absl::EqualsIgnoreCase(name, "Transfer-Encoding")) {
+  if (SameName(name, "Content-Length") || SameName(name, "Transfer-Encoding")) {
     return refuse("is set by the server; give the length to Begin");
   }
-  if (absl::EqualsIgnoreCase(name, "Connection")) {
+  if (SameName(name, "Connection")) {
     if (absl::StrContainsIgnoreCase(value, "close")) keep_alive_ = false;
     return;
   }
-  has_date_ = has_date_ || absl::EqualsIgnoreCase(name, "Date");
-  scratch_.headers.append(name).append(": ").append(value).append("\r\n");
+  has_date_ = has_date_ || SameName(name, "Date");
+  Append(headers_, name, ": ", value, "\r\n");
 }
 
 absl::Status Response::AppendHead(std::optional<uint64_t> length) {
@@ -67,24 +95,22 @@ absl::Status Response::AppendHead(std::optional<uint64_t> length) {
   request_.owes_continue_ = false;
 
   std::string& out = wire_.output();
-  absl::StrAppend(&out, "HTTP/1.1 ", status_, " ", ReasonPhrase(status_), "\r\n", scratch_.headers);
-  if (!has_date_) AppendDate(out);
-  if (has_body && length) absl::StrAppend(&out, "Content-Length: ", *length, "\r\n");
+  if (status_ == 200) {
+    Append(out, "HTTP/1.1 200 OK\r\n", headers_, has_date_ ? "" : DateLine());
+  } else {
+    absl::StrAppend(&out, "HTTP/1.1 ", status_, " ", ReasonPhrase(status_), "\r\n", headers_,
+                    has_date_ ? "" : DateLine());
+  }
+  if (has_body && length) {
+    char digits[20];
+    const char* const end = std::to_chars(std::begin(digits), std::end(digits), *length).ptr;
+    Append(out, "Content-Length: ", std::string_view(digits, end), "\r\n");
+  }
   if (chunked_) out += "Transfer-Encoding: chunked\r\n";
   if (!keep_alive_) out += "Connection: close\r\n";
   if (keep_alive_ && !http11) out += "Connection: keep-alive\r\n";
   out += "\r\n";
   return absl::OkStatus();
-}
-
-void Response::AppendDate(std::string& out) {
-  const absl::Time now = CurrentLoop().host().WallTime();
-  if (const int64_t second = absl::ToUnixSeconds(now);
-      second != scratch_.date_second || scratch_.date.empty()) {
-    scratch_.date_second = second;
-    scratch_.date = absl::StrCat("Date: ", FormatDate(now), "\r\n");
-  }
-  out += scratch_.date;
 }
 
 absl::Status Response::Send(std::string_view body) {
@@ -119,7 +145,8 @@ absl::Status Response::Write(std::string_view bytes) {
   const std::string_view suffix = chunked_ && !bytes.empty() ? "\r\n" : "";
   if (!suffix.empty()) absl::StrAppend(&out, absl::Hex(bytes.size()), "\r\n");
   if (bytes.size() > kMaxCopied) return wire_.Flush(bytes, suffix);
-  out.append(bytes).append(suffix);
+  out.append(bytes);
+  if (!suffix.empty()) out.append(suffix);
   // With another request already here, a finished reply can leave along with the next.
   const bool more_to_come = bytes_left_ == 0 && request_.parser_.done() && !wire_.input().empty();
   return more_to_come && out.size() < kMaxGathered ? absl::OkStatus() : wire_.Flush();
@@ -137,7 +164,7 @@ absl::StatusOr<Stream*> Response::Upgrade(std::string_view protocol) {
   begun_ = true;
   keep_alive_ = false;
   absl::StrAppend(&wire_.output(), "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n",
-                  scratch_.headers, "\r\n");
+                  headers_, "\r\n");
   WEFT_RETURN_IF_ERROR(wire_.Flush());
   upgraded_ = std::make_unique<net::BufferedStream>(
       wire_.stream(), net::BufferOptions{.write_buffer = 0}, wire_.input());

@@ -60,25 +60,18 @@ class Response {
  private:
   friend class internal::Connection;
 
-  // Reused by all of a connection's responses.
-  struct Scratch {
-    std::string headers;
-    std::string date;
-    int64_t date_second = 0;
-  };
-
-  Response(Request& request, Scratch& scratch);
+  // `headers` is scratch space, which all of a connection's responses reuse.
+  Response(Request& request, std::string& headers);
 
   void Reset();
   absl::Status AppendHead(std::optional<uint64_t> length);
-  void AppendDate(std::string& out);
   absl::Status Finish();
   // Whether every declared byte has been written, so that a later failure cannot have cut it short.
   bool IsWhole() const { return bytes_left_ == 0 && error_.ok(); }
 
   Request& request_;
   internal::Wire& wire_;
-  Scratch& scratch_;
+  std::string& headers_;
   int status_ = 200;
   absl::Status error_;
   std::optional<uint64_t> bytes_left_;

@@ -4,6 +4,7 @@
 #include <netinet/tcp.h>
 
 #include <optional>
+#include <string>
 
 #include "absl/strings/str_cat.h"
 #include "weft/coro/cancel.h"
@@ -161,7 +162,7 @@ class internal::Connection {
 
   Wire wire_;
   RequestParser parser_;
-  Response::Scratch scratch_;
+  std::string scratch_;
   const ServerOptions& options_;
   const Handler handler_;
   const SocketAddress& peer_;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <boost/beast/http/basic_parser.hpp>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "weft/net/http/internal/characters.h"
 
 namespace weft::http::internal {
 
@@ -152,10 +152,8 @@ void Parser<kIsRequest>::CheckRequest() {
   if (const size_t hosts = headers.Count("Host"); hosts > 1 || (hosts == 0 && http11)) {
     return Refuse(400, "there must be one Host header");
   }
-  auto in_host = [](char c) {
-    return absl::ascii_isalnum(c) || absl::StrContains("-._~%!$&'()*+,;=:[]", c);
-  };
-  if (!std::ranges::all_of(headers.Get("Host").value_or(""), in_host)) {
+  static constexpr Characters kInHost("-._~%!$&'()*+,;=:[]");
+  if (!kInHost.HasAll(headers.Get("Host").value_or(""))) {
     return Refuse(400, "the Host header is malformed");
   }
   const std::string_view target = head_.target;

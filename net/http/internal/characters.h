@@ -1,0 +1,39 @@
+// The tests on text that every request goes through many times.
+
+#ifndef WEFT_NET_HTTP_INTERNAL_CHARACTERS_H_
+#define WEFT_NET_HTTP_INTERNAL_CHARACTERS_H_
+
+#include <array>
+#include <string_view>
+
+#include "absl/strings/match.h"
+
+namespace weft::http::internal {
+
+// Most names differ in length, and then no call is needed.
+inline bool SameName(std::string_view a, std::string_view b) {
+  return a.size() == b.size() && absl::EqualsIgnoreCase(a, b);
+}
+
+// ASCII letters and digits, and some others.
+class Characters {
+ public:
+  explicit constexpr Characters(std::string_view others) {
+    for (char c = 'a'; c <= 'z'; ++c) has_[c] = has_[c - 'a' + 'A'] = true;
+    for (char c = '0'; c <= '9'; ++c) has_[c] = true;
+    for (const unsigned char c : others) has_[c] = true;
+  }
+
+  bool HasAll(std::string_view text) const {
+    bool all = true;
+    for (const unsigned char c : text) all &= has_[c];
+    return all;
+  }
+
+ private:
+  std::array<bool, 256> has_{};
+};
+
+}  // namespace weft::http::internal
+
+#endif  // WEFT_NET_HTTP_INTERNAL_CHARACTERS_H_
