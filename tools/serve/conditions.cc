@@ -46,7 +46,8 @@ Selection SelectRange(std::string_view range, int64_t file_size) {
 Validators::Validators(const FileInfo& info, absl::Time now)
     : etag(absl::StrCat("\"", absl::Hex(absl::ToUnixNanos(info.changed)), "-", absl::Hex(info.size),
                         "\"")),
-      modified(absl::FromUnixSeconds(absl::ToUnixSeconds(std::min(info.modified, now)))) {}
+      modified(absl::FromUnixSeconds(absl::ToUnixSeconds(std::min(info.modified, now)))),
+      modified_text(http::FormatDate(modified)) {}
 
 Selection Select(const http::Headers& request, const Validators& file, int64_t file_size,
                  bool is_get) {

@@ -13,10 +13,12 @@
 namespace weft::tools {
 
 struct Validators {
+  Validators() = default;
   Validators(const FileInfo& info, absl::Time now);
 
   std::string etag;
   absl::Time modified;  // In whole seconds, and never in the future.
+  std::string modified_text;
 };
 
 struct Selection {

@@ -9,13 +9,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "weft/coro/fiber.h"
 #include "weft/coro/offload.h"
 #include "weft/coro/status.h"
-#include "weft/net/http/text.h"
 #include "weft/net/http/url.h"
 #include "weft/tools/serve/conditions.h"
-#include "weft/tools/serve/content_type.h"
 #include "weft/tools/serve/listing.h"
 
 namespace weft::tools {
@@ -37,10 +34,11 @@ absl::Status SendContents(const File& file, const Selection& part, http::Respons
   return absl::OkStatus();
 }
 
-absl::Status SendFile(const Site::Entry& entry, std::string_view path, const http::Request& request,
+absl::Status SendFile(const FoundFile& found, const http::Request& request,
                       http::Response& response) {
+  const OpenFile& entry = *found.open;
   const bool is_get = request.method() == "GET";
-  const Validators validators(entry.info, CurrentLoop().host().WallTime());
+  const Validators& validators = entry.validators;
   const Selection part = Select(request.headers(), validators, entry.info.size, is_get);
   if (part.status == 416)
     response.AddHeader("Content-Range", absl::StrCat("bytes */", entry.info.size));
@@ -51,16 +49,18 @@ absl::Status SendFile(const Site::Entry& entry, std::string_view path, const htt
   // Or browsers would guess how long it stays fresh, and show an old version.
   response.AddHeader("Cache-Control", "no-cache");
   if (part.status == 304) return response.Send();
-  response.AddHeader("Last-Modified", http::FormatDate(validators.modified));
+  response.AddHeader("Last-Modified", validators.modified_text);
   response.AddHeader("Accept-Ranges", "bytes");
-  response.AddHeader("Content-Type", ContentTypeOf(path));
+  response.AddHeader("Content-Type", entry.content_type);
   response.AddHeader("X-Content-Type-Options", "nosniff");
   if (part.status == 206) {
     response.AddHeader("Content-Range",
                        absl::StrCat("bytes ", part.offset, "-", part.offset + part.size - 1, "/",
                                     entry.info.size));
   }
-  return is_get ? SendContents(entry.file, part, response) : response.Begin(part.size);
+  if (!is_get) return response.Begin(part.size);
+  if (found.contents == nullptr) return SendContents(entry.file, part, response);
+  return response.Send(std::string_view(*found.contents).substr(part.offset, part.size));
 }
 
 absl::Status SendListing(const Site& site, std::string_view path, http::Response& response) {
@@ -97,12 +97,12 @@ absl::Status ServeFile(const Site& site, http::Request& request, http::Response&
   if (absl::StrContains(*path, '\0')) return response.SendError(400, "the path has a NUL byte");
 
   if (!request.path().ends_with('/')) {
-    WEFT_ASSIGN_OR_RETURN(const Site::Entry entry, site.Find(*path));
-    return entry.file.is_open() ? SendFile(entry, *path, request, response)
-                                : RedirectToDirectory(*path, request.query(), response);
+    WEFT_ASSIGN_OR_RETURN(const FoundFile found, site.Find(*path, &request.stream()));
+    return found.open->file.is_open() ? SendFile(found, request, response)
+                                      : RedirectToDirectory(*path, request.query(), response);
   }
-  const absl::StatusOr<Site::Entry> index = site.Find(*path + "index.html");
-  if (index.ok() && index->file.is_open()) return SendFile(*index, "index.html", request, response);
+  const absl::StatusOr<FoundFile> index = site.Find(*path + "index.html", &request.stream());
+  if (index.ok() && index->open->file.is_open()) return SendFile(*index, request, response);
   if (!index.ok() && !absl::IsNotFound(index.status())) return index.status();
   return SendListing(site, *path, response);
 }

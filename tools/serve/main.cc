@@ -105,7 +105,8 @@ absl::Status Main(Arguments arguments) {
     return WithService([&] { return ReloadOnSighup(context); },
                        [&] { return server.Run(&context); });
   };
-  return WithService([&] { return log.Run(); }, serve);
+  return WithService([&] { return log.Run(); },
+                     [&] { return WithService([&] { return site.CloseUnused(); }, serve); });
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "weft/coro/paths.h"
 #include "weft/coro/runtime.h"
 #include "weft/coro/status.h"
+#include "weft/tools/serve/content_type.h"
 
 namespace weft::tools {
 namespace {
@@ -41,12 +42,18 @@ Result<Site::Child> Locate(FileSystem& files, const std::string& real_root, std:
   return Site::Child{*std::move(real), *info};
 }
 
-Result<Site::Entry> FindBlocking(FileSystem& files, const std::string& real_root,
-                                 std::string_view path) {
+struct Opened {
+  File file;
+  FileInfo info;
+  bool through_no_link = false;
+};
+
+Result<Opened> FindBlocking(FileSystem& files, const std::string& real_root,
+                            std::string_view path) {
   // Look first, because merely opening a device or a FIFO can have effects.
   const Result<Site::Child> found = Locate(files, real_root, path);
   if (!found.ok()) return Errno{found.error()};
-  if (found->info.type == FileType::kDirectory) return Site::Entry{.info = found->info};
+  if (found->info.type == FileType::kDirectory) return Opened{.info = found->info};
 
   // Something else may have been put there since, so refuse links and look again.
   const Result<FileHandle> handle =
@@ -56,7 +63,8 @@ Result<Site::Entry> FindBlocking(FileSystem& files, const std::string& real_root
   const Result<FileInfo> info = files.Stat(*handle);
   if (!info.ok()) return Errno{info.error()};
   if (info->type != FileType::kRegular) return Errno{ENOENT};
-  return Site::Entry{std::move(file), *info};
+  return Opened{std::move(file), *info,
+                found->name == absl::StrCat(absl::StripSuffix(real_root, "/"), path)};
 }
 
 Result<std::vector<Site::Child>> ListBlocking(FileSystem& files, const std::string& real_root,
@@ -91,6 +99,10 @@ absl::StatusOr<T> OnPool(Result<T> (*step)(FileSystem&, const std::string&, std:
 
 }  // namespace
 
+Site::Site(const std::string& root)
+    : root_(root),
+      open_files_(std::make_unique<PerLoop<OpenFiles>>([&](size_t) { return OpenFiles(root); })) {}
+
 absl::StatusOr<Site> Site::Open(std::string_view directory) {
   // The "/." also checks that it is a directory, and can be entered.
   const int error =
@@ -106,8 +118,27 @@ absl::StatusOr<Site> Site::Open(std::string_view directory) {
   return site;
 }
 
-absl::StatusOr<Site::Entry> Site::Find(std::string_view path) const {
-  return OnPool(FindBlocking, root_, path, Lane::kFast);
+absl::StatusOr<FoundFile> Site::Find(std::string_view path, const void* asker) const {
+  if (FoundFile kept = open_files_->local().Find(path, asker); kept.open) return kept;
+  WEFT_ASSIGN_OR_RETURN(Opened found, OnPool(FindBlocking, root_, path, Lane::kFast));
+  const absl::Time now = CurrentLoop().host().WallTime();
+  // A date in the future is reported as now, which would not stay true.
+  const bool keep = found.through_no_link && found.info.modified <= now &&
+                    found.file.handle().storage != Storage::kUnknown;
+  auto file = std::make_shared<const OpenFile>(OpenFile{
+      std::move(found.file), found.info, Validators(found.info, now), ContentTypeOf(path)});
+  if (keep) open_files_->local().Add(path, file);
+  return FoundFile{std::move(file)};
+}
+
+absl::Status Site::CloseUnused() const {
+  return WithScope([this](Scope& scope) {
+    for (size_t loop = 0; loop < scope.runtime().loop_count(); ++loop) {
+      WEFT_RETURN_IF_ERROR(scope.Spawn({.name = "open files", .loop = loop},
+                                       [this] { return open_files_->local().CloseUnused(); }));
+    }
+    return absl::OkStatus();
+  });
 }
 
 // On the slow lane, so that listings of huge directories cannot take every thread from downloads.

@@ -8,22 +8,19 @@
 #define WEFT_TOOLS_SERVE_SITE_H_
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "weft/coro/file.h"
+#include "weft/coro/per_loop.h"
+#include "weft/tools/serve/open_files.h"
 
 namespace weft::tools {
 
 class Site {
  public:
-  struct Entry {
-    File file;  // Closed for a directory.
-    FileInfo info;
-  };
   struct Child {
     std::string name;
     FileInfo info;
@@ -31,16 +28,21 @@ class Site {
 
   static absl::StatusOr<Site> Open(std::string_view directory);
 
-  // `path` is decoded, and starts with '/'. Whatever the rule forbids is NotFound.
-  absl::StatusOr<Entry> Find(std::string_view path) const;
+  // `path` is decoded, and starts with '/'. Whatever the rule forbids is NotFound. `asker` stands
+  // for the connection.
+  absl::StatusOr<FoundFile> Find(std::string_view path, const void* asker) const;
   // What the rule allows of a directory's entries, by name. `path` ends with '/'.
   absl::StatusOr<std::vector<Child>> List(std::string_view path) const;
 
+  // Until cancelled, closes the files that Find keeps open, once they go unused.
+  absl::Status CloseUnused() const;
+
  private:
-  explicit Site(std::string root) : root_(std::move(root)) {}
+  explicit Site(const std::string& root);
 
   // By name, so that a directory or link that is replaced while serving is followed.
   std::string root_;
+  std::unique_ptr<PerLoop<OpenFiles>> open_files_;
 };
 
 }  // namespace weft::tools
