@@ -32,7 +32,7 @@ class Scratch {
 struct Setup {
   const Scratch& files;
   std::string nginx;
-  double seconds;  // For each contender in each round.
+  double seconds;  // For each contender in each turn.
 };
 
 struct Catalog {

@@ -1,6 +1,7 @@
 #include "weft/tools/bench/experiment.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 
@@ -17,15 +18,20 @@ double Quantile(std::vector<double> values, double fraction) {
 
 std::vector<Row> Run(const Experiment& experiment, int rounds,
                      absl::FunctionRef<void(int)> progress) {
-  std::vector<Contender> all = experiment.rivals;
-  all.push_back(experiment.peer);
-  std::vector<std::vector<Sample>> samples(all.size());
+  const std::vector<Contender>& all = experiment.rivals;
+  std::vector<std::vector<std::array<Sample, 2>>> pairs(all.size());  // The peer's comes first.
   for (int round = 0; round < rounds; ++round) {
     progress(round + 1);
-    // Each round starts with another, so that none always has the same place.
-    for (size_t step = 0; step < all.size(); ++step) {
-      const size_t index = (round + step) % all.size();
-      samples[index].push_back(all[index].measure());
+    for (size_t index = 0; index < all.size(); ++index) {
+      std::array<Measure, 2> sides;
+      // They swap places, so that neither always goes first.
+      for (const int side : {round % 2, 1 - round % 2}) {
+        sides[side] = (side == 0 ? experiment.peer : all[index]).start();
+      }
+      for (int turn = round; turn < round + experiment.turns; ++turn) {
+        std::array<Sample, 2>& pair = pairs[index].emplace_back();
+        for (const int side : {turn % 2, 1 - turn % 2}) pair[side] = sides[side]();
+      }
     }
   }
 
@@ -35,9 +41,9 @@ std::vector<Row> Run(const Experiment& experiment, int rounds,
       std::vector<double> own;
       std::vector<double> peer;
       std::vector<double> ratios;
-      for (int round = 0; round < rounds; ++round) {
-        own.push_back(samples[index][round].*figure.field);
-        peer.push_back(samples.back()[round].*figure.field);
+      for (const auto& [of_peer, of_rival] : pairs[index]) {
+        own.push_back(of_rival.*figure.field);
+        peer.push_back(of_peer.*figure.field);
         ratios.push_back(peer.back() / std::max(own.back(), 1e-3));
       }
       rows.push_back({.name = all[index].row + figure.suffix,

@@ -1,5 +1,5 @@
-// An experiment runs a peer and its rivals in turn, round after round, so that they all meet the
-// same noise. Each of its figures, for each rival, becomes one row of the results.
+// An experiment runs a peer and each of its rivals in short turns, so that the two meet the same
+// noise. Each of its figures, for each rival, becomes one row of the results.
 
 #ifndef WEFT_TOOLS_BENCH_EXPERIMENT_H_
 #define WEFT_TOOLS_BENCH_EXPERIMENT_H_
@@ -20,10 +20,13 @@ struct Sample {
   double memory = 0;  // Bytes for each connection.
 };
 
+// Takes one turn. It throws std::runtime_error if the work fails or gives a wrong result.
+using Measure = std::function<Sample()>;
+
 struct Contender {
   std::string name;
-  // Throws std::runtime_error if the work fails or gives a wrong result.
-  std::function<Sample()> measure;
+  // Begins a round, which ends when what it returns is destroyed.
+  std::function<Measure()> start;
   std::string row;      // The start of its rows' names. The peer has none.
   bool is_weft = true;  // Otherwise it is there for reference, and has no target.
 };
@@ -39,6 +42,7 @@ struct Experiment {
   Contender peer;
   std::vector<Contender> rivals;
   std::vector<Figure> figures;
+  int turns = 6;  // Of each contender in each round.
 };
 
 struct Row {
@@ -51,7 +55,8 @@ struct Row {
   // Medians.
   double value = 0;
   double peer_value = 0;
-  // The median and quartiles of each round's peer_value / value. Above 1, the subject is better.
+  // The median and quartiles of each pair of turns' peer_value / value. Above 1, the subject is
+  // better.
   double ratio = 0;
   double low = 0;
   double high = 0;

@@ -1,5 +1,6 @@
 // The experiments that are pairs of Google Benchmark functions, from micro/.
 
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -23,7 +24,7 @@ struct Collector final : benchmark::BenchmarkReporter {
 };
 
 Contender Function(const std::string& name, const std::string& row = "") {
-  auto measure = [name] {
+  const Measure measure = [name] {
     Collector collector;
     if (benchmark::RunSpecifiedBenchmarks(&collector, "^" + name + "/process_time") != 1) {
       collector.error = "there is no such benchmark";
@@ -31,12 +32,13 @@ Contender Function(const std::string& name, const std::string& row = "") {
     if (!collector.error.empty()) throw std::runtime_error(name + ": " + collector.error);
     return collector.sample;
   };
-  return {.name = name.substr(0, name.find('/')), .measure = measure, .row = row};
+  return {
+      .name = name.substr(0, name.find('/')), .start = [measure] { return measure; }, .row = row};
 }
 
 Experiment Pair(const std::string& name, const std::string& weft, const std::string& peer,
                 double target = 0) {
-  return {name, Function(peer), {Function("Weft/" + weft, name)}, {{&Sample::time, target}}};
+  return {name, Function(peer), {Function("Weft/" + weft, name)}, {{&Sample::time, target}}, 2};
 }
 
 Experiment Pool(const std::string& kind, const std::string& in_flight, double target) {
@@ -46,25 +48,24 @@ Experiment Pool(const std::string& kind, const std::string& in_flight, double ta
   return pool;
 }
 
-// `with_file` calls its argument once the file is there.
-Experiment FileRead(const std::string& name, double target, auto with_file) {
+Experiment FileRead(const std::string& name, const std::string& directory, double target) {
   Experiment read = Pair(name, "file_read", "libuv/file_read", target);
   for (Contender* contender : {&read.peer, &read.rivals[0]}) {
-    contender->measure = [with_file, measure = contender->measure] { return with_file(measure); };
+    contender->start = [directory, measure = contender->start()]() -> Measure {
+      return [measure, files = std::make_shared<Scratch>(directory)] {
+        file_to_read = files->Fill("read", kReadSize);
+        return measure();
+      };
+    };
   }
   return read;
-}
-
-Sample ReadIn(const Scratch& files, const std::function<Sample()>& measure) {
-  file_to_read = files.Fill("read", kReadSize);
-  return measure();
 }
 
 }  // namespace
 
 void AddInProcess(const Setup& setup, Catalog& catalog) {
   std::string program = "compare";
-  std::string time = "--benchmark_min_time=" + std::to_string(setup.seconds / 2) + "s";
+  std::string time = "--benchmark_min_time=" + std::to_string(setup.seconds) + "s";
   char* argv[] = {program.data(), time.data()};
   int argc = 2;
   benchmark::Initialize(&argc, argv);
@@ -77,7 +78,7 @@ void AddInProcess(const Setup& setup, Catalog& catalog) {
       Pair("post", "post/0", "Asio/post", 3),
       Pool("pool", "1", 3),
       Pool("pool", "64", 2),
-      FileRead("file_read", 10, [&setup](const auto& run) { return ReadIn(setup.files, run); }),
+      FileRead("file_read", setup.files.path(), 10),
   };
   for (const std::string fibers : {"100", "1000", "10000"}) {
     catalog.further.push_back(
@@ -85,13 +86,10 @@ void AddInProcess(const Setup& setup, Catalog& catalog) {
   }
   Experiment two_loops = Pair("spawn_two_loops", "spawn/2", "Weft/spawn/1");
   two_loops.peer.name = "one loop";
-  catalog.further.insert(
-      catalog.further.end(),
-      {two_loops, Pair("timer_1000000", "timer/1000000", "libuv/timer/1000000"),
-       Pair("post_allocating", "post/1", "Asio/post"), Pool("offload", "1", 0),
-       Pool("offload", "64", 0), FileRead("file_read_tmpfs", 0, [](const auto& run) {
-         return ReadIn(Scratch("/dev/shm"), run);
-       })});
+  catalog.further.insert(catalog.further.end(),
+                         {two_loops, Pair("timer_1000000", "timer/1000000", "libuv/timer/1000000"),
+                          Pair("post_allocating", "post/1", "Asio/post"), Pool("offload", "1", 0),
+                          Pool("offload", "64", 0), FileRead("file_read_tmpfs", "/dev/shm", 0)});
 }
 
 }  // namespace weft::bench

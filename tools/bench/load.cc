@@ -9,13 +9,14 @@
 #include <array>
 #include <cerrno>
 #include <memory>
+#include <optional>
 #include <random>
+#include <utility>
 
 namespace weft::bench {
 namespace {
 
 constexpr size_t kChunk = size_t{256} << 10;
-constexpr int64_t kWarmUpNanos = 60'000'000;
 constexpr int64_t kPatienceNanos = 20'000'000'000;
 
 struct Connection {
@@ -25,12 +26,14 @@ struct Connection {
   std::string_view unsent;
   size_t received = 0;  // Of the replies to what was last sent.
   int64_t sent_at = 0;
-  int64_t rounds = 0;
 };
 
 class Driver {
  public:
-  Driver(const Load& load, Server& server) : load_(load), server_(server) {
+  Driver(const Load& load, std::unique_ptr<Server> server)
+      : load_(load), server_(std::move(server)) {
+    if (load.proxied) Watch(server_->upstream().fd(), nullptr, EPOLLIN);
+    latencies_.reserve(size_t{1} << 16);
     for (const std::string& path : load.paths) {
       requests_.emplace_back();
       for (int i = 0; i < load.depth; ++i) {
@@ -46,37 +49,29 @@ class Driver {
     }
   }
 
-  Sample Run(double seconds) {
-    if (load_.upstream >= 0) Watch(load_.upstream, nullptr, EPOLLIN);
-    const double memory_before = server_.Memory();
-    std::vector<Connection> connections(load_.connections);
-    for (Connection& connection : connections) Open(connection);
-    for (Connection& connection : connections) Ask(connection);
-    // Every connection is past its first reply, unless that is a long download.
-    const int64_t begun = Nanos();
-    auto served = [](const Connection& c) { return c.rounds > 0 || c.received > 16 * kChunk; };
-    while (Nanos() < begun + kWarmUpNanos || !std::ranges::all_of(connections, served)) {
-      Check(Nanos() < begun + kPatienceNanos, "a connection was never served");
-      Poll();
+  Sample Turn(double seconds) {
+    std::optional<Pin> pin;
+    if (server_->pinned()) pin.emplace(1);
+    if (connections_.empty()) {
+      connections_.resize(load_.connections);
+      for (Connection& connection : connections_) Open(connection);
     }
-
     latencies_.clear();
-    latencies_.reserve(size_t{1} << 20);
-    bytes_ = 0;
-    const int64_t cpu_before = server_.CpuNanos();
+    const int64_t cpu_before = server_->CpuNanos();
     const int64_t start = Nanos();
-    while (Nanos() < start + static_cast<int64_t>(seconds * 1e9) || bytes_ == 0) {
-      Check(Nanos() < start + seconds * 1e9 + kPatienceNanos, "the server stopped answering");
-      Poll();
+    end_ = start + static_cast<int64_t>(seconds * 1e9);
+    for (Connection& connection : connections_) Ask(connection);
+    for (busy_ = connections_.size(); busy_ > 0; Poll()) {
+      Check(Nanos() < end_ + kPatienceNanos, "the server stopped answering");
     }
-    const double cpu = server_.CpuNanos() - cpu_before;
     const double time = Nanos() - start;
-    const double replies = static_cast<double>(bytes_) / static_cast<double>(reply_size());
+    const double cpu = server_->CpuNanos() - cpu_before;
+    const double replies = static_cast<double>(latencies_.size()) * load_.depth;
     std::ranges::sort(latencies_);
     return {.time = time / replies,
             .cpu = cpu / replies,
-            .p99 = latencies_.empty() ? time : latencies_[latencies_.size() * 99 / 100],
-            .memory = (server_.Memory() - memory_before) / load_.connections};
+            .p99 = latencies_[latencies_.size() * 99 / 100],
+            .memory = (server_->Memory() - memory_before_) / load_.connections};
   }
 
  private:
@@ -88,7 +83,7 @@ class Driver {
   }
 
   void Open(Connection& connection) {
-    connection.socket = Socket::Connect(server_.port());
+    connection.socket = Socket::Connect(server_->port());
     Check(connection.socket.fd() >= 0, "connect");
     if (load_.tls) {
       connection.tls.reset(SSL_new(context_.get()));
@@ -147,31 +142,25 @@ class Driver {
   }
 
   void Receive(Connection& connection) {
-    const int64_t stop = Nanos() + 1'000'000;
     while (const size_t size = Read(connection)) {
       Verify({buffer_.data(), size}, connection.received);
-      bytes_ += size;
       connection.received += size;
       if (connection.received >= reply_size() * load_.depth) return Finish(connection);
-      if (size > 4096 && Nanos() > stop) return Revisit(connection);
     }
-  }
-
-  // So that one long download neither holds up the others nor outlasts the round.
-  void Revisit(Connection& connection) {
-    epoll_event event{.events = EPOLLIN | EPOLLOUT | EPOLLET, .data = {.ptr = &connection}};
-    epoll_ctl(poller_.fd(), EPOLL_CTL_MOD, connection.socket.fd(), &event);
   }
 
   void Finish(Connection& connection) {
     Check(connection.received == reply_size() * load_.depth, "the server sent too much");
     const int64_t now = Nanos();
     latencies_.push_back(static_cast<double>(now - connection.sent_at));
-    ++connection.rounds;
     while (load_.pause_nanos > 0 && Nanos() < now + load_.pause_nanos) {
     }
     if (load_.churn) Open(connection);
-    Ask(connection);
+    if (now < end_ || (latencies_.size() <= 2 * connections_.size() && load_.size <= kChunk)) {
+      Ask(connection);
+    } else {
+      --busy_;
+    }
   }
 
   // Every reply has a header as long as the first one's.
@@ -196,7 +185,7 @@ class Driver {
 
   void AcceptUpstream() {
     Connection& connection = *upstreams_.emplace_back(std::make_unique<Connection>());
-    connection.socket = Socket(accept4(load_.upstream, nullptr, nullptr, SOCK_CLOEXEC));
+    connection.socket = Socket(accept4(server_->upstream().fd(), nullptr, nullptr, SOCK_CLOEXEC));
     connection.is_upstream = true;
     Watch(connection.socket.fd(), &connection, EPOLLIN);
   }
@@ -213,18 +202,21 @@ class Driver {
 
   static constexpr std::string_view kStatus = "HTTP/1.1 200 OK\r\n";
 
-  const Load& load_;
-  Server& server_;
+  const Load load_;
+  const std::unique_ptr<Server> server_;
+  const double memory_before_ = server_->Memory();
   const Socket poller_{epoll_create1(EPOLL_CLOEXEC)};
   const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> context_{SSL_CTX_new(TLS_client_method()),
                                                                    SSL_CTX_free};
   std::vector<std::string> requests_;
+  std::vector<Connection> connections_;
   std::vector<std::unique_ptr<Connection>> upstreams_;
   std::string buffer_ = std::string(kChunk, '\0');
   std::vector<double> latencies_;
   size_t head_size_ = 0;
   size_t asked_ = 0;
-  size_t bytes_ = 0;
+  size_t busy_ = 0;
+  int64_t end_ = 0;
 };
 
 }  // namespace
@@ -238,8 +230,10 @@ std::string_view Pattern() {
   return {pattern.data(), pattern.size()};
 }
 
-Sample Apply(const Load& load, Server& server, double seconds) {
-  return Driver(load, server).Run(seconds);
+Measure Apply(const Load& load, std::unique_ptr<Server> server, double seconds) {
+  const auto driver = std::make_shared<Driver>(load, std::move(server));
+  driver->Turn(seconds);
+  return [driver, seconds] { return driver->Turn(seconds); };
 }
 
 }  // namespace weft::bench

@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,12 +36,13 @@ struct Load {
   bool churn = false;
   // Between a reply and the next request.
   int64_t pause_nanos = 0;
-  // The server is a proxy, and the load also plays the echo server behind it, on this listener.
-  int upstream = -1;
+  // The server is a proxy, and the load also plays the echo server behind it.
+  bool proxied = false;
 };
 
-// The cost of one request, over `seconds` that follow a warm-up.
-Sample Apply(const Load& load, Server& server, double seconds);
+// Connects and warms up. Each turn then starts from rest, lasts at least `seconds` and three
+// requests on each connection (one, if they are long), and ends with all of them answered.
+Measure Apply(const Load& load, std::unique_ptr<Server> server, double seconds);
 
 }  // namespace weft::bench
 

@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstdio>
 #include <fstream>
+#include <optional>
 #include <sstream>
 #include <stdexcept>
 
@@ -27,15 +28,6 @@ Socket NewSocket() {
   const int on = 1;
   setsockopt(made.fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   return made;
-}
-
-void PinToNth(const cpu_set_t& allowed, int index) {
-  for (int core = 0; core < CPU_SETSIZE; ++core) {
-    if (!CPU_ISSET(core, &allowed) || index-- != 0) continue;
-    cpu_set_t one{};
-    CPU_SET(core, &one);
-    sched_setaffinity(0, sizeof one, &one);
-  }
 }
 
 }  // namespace
@@ -81,16 +73,27 @@ uint16_t Socket::port() const {
   return ntohs(address.sin_port);
 }
 
-Server::Server(const Command& command, const std::string& log, bool pinned) {
-  std::vector<std::string> words = command(std::to_string(port_));
+Pin::Pin(int index) {
+  sched_getaffinity(0, sizeof before_, &before_);
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (!CPU_ISSET(core, &before_) || index-- != 0) continue;
+    cpu_set_t one{};
+    CPU_SET(core, &one);
+    sched_setaffinity(0, sizeof one, &one);
+  }
+}
+
+Server::Server(const Command& command, const std::string& log, bool pinned) : pinned_(pinned) {
+  std::vector<std::string> words =
+      command({std::to_string(port_), std::to_string(upstream_.port())});
   std::vector<char*> argv(words.size() + 1);
   for (size_t i = 0; i < words.size(); ++i) argv[i] = words[i].data();
-  sched_getaffinity(0, sizeof cores_, &cores_);
   pid_ = fork();
   Check(pid_ >= 0, "fork");
   if (pid_ == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (pinned) PinToNth(cores_, 0);
+    std::optional<Pin> pin;
+    if (pinned) pin.emplace(0);
     const int output = open(log.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     dup2(output, STDOUT_FILENO);
     dup2(output, STDERR_FILENO);
@@ -98,7 +101,6 @@ Server::Server(const Command& command, const std::string& log, bool pinned) {
     std::perror("cannot run it");
     _exit(1);
   }
-  if (pinned) PinToNth(cores_, 1);
   clock_getcpuclockid(pid_, &clock_);
   for (int tries = 0; tries < 2000; ++tries) {
     if (Socket::Connect(port_).fd() >= 0) return;
@@ -115,7 +117,6 @@ Server::Server(const Command& command, const std::string& log, bool pinned) {
 void Server::Stop() {
   kill(pid_, SIGKILL);
   waitpid(pid_, nullptr, 0);
-  sched_setaffinity(0, sizeof cores_, &cores_);
 }
 
 double Server::Memory() const {

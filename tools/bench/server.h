@@ -43,18 +43,36 @@ class Socket {
   int fd_ = -1;
 };
 
-// The command that starts a server on a port. That process must do the serving itself.
-using Command = std::function<std::vector<std::string>(const std::string& port)>;
+struct Ports {
+  std::string own;
+  std::string upstream;  // Where a proxy passes its connections.
+};
+
+// What starts a server. That process must do the serving itself.
+using Command = std::function<std::vector<std::string>(const Ports&)>;
+
+// Keeps the calling thread on the nth of its cores, if it has that many.
+class Pin {
+ public:
+  explicit Pin(int index);
+  Pin(const Pin&) = delete;
+  ~Pin() { sched_setaffinity(0, sizeof before_, &before_); }
+
+ private:
+  cpu_set_t before_;
+};
 
 class Server {
  public:
-  // Returns once it listens. If `pinned`, it has one core and the calling thread another, until it
-  // is destroyed. Its output goes to the file `log`.
+  // Returns once it listens. If `pinned`, it keeps to the first core. Its output goes to the file
+  // `log`.
   Server(const Command& command, const std::string& log, bool pinned);
   Server(const Server&) = delete;
   ~Server() { Stop(); }
 
   uint16_t port() const { return port_; }
+  bool pinned() const { return pinned_; }
+  const Socket& upstream() const { return upstream_; }
   int64_t CpuNanos() const { return Nanos(clock_); }
   // Resident bytes, page tables included.
   double Memory() const;
@@ -62,10 +80,11 @@ class Server {
  private:
   void Stop();
 
+  const bool pinned_;
+  const Socket upstream_ = Socket::Listen();
   const uint16_t port_ = Socket::Listen().port();
   pid_t pid_ = -1;
   clockid_t clock_ = 0;
-  cpu_set_t cores_;
 };
 
 }  // namespace weft::bench

@@ -21,17 +21,22 @@ std::string Built(const std::string& path) {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path() / path;
 }
 
+std::string WithPorts(const std::string& text, const Ports& ports) {
+  return absl::StrReplaceAll(text,
+                             {{":PORT", ":" + ports.own}, {":UPSTREAM", ":" + ports.upstream}});
+}
+
 Command Tool(const std::string& path, const std::vector<std::string>& flags = {}) {
-  return [=](const std::string& port) {
-    std::vector<std::string> words = {Built(path), "--port=" + port, "--threads=1"};
-    words.insert(words.end(), flags.begin(), flags.end());
+  return [=](const Ports& ports) {
+    std::vector<std::string> words = {Built(path), "--port=" + ports.own, "--threads=1"};
+    for (const std::string& flag : flags) words.push_back(WithPorts(flag, ports));
     return words;
   };
 }
 
 Command Bare(const std::string& backend, const std::string& mode) {
-  return [=](const std::string& port) {
-    return std::vector<std::string>{Built("servers/bare"), backend, mode, port};
+  return [=](const Ports& ports) {
+    return std::vector<std::string>{Built("servers/bare"), backend, mode, ports.own};
   };
 }
 
@@ -40,8 +45,8 @@ class Planner {
   explicit Planner(const Setup& setup) : setup_(setup), root_(setup.files.path()) {}
 
   Experiment Echo(const std::string& name, const Load& load, std::vector<Figure> figures) const {
-    const Command libuv = [](const std::string& port) {
-      return std::vector<std::string>{Built("servers/libuv_echo"), port};
+    const Command libuv = [](const Ports& ports) {
+      return std::vector<std::string>{Built("servers/libuv_echo"), ports.own};
     };
     Experiment echo{name, Entry("libuv", libuv, load), {}, std::move(figures)};
     for (const std::string backend : {"io_uring", "epoll"}) {
@@ -66,9 +71,10 @@ class Planner {
   Experiment IdleMemory() const {
     return {
         "idle_memory",
-        {"limit", [] { return Sample{.memory = 10 * kKiB}; }},
+        {"limit", [] { return [] { return Sample{.memory = 10 * kKiB}; }; }},
         {Entry("Weft", Tool("../echo/echo"), {.connections = 4000, .size = 4096}, "idle_memory")},
-        {{&Sample::memory, 1}}};
+        {{&Sample::memory, 1}},
+        1};
   }
 
   Experiment Hello(const std::string& name, Load load, double target = 0) const {
@@ -86,12 +92,11 @@ class Planner {
     return hello;
   }
 
-  // nginx sends a large file faster with sendfile, and a small one without.
+  // For a large file, nginx with sendfile is there for reference.
   Experiment Serve(const std::string& name, Load load, int files = 1, double target = 0) const {
     for (int i = 0; i < files; ++i) load.paths.push_back(absl::StrCat("/", load.size, "-", i));
-    const bool sendfile = load.size > 16 * kKiB && !load.tls;
-    std::string settings = absl::StrCat("root '", root_, "'; open_file_cache max=1000; sendfile ",
-                                        sendfile ? "on; tcp_nopush on;" : "off;");
+    std::string settings =
+        absl::StrCat("root '", root_, "'; open_file_cache max=1000; output_buffers 1 128k; ");
     std::vector<std::string> flags = {root_};
     if (load.tls) {
       const tls::Identity identity = tls::TestAuthority().Issue("localhost");
@@ -101,23 +106,27 @@ class Planner {
                       "'; ssl_session_tickets off;");
       flags.insert(flags.end(), {"--tls_cert=" + chain, "--tls_key=" + key});
     }
-    return {name,
-            Entry("nginx", NginxHttp(load.tls ? "ssl" : "", settings), load),
-            {Entry("Weft", Tool("../serve/serve", flags), load, name)},
-            {{&Sample::cpu, target}}};
+    Experiment serve{
+        name,
+        Entry("nginx", NginxHttp(load.tls ? "ssl" : "", settings + "sendfile off;"), load),
+        {Entry("Weft", Tool("../serve/serve", flags), load, name)},
+        {{&Sample::cpu, target}}};
+    if (load.size > 16 * kKiB && !load.tls) {
+      const Command nginx = NginxHttp("", settings + "sendfile on; tcp_nopush on;");
+      serve.rivals.push_back(Entry("nginx with sendfile", nginx, load, name + "_sendfile"));
+    }
+    if (load.size > kKiB * kKiB) serve.turns = 1;
+    return serve;
   }
 
   Experiment Proxy(const std::string& name, Load load) const {
-    const auto upstream = std::make_shared<Socket>(Socket::Listen());
-    const std::string address = absl::StrCat("127.0.0.1:", upstream->port());
-    load.upstream = upstream->fd();
+    load.proxied = true;
     const auto modules = std::filesystem::path(setup_.nginx).parent_path() / "../lib/nginx/modules";
-    const Command nginx = Nginx(absl::StrCat(
-        "load_module '", modules.string(), "/ngx_stream_module.so'; ", kEvents,
-        "stream { server { listen 127.0.0.1:PORT backlog=4096; proxy_buffer_size 64k; proxy_pass ",
-        address, "; } }"));
-    const Command weft = [upstream, tool = Tool("../proxy/proxy", {"--upstream=" + address})](
-                             const std::string& port) { return tool(port); };
+    const Command nginx = Nginx(
+        absl::StrCat("load_module '", modules.string(), "/ngx_stream_module.so'; ", kEvents,
+                     "stream { server { listen 127.0.0.1:PORT backlog=4096; proxy_buffer_size 64k; "
+                     "proxy_pass 127.0.0.1:UPSTREAM; } }"));
+    const Command weft = Tool("../proxy/proxy", {"--upstream=127.0.0.1:UPSTREAM"});
     return {name, Entry("nginx", nginx, load), {Entry("Weft", weft, load, name)}, {{&Sample::cpu}}};
   }
 
@@ -137,21 +146,20 @@ class Planner {
 
   Contender Entry(const std::string& name, const Command& command, const Load& load,
                   const std::string& row = "", bool pinned = true) const {
-    auto measure = [&setup = setup_, command, load, pinned] {
+    auto start = [&setup = setup_, command, load, pinned] {
       if (load.body.empty()) {
         for (const std::string& path : load.paths) setup.files.Fill(path, load.size);
       }
-      Server server(command, setup.files.path() + "/log", pinned);
-      return Apply(load, server, setup.seconds);
+      return Apply(load, std::make_unique<Server>(command, setup.files.path() + "/log", pinned),
+                   setup.seconds);
     };
-    return {.name = name, .measure = measure, .row = row};
+    return {.name = name, .start = start, .row = row};
   }
 
   // One process, which does the work itself and keeps its user. Root must still name one.
   Command Nginx(const std::string& configuration) const {
-    return [&setup = setup_, configuration](const std::string& port) {
-      const std::string file = setup.files.Write(
-          "nginx.conf", absl::StrReplaceAll(configuration, {{":PORT", ":" + port}}));
+    return [&setup = setup_, configuration](const Ports& ports) {
+      const std::string file = setup.files.Write("nginx.conf", WithPorts(configuration, ports));
       return std::vector<std::string>{setup.nginx,
                                       "-e",
                                       "stderr",

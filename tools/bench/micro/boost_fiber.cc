@@ -15,18 +15,10 @@ namespace {
 
 namespace fibers = boost::fibers;
 
-// The calling fiber is one of them, so starting and ending the others is not timed.
 void FiberYields(benchmark::State& state) {
   std::vector<fibers::fiber> others;
-  bool stop = false;
-  for (int64_t i = 1; i < state.range(); ++i) {
-    others.emplace_back([&stop] {
-      while (!stop) boost::this_fiber::yield();
-    });
-  }
-  boost::this_fiber::yield();
-  while (state.KeepRunningBatch(state.range())) boost::this_fiber::yield();
-  stop = true;
+  TimeYields(
+      state, [] { boost::this_fiber::yield(); }, [&](auto run) { others.emplace_back(run); });
   for (fibers::fiber& fiber : others) fiber.join();
 }
 WEFT_BENCHMARK("Boost.Fiber/yield", FiberYields)->Arg(10)->Arg(100)->Arg(1000)->Arg(10'000);

@@ -55,6 +55,20 @@ void TimeAll(benchmark::State& state, Work work) {
   while (state.KeepRunningBatch(state.max_iterations)) work(state.max_iterations);
 }
 
+template <typename Yield>
+[[gnu::noinline]] void YieldOften(int64_t count) {
+  while (count-- > 0) Yield()();
+}
+
+// The caller is one of the fibers, so starting and ending the others is not timed.
+template <typename Yield, typename Spawn>
+void TimeYields(benchmark::State& state, Yield yield, Spawn spawn) {
+  const int64_t each = state.max_iterations / state.range() + 1;
+  for (int64_t i = 1; i < state.range(); ++i) spawn([each] { YieldOften<Yield>(each + 1); });
+  yield();
+  while (state.KeepRunningBatch(each * state.range())) YieldOften<Yield>(each);
+}
+
 }  // namespace weft::bench
 
 #endif  // WEFT_TOOLS_BENCH_MICRO_TIMING_H_

@@ -57,19 +57,10 @@ void TimeFibers(benchmark::State& state, int64_t fibers, size_t loops, Work work
   InRuntime(state, main, loops);
 }
 
-// The calling fiber is one of them, so starting and ending the others is not timed.
 void Yields(benchmark::State& state) {
-  bool stop = false;
   auto body = [&](Scope& scope) {
     absl::Status status;
-    for (int64_t i = 1; i < state.range(); ++i) {
-      status.Update(scope.Spawn([&stop] {
-        while (!stop) Yield();
-      }));
-    }
-    Yield();
-    while (state.KeepRunningBatch(state.range())) Yield();
-    stop = true;
+    TimeYields(state, [] { Yield(); }, [&](auto run) { status.Update(scope.Spawn(run)); });
     return status;
   };
   InRuntime(state, [&] { return WithScope(body); });
