@@ -67,6 +67,14 @@ TEST_F(ContextTest, KeepsItsOwnRoundingMode) {
   EXPECT_EQ(std::fegetround(), FE_TONEAREST);
 }
 
+TEST_F(ContextTest, StartsWithItsMakersRoundingMode) {
+  std::fesetround(FE_DOWNWARD);
+  Context other = Make([] { EXPECT_EQ(std::fegetround(), FE_DOWNWARD); });
+  std::fesetround(FE_TONEAREST);
+  home_.SwitchTo(other);
+  EXPECT_EQ(std::fegetround(), FE_TONEAREST);
+}
+
 TEST_F(ContextTest, SurvivesSignalsInMidSwitch) {
   const auto previous = std::signal(SIGALRM, [](int) {});
   itimerval timer{.it_interval = {.tv_usec = 200}, .it_value = {.tv_usec = 200}};

@@ -38,7 +38,6 @@ absl::Status DescriptorStream::Check(int error, std::string_view call) const {
 absl::StatusOr<size_t> DescriptorStream::DoRead(std::span<char> buffer) {
   const IoResult size = AwaitIo(IoRequest::Read(descriptor_, buffer));
   if (!size.ok()) return Check(size.error(), "read");
-  if (*size == 0 && was_reset_) return Check(ECONNRESET, "read");
   return *size;
 }
 
@@ -47,7 +46,6 @@ absl::StatusOr<size_t> DescriptorStream::DoWrite(std::string_view first,
   const IoResult size = rest.empty() ? AwaitIo(IoRequest::Write(descriptor_, first))
                                      : WriteVector(descriptor_, first, rest);
   if (size.ok()) return *size;
-  was_reset_ = was_reset_ || size.error() == ECONNRESET;
   return Check(size.error(), "write");
 }
 

@@ -39,8 +39,6 @@ class DescriptorStream : public Stream {
   absl::Status Check(int error, std::string_view call) const;
 
   Descriptor descriptor_;
-  // The kernel reports a reset once. If a write gets it, a read would find only a clean end.
-  bool was_reset_ = false;
 };
 
 }  // namespace weft

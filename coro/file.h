@@ -1,5 +1,6 @@
 // An open file, with straight-line calls. Nothing here blocks the loop: a call runs on the thread
-// pool, except for a read that the page cache can answer.
+// pool, except for a read that the page cache can answer. (A file on tmpfs counts as memory, so
+// reading it waits if it was swapped out.)
 //
 //   WEFT_ASSIGN_OR_RETURN(weft::File file, weft::File::Open("data.bin"));
 //   WEFT_ASSIGN_OR_RETURN(size_t size, file.Read(buffer, /*offset=*/0));

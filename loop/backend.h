@@ -67,10 +67,13 @@ class Backend {
 
  protected:
   void Finish(Operation& operation, IoResult result) {
-    operation.result_ = result;
+    operation.result_ = WithReset(operation.request_, result);
     operation.finished_ = true;
     finished_.PushBack(operation);
   }
+
+  // For a Wait that leaves results that are ready to the next. Timers must not overtake those.
+  void PutOffTimers() { puts_off_timers_ = true; }
 
   static const IoRequest& RequestOf(const Operation& operation) { return operation.request_; }
   static bool IsCancelled(const Operation& operation) { return operation.cancelled_; }
@@ -84,7 +87,17 @@ class Backend {
  private:
   friend class Loop;
 
+  static IoResult WithReset(const IoRequest& request, IoResult result) {
+    using enum IoRequest::Kind;
+    if (result.ok() ? *result > 0 : result.error() != ECONNRESET) return result;
+    if (request.kind == kWrite || request.kind == kWriteVector) {
+      request.descriptor->was_reset_ |= !result.ok();
+    }
+    return request.kind == kRead && request.descriptor->was_reset_ ? Errno{ECONNRESET} : result;
+  }
+
   List<Operation> finished_;
+  bool puts_off_timers_ = false;
 };
 
 }  // namespace weft

@@ -65,6 +65,8 @@ class Descriptor {
   Host* host_ = nullptr;
   int fd_ = -1;
   Kind kind_ = Kind::kSocket;
+  // The kernel reports a reset once. If a write gets it, a read would find only a clean end.
+  bool was_reset_ = false;
   Operation* reader_ = nullptr;
   Operation* writer_ = nullptr;
   Operation* closer_ = nullptr;

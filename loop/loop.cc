@@ -157,7 +157,7 @@ void Loop::RunCompletions() {
 }
 
 void Loop::RunTimers() {
-  if (timers_.empty()) return;
+  if (std::exchange(backend_->puts_off_timers_, false) || timers_.empty()) return;
   const Instant now = Now();
   timers_.CollectDue(now.nanos());
   while (TimerNode* node = timers_.PopDue()) {
@@ -186,8 +186,9 @@ void Loop::Start(Operation& operation, const IoRequest& request, Callback<IoResu
 
 IoResult Loop::TryOrStart(Operation& operation, const IoRequest& request, Callback<IoResult> done) {
   const IoResult result = Begin(operation, request, done);
-  if (result.error() != Backend::kPending) End(operation);
-  return result;
+  if (result.error() == Backend::kPending) return result;
+  End(operation);
+  return Backend::WithReset(operation.request_, result);
 }
 
 IoResult Loop::Begin(Operation& operation, const IoRequest& what, const Callback<IoResult>& done) {

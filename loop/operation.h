@@ -60,12 +60,14 @@ struct OutgoingDatagram {
 };
 
 struct IoRequest {
-  // Gives the number of bytes read, at least 1, or 0 at the end of the stream.
+  // Gives the number of bytes read, at least 1, or 0 at the end of the stream. A connection that
+  // was reset gives ECONNRESET, even if a write has been told first.
   static IoRequest Read(Descriptor& from, std::span<char> buffer) {
     return {.kind = Kind::kRead, .descriptor = &from, .data = buffer.data(), .size = buffer.size()};
   }
 
   // Gives the number of bytes written, which may be fewer than offered. Never raises SIGPIPE.
+  // Until it completes they may not have been sent, so wait for that before ShutdownWrite.
   static IoRequest Write(Descriptor& to, std::string_view bytes) {
     return {.kind = Kind::kWrite,
             .descriptor = &to,

@@ -1,12 +1,11 @@
 #include "weft/net/copy.h"
 
-#include <vector>
-
 #include "weft/coro/cancel.h"
 #include "weft/coro/combine.h"
 #include "weft/coro/event.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
+#include "weft/loop/io_buffer.h"
 
 namespace weft::net {
 namespace {
@@ -30,9 +29,9 @@ struct Way {
   }
 
   absl::Status Copy() {
-    std::vector<char> buffer(kFirstCopyBuffer);
+    IoBuffer buffer(kFirstCopyBuffer);
     for (;;) {
-      WEFT_ASSIGN_OR_RETURN(const size_t size, from.Read(buffer));
+      WEFT_ASSIGN_OR_RETURN(const size_t size, from.Read(buffer.span()));
       for (std::string_view rest(buffer.data(), size); !rest.empty();) {
         last_progress = Now();
         const absl::StatusOr<size_t> written = to.WriteSome(rest);
@@ -44,7 +43,7 @@ struct Way {
       // After a failed write has taken a reset's error, a read finds only the end.
       if (size == 0)
         return opposite->write_error.ok() ? Stop(to.CloseWrite()) : opposite->write_error;
-      if (size == buffer.size() && size < kLargestCopyBuffer) buffer.resize(2 * size);
+      if (size == buffer.size() && size < kLargestCopyBuffer) buffer = IoBuffer(2 * size);
     }
   }
 

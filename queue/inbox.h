@@ -65,8 +65,31 @@ class Inbox {
   // The consumer must be awake.
   template <typename Visit>
   void Drain(Visit visit) {
-    if (empty()) return;
-    InboxNode* node = newest_.exchange(nullptr, std::memory_order_acquire);
+    if (!empty()) VisitAll(newest_.exchange(nullptr, std::memory_order_acquire), visit);
+  }
+
+  // Drain and TrySleep in one step, which busy producers cannot make fail.
+  template <typename Visit>
+  void DrainAndSleep(Visit visit) {
+    VisitAll(newest_.exchange(&asleep_, std::memory_order_acq_rel), visit);
+  }
+
+  // Marks the consumer asleep, unless an item is waiting.
+  [[nodiscard]] bool TrySleep() {
+    InboxNode* expected = nullptr;
+    return newest_.compare_exchange_strong(expected, &asleep_, std::memory_order_release,
+                                           std::memory_order_relaxed);
+  }
+
+  // Follows each sleep. Returns true if a producer was told to wake the consumer.
+  bool EndSleep() {
+    InboxNode* expected = &asleep_;
+    return !newest_.compare_exchange_strong(expected, nullptr, std::memory_order_relaxed);
+  }
+
+ private:
+  template <typename Visit>
+  static void VisitAll(InboxNode* node, Visit& visit) {
     InboxNode* oldest = nullptr;
     while (node != nullptr) {
       InboxNode* const older = std::exchange(node->older_, oldest);
@@ -78,20 +101,6 @@ class Inbox {
     }
   }
 
-  // Marks the consumer asleep, unless an item is waiting.
-  [[nodiscard]] bool TrySleep() {
-    InboxNode* expected = nullptr;
-    return newest_.compare_exchange_strong(expected, &asleep_, std::memory_order_release,
-                                           std::memory_order_relaxed);
-  }
-
-  // Follows each successful TrySleep. Returns true if a producer was told to wake the consumer.
-  bool EndSleep() {
-    InboxNode* expected = &asleep_;
-    return !newest_.compare_exchange_strong(expected, nullptr, std::memory_order_relaxed);
-  }
-
- private:
   // Null, &asleep_, or a stack of items. Push releases its item and Drain acquires them all. Push
   // also acquires from TrySleep, so that the waker sees how the consumer is to be woken.
   std::atomic<InboxNode*> newest_ = nullptr;

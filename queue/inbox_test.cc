@@ -37,7 +37,9 @@ TEST(Inbox, MatchesAModel) {
       ASSERT_EQ(sleeping, model.empty());
     } else {
       std::vector<Letter*> drained;
-      inbox.Drain([&](Letter& item) { drained.push_back(&item); });
+      auto keep = [&](Letter& item) { drained.push_back(&item); };
+      sleeping = random() % 2 == 0;
+      sleeping ? inbox.DrainAndSleep(keep) : inbox.Drain(keep);
       ASSERT_EQ(drained, model);
       model.clear();
     }

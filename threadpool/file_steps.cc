@@ -10,6 +10,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
+#include "weft/loop/io_buffer.h"
 
 namespace weft::blocking {
 namespace {
@@ -187,7 +188,7 @@ int CopyFile(FileSystem& files, std::string_view from, std::string_view to,
   if (info->type != FileType::kRegular) return info->type == FileType::kDirectory ? EISDIR : EINVAL;
 
   return Replace(files, to, info->permissions & 0777, [&](FileHandle file) {
-    std::string buffer(std::clamp<size_t>(info->size, 4096, kStep), '\0');
+    const IoBuffer buffer(std::clamp<size_t>(info->size, 4096, kStep));
     while (!stop.stop_requested()) {
       const IoResult size =
           files.Read(*source, {iovec{buffer.data(), buffer.size()}}, kCurrentPosition);

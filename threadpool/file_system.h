@@ -24,11 +24,11 @@
 
 namespace weft {
 
-// Where a regular file's contents are.
+// Where a file is kept.
 enum class Storage : uint8_t {
   kUnknown,  // Perhaps on another machine, so that even its cached details may take a round trip.
   kLocal,
-  kMemory,  // As on tmpfs.
+  kMemory,  // A regular file on tmpfs.
 };
 
 // An open file. It does not close itself.

@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
@@ -71,8 +73,13 @@ FileInfo InfoOf(const struct stat& status) {
 
 Storage StorageOf(int fd) {
   constexpr uint32_t kZfsMagic = 0x2fc12fc1;
+  // Asking a remote file system is a round trip, so ask each once. A stale entry only costs speed.
+  static constinit std::array<std::atomic<dev_t>, 31> unknown{};
+  struct stat status;
+  if (fstat(fd, &status) < 0) return Storage::kUnknown;
+  std::atomic<dev_t>& entry = unknown[status.st_dev % unknown.size()];
   struct statfs system;
-  if (fstatfs(fd, &system) < 0) return Storage::kUnknown;
+  if (entry == status.st_dev || fstatfs(fd, &system) < 0) return Storage::kUnknown;
   switch (static_cast<uint32_t>(system.f_type)) {
     case BTRFS_SUPER_MAGIC:
     case EXT4_SUPER_MAGIC:
@@ -82,12 +89,10 @@ Storage StorageOf(int fd) {
     case kZfsMagic:
       return Storage::kLocal;
     case RAMFS_MAGIC:
-    case TMPFS_MAGIC: {
-      struct stat status;  // /dev is a tmpfs too.
-      return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? Storage::kMemory
-                                                                : Storage::kUnknown;
-    }
+    case TMPFS_MAGIC:  // /dev is one too.
+      return S_ISREG(status.st_mode) ? Storage::kMemory : Storage::kLocal;
     default:
+      entry = status.st_dev;
       return Storage::kUnknown;
   }
 }

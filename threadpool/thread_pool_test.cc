@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <ctime>
 #include <deque>
 #include <functional>
 #include <latch>
@@ -114,6 +115,45 @@ TEST_P(ThreadPoolTest, OneJobAtATimeUsesOneThreadAndDoesNotAllocate) {
   }
   EXPECT_EQ(testing::Allocations(), before);
   EXPECT_EQ(pool.stats().threads, 1U);
+}
+
+// After quick jobs the pool stops waking a thread for each, which must not strand any.
+TEST_P(ThreadPoolTest, JobsThatBlockAfterManyQuickOnesEachGetAThread) {
+  ThreadPool pool({.max_threads = 4});
+  for (int round = 0; round < 30; ++round) {
+    std::latch together(4);
+    for (int i = 0; i < 4; ++i) {
+      for (int quick = 0; quick < 50 * (round % 7); ++quick) Submit(pool, Lane::kFast);
+      Submit(pool, i == round % 5 ? Lane::kSlow : Lane::kFast, [&] { together.arrive_and_wait(); });
+      if (round % 2 == 0) absl::SleepFor(absl::Microseconds(10 * round));
+    }
+    loop().Run();
+    for (const Probe& probe : probes_) ASSERT_TRUE(probe.ran && probe.completions == 1);
+    probes_.clear();
+  }
+}
+
+TEST_P(ThreadPoolTest, AQuickJobReportsBackThoughTheNextOneBlocks) {
+  ThreadPool pool({.max_threads = 2});
+  Occupy(pool, 1);
+  const Probe& quick = Submit(pool, Lane::kFast);
+  const Probe& blocked = Submit(pool, Lane::kFast, [this] { gate_.wait(); });
+  RunUntil([&] { return quick.completions > 0; });
+  EXPECT_EQ(blocked.completions, 0);
+  Open();
+}
+
+TEST_P(ThreadPoolTest, AfterABurstEveryThreadSleepsUntilCalled) {
+  ThreadPool pool;
+  for (int i = 0; i < 5000; ++i) Submit(pool, Lane::kFast);
+  loop().Run();
+  // A thread that spun or watched for good would never let this end.
+  auto cpu = [] { return std::clock(); };
+  for (std::clock_t before = 0; cpu() - before > CLOCKS_PER_SEC / 1000;) {
+    before = cpu();
+    absl::SleepFor(absl::Milliseconds(100));
+  }
+  EXPECT_EQ(pool.stats().idle_threads, pool.stats().threads);
 }
 
 TEST_P(ThreadPoolTest, SlowWorkHoldsAtMostHalfTheThreads) {
@@ -242,6 +282,30 @@ TEST_P(ThreadPoolTest, WithoutAnyThreadWorkIsRefusedButCleanUpRuns) {
       EXPECT_EQ(probe.error, probe.ran ? 0 : kOverloaded);
     }
   }).join();
+}
+
+TEST_P(ThreadPoolTest, WithoutAnyThreadNoJobIsStrandedByOtherCallers) {
+  ThreadPool pool;
+  auto forbid_threads = [] {
+    testing::FailSystemCall(SYS_clone3, EAGAIN);
+    testing::FailSystemCall(SYS_clone, EAGAIN);
+  };
+  auto submit = [&] {
+    const std::unique_ptr<Loop> own = NewLoop();
+    forbid_threads();
+    for (int round = 0; round < 300; ++round) {
+      Work work;
+      bool ran = false;
+      pool.Submit(
+          *own, work, round % 2 == 0 ? Lane::kFast : Lane::kCleanup,
+          [&](const std::stop_token&) { ran = true; },
+          [&](int error) { EXPECT_EQ(error, ran ? 0 : kOverloaded); });
+      own->Run();
+      EXPECT_EQ(ran, round % 2 == 1);
+      EXPECT_EQ(pool.stats().threads, 0U);
+    }
+  };
+  const std::jthread first(submit), second(submit);
 }
 
 TEST_P(ThreadPoolTest, EachLoopGetsItsOwnCompletions) {

@@ -72,7 +72,8 @@ class EpollBackend final : public KernelBackend {
     const auto ready = epoll()->Wait(small ? all.first(kSmallBatch) : all, small && !wrote);
     NoteBatch(ready.size());
     Handle(ready);
-    if (small && ready.size() == kSmallBatch && IsDue(deadline)) Handle(epoll()->Wait(all, false));
+    if (small && ready.size() == kSmallBatch && !EndSmallBatch(deadline))
+      Handle(epoll()->Wait(all, false));
   }
 
   Result<int> PrepareForeignWait() override {

@@ -47,7 +47,12 @@ class KernelBackend : public Backend {
 
   // A loop with nothing else to do takes I/O in small batches, so that each connection's memory is
   // still in the cache when its callback runs. With other work or a timer due, it takes all it can.
-  bool IsDue(Instant deadline) { return deadline != Instant::Never() && deadline <= Now(); }
+  // Returns whether a batch that is full may end here.
+  bool EndSmallBatch(Instant deadline) {
+    if (deadline != Instant::Never() && deadline <= Now()) return false;
+    PutOffTimers();
+    return true;
+  }
 
   // A busy loop makes a turn's small socket writes together, which keeps the kernel's code in the
   // cache. A quiet one makes each at once, which saves a turn.

@@ -29,7 +29,7 @@ class Spinner {
   bool SpinUntil(Ready ready) {
     for (const auto end = Clock::now() + kLimit; !ready(); Relax()) {
       if (Clock::now() < end) continue;
-      to_skip_ = back_off_ = std::min(2 * back_off_ + 1, kMaxSkipped);
+      to_skip_ = back_off_ = std::min(2 * back_off_ + 2, kMaxSkipped);
       return false;
     }
     back_off_ = back_off_ * 3 / 4;

@@ -114,11 +114,12 @@ class UringBackend final : public KernelBackend {
     unsigned count = Reap();
     // One entry runs only part of the kernel's deferred work.
     for (int round = 0; round < kMaxRounds && KernelHasMore(); ++round) {
-      if (round == kRoundsOfSmallBatch && may_sleep && !IsDue(deadline)) break;
+      if (round == kRoundsOfSmallBatch && may_sleep && EndSmallBatch(deadline)) break;
       io_uring_get_events(&ring_);
       count += Reap();
     }
     NoteBatch(count);
+    behind_ = KernelHasMore();
   }
 
   Result<int> PrepareForeignWait() override {
@@ -249,8 +250,9 @@ class UringBackend final : public KernelBackend {
       io_uring_prep_poll_add(entry, request.fd, request.reads() ? POLLIN : POLLOUT);
     } else if (request.reads()) {
       io_uring_prep_recv(entry, request.fd, request.data, size, 0);
-      // On a quiet loop the bytes have rarely come yet.
-      if (!busy()) entry->ioprio |= IORING_RECVSEND_POLL_FIRST;
+      // On a quiet loop the bytes have rarely come yet. On one that is behind, a quick client must
+      // not pass those that are waiting.
+      if (!busy() || behind_) entry->ioprio |= IORING_RECVSEND_POLL_FIRST;
     } else {
       io_uring_prep_send(entry, request.fd, request.data, size, MSG_NOSIGNAL | MSG_DONTWAIT);
     }
@@ -316,6 +318,7 @@ class UringBackend final : public KernelBackend {
 
   io_uring ring_{};
   bool open_ = false;
+  bool behind_ = false;  // The last Wait left results in the kernel.
   std::unique_ptr<Outside> outside_;
   std::array<bool, 2> armed_{};
   List<Operation> backlog_;  // Each needs an entry, for itself or for its cancellation.

@@ -7,10 +7,12 @@ weft_library(
     srcs = [
         "backends.cc",
         "process_state.cc",
+        "system_calls.cc",
     ],
     hdrs = [
         "backends.h",
         "process_state.h",
+        "system_calls.h",
     ],
     visibility = ["//:__subpackages__"],
     deps = [

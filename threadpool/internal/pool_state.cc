@@ -31,7 +31,10 @@ int64_t Nanos() {
 }  // namespace
 
 ThreadPool::State::State(ThreadPoolOptions options)
-    : options_(std::move(options)), lanes_(options_), job_nanos_(kSlowNanos) {
+    : options_(std::move(options)),
+      tight_limits_(options_.max_queued < 4096 || options_.max_queue_delay < absl::Milliseconds(5)),
+      lanes_(options_),
+      job_nanos_(kSlowNanos) {
   Cover();
 }
 
@@ -41,7 +44,6 @@ void ThreadPool::State::Enqueue(Job& job) {
   if (!inbox_.Push(job)) return;
   Lock lock(mutex_);
   Admit();
-  ManageWithoutThreads(lock);
   Unlock(lock);
 }
 
@@ -112,23 +114,22 @@ void ThreadPool::State::Shutdown() {
   for (std::thread& thread : leaving) thread.join();
 }
 
-// Moves what has been submitted to the queues.
+void ThreadPool::State::Queue(Job& job) {
+  if (!lanes_.Add(job)) Complete(job, kOverloaded);
+}
+
 void ThreadPool::State::Admit() {
   if (std::exchange(inbox_asleep_, false)) inbox_.EndSleep();
-  inbox_.Drain([this](Job& job) {
-    if (!lanes_.Add(job)) Complete(job, kOverloaded);
-  });
+  inbox_.Drain([this](Job& job) { Queue(job); });
 }
 
 void ThreadPool::State::Cover() {
   if (spinning_ && lanes_.runnable()) stop_spinning_.store(true, std::memory_order_relaxed);
-  while (searching_ == 0 && !(watcher_ != nullptr && leader_ != nullptr && JobsAreQuick())) {
-    if (lanes_.runnable()) CallWorker();
-    if (searching_ > 0 || inbox_asleep_) return;
-    inbox_asleep_ = inbox_.TrySleep();
-    if (inbox_asleep_) return;
-    Admit();
-  }
+  if (searching_ > 0 || (watcher_ != nullptr && leader_ != nullptr && JobsAreQuick())) return;
+  if (lanes_.runnable()) CallWorker();
+  if (searching_ > 0 || std::exchange(inbox_asleep_, true)) return;
+  inbox_.DrainAndSleep([this](Job& job) { Queue(job); });
+  if (lanes_.runnable()) CallWorker();
 }
 
 void ThreadPool::State::CallWorker() {
@@ -156,6 +157,7 @@ void ThreadPool::State::StartWorker() {
 // Whoever is woken may take this core, so it must not find the lock held.
 void ThreadPool::State::Unlock(Lock& lock, Worker* worker) {
   Cover();
+  if (workers_.empty()) ManageWithoutThreads(lock);
   void* const futex = std::exchange(to_wake_, nullptr);
   lock.unlock();
   if (worker != nullptr && worker->finished != nullptr) {
@@ -166,16 +168,21 @@ void ThreadPool::State::Unlock(Lock& lock, Worker* worker) {
 
 // For when the system refuses even one thread.
 void ThreadPool::State::ManageWithoutThreads(Lock& lock) {
-  for (Cover(); workers_.empty() && !lanes_.empty(); Cover()) {
+  while (workers_.empty() && !lanes_.empty()) {
     Job& job = lanes_.any();
     lanes_.Remove(job, false);
     if (job.lane != Lane::kCleanup) {
       Complete(job, kOverloaded);
       continue;
     }
+    Worker stand_in;
+    job.worker = &stand_in;
+    lock.unlock();
+    job.run(stand_in.token);
+    lock.lock();
+    job.worker = nullptr;
     const Callback<> dispose = job.dispose;
-    Unlock(lock);
-    job.run(std::stop_token());
+    lock.unlock();
     dispose ? dispose() : Complete(job, 0);
     lock.lock();
   }
@@ -209,7 +216,7 @@ void ThreadPool::State::Serve(Workers::iterator worker) {
   if (earlier.joinable()) earlier.join();
 }
 
-bool ThreadPool::State::JobsAreQuick() const { return job_nanos_ < kQuickNanos; }
+bool ThreadPool::State::JobsAreQuick() const { return job_nanos_ < kQuickNanos && !tight_limits_; }
 
 bool ThreadPool::State::LeaderKeepsUp(const Worker& worker, int64_t now) const {
   return leader_ != nullptr && leader_ != &worker && JobsAreQuick() && !stopping_ &&
@@ -218,7 +225,11 @@ bool ThreadPool::State::LeaderKeepsUp(const Worker& worker, int64_t now) const {
 
 void ThreadPool::State::RunOne(Worker& worker, Lock& lock, int64_t now) {
   const auto [job, too_late] = lanes_.Take(now);
-  if (too_late) return Complete(*job, kOverloaded);
+  if (too_late) {
+    Unlock(lock, &worker);
+    Complete(*job, kOverloaded);
+    return lock.lock();
+  }
   if (std::exchange(worker.stop_used, false)) {
     worker.stop = {};
     worker.token = worker.stop.get_token();

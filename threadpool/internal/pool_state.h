@@ -70,6 +70,8 @@ class ThreadPool::State : public std::enable_shared_from_this<State> {
 
   // All of these need the lock.
 
+  void Queue(Job& job);
+  // Moves what has been submitted to the queues.
   void Admit();
   void Cover();
   void CallWorker();
@@ -90,6 +92,7 @@ class ThreadPool::State : public std::enable_shared_from_this<State> {
   bool LeaderKeepsUp(const Worker& worker, int64_t now) const;
 
   const ThreadPoolOptions options_;
+  const bool tight_limits_;  // Waiting for a watcher could make work exceed them, so none is used.
   const CoreSet cores_ = CoreSet::OfThisThread();
 
   alignas(64) Inbox<Job> inbox_;

@@ -1,4 +1,4 @@
-load("//tools:defs.bzl", "weft_binary", "weft_library")
+load("//tools:defs.bzl", "weft_binary", "weft_library", "weft_test")
 
 # What needs the peers is manual: outside the pinned environment they are the system's packages,
 # which `//...` must not need.
@@ -50,6 +50,20 @@ weft_binary(
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:str_format",
         "@peers//:nginx",
+    ],
+)
+
+weft_test(
+    name = "compare_test",
+    size = "medium",
+    data = [":compare"],
+    tags = [
+        "exclusive",
+        "manual",
+    ],
+    deps = [
+        "//loop/testing",
+        "//tools/testing",
     ],
 )
 

@@ -28,7 +28,7 @@
 ABSL_FLAG(std::vector<std::string>, only, {"headline"},
           "Experiments to run, with commas between: \"headline\" for those with a target, "
           "\"further\" for the rest, \"all\", or names. A name may end in *.");
-ABSL_FLAG(int, rounds, 7, "How often each contender is started anew, for a few turns.");
+ABSL_FLAG(int, rounds, 20, "How often each contender is started anew, for a turn or two.");
 ABSL_FLAG(double, seconds, 0.03, "How long a turn is, at least.");
 ABSL_FLAG(bool, json, false, "Prints a JSON list instead of a table.");
 ABSL_FLAG(std::string, chart, "", "Also draws the headline rows in this SVG file.");

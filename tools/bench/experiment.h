@@ -42,7 +42,7 @@ struct Experiment {
   Contender peer;
   std::vector<Contender> rivals;
   std::vector<Figure> figures;
-  int turns = 6;  // Of each contender in each round.
+  int turns = 2;  // Of each contender in each round.
 };
 
 struct Row {

@@ -38,7 +38,7 @@ Contender Function(const std::string& name, const std::string& row = "") {
 
 Experiment Pair(const std::string& name, const std::string& weft, const std::string& peer,
                 double target = 0) {
-  return {name, Function(peer), {Function("Weft/" + weft, name)}, {{&Sample::time, target}}, 2};
+  return {name, Function(peer), {Function("Weft/" + weft, name)}, {{&Sample::time, target}}, 1};
 }
 
 Experiment Pool(const std::string& kind, const std::string& in_flight, double target) {

@@ -211,7 +211,7 @@ class Driver {
   std::vector<std::string> requests_;
   std::vector<Connection> connections_;
   std::vector<std::unique_ptr<Connection>> upstreams_;
-  std::string buffer_ = std::string(kChunk, '\0');
+  alignas(64) std::array<char, kChunk> buffer_;
   std::vector<double> latencies_;
   size_t head_size_ = 0;
   size_t asked_ = 0;

@@ -6,6 +6,7 @@ weft_binary(
     visibility = ["//visibility:public"],
     deps = [
         "//coro",
+        "//loop",
         "//net",
         "//tools/common",
     ],

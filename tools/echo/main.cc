@@ -2,11 +2,10 @@
 
 #include <array>
 #include <cerrno>
-#include <memory>
-#include <span>
 
 #include "weft/coro/cancel.h"
 #include "weft/coro/status.h"
+#include "weft/loop/io_buffer.h"
 #include "weft/net/linger.h"
 #include "weft/net/serve.h"
 #include "weft/tools/common/server_main.h"
@@ -20,18 +19,18 @@ constexpr absl::Duration kBulkPause = absl::Milliseconds(50);
 
 // A connection has a large buffer only while bytes keep coming.
 absl::Status EchoBulk(net::TcpStream& stream) {
-  const auto buffer = std::make_unique_for_overwrite<char[]>(kBulkSize);
+  const IoBuffer buffer(kBulkSize);
   while (!net::Draining()) {
     absl::StatusOr<size_t> size;
     {
       const Timeout pause(kBulkPause);
-      size = stream.Read({buffer.get(), kBulkSize});
+      size = stream.Read(buffer.span());
       if (size.ok() ? *size == 0 : absl::IsDeadlineExceeded(size.status()) && pause.expired())
         break;
     }
     WEFT_RETURN_IF_ERROR(size.status());
     const Timeout timeout(kIdleTimeout);
-    WEFT_RETURN_IF_ERROR(stream.WriteAll({buffer.get(), *size}));
+    WEFT_RETURN_IF_ERROR(stream.WriteAll({buffer.data(), *size}));
   }
   return absl::OkStatus();
 }

@@ -49,6 +49,7 @@ weft_test(
     size = "medium",
     data = [":serve"],
     deps = [
+        "//loop",
         "//loop/testing",
         "//net/tls:certificates",
         "//tools/testing",

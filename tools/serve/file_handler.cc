@@ -1,7 +1,6 @@
 #include "weft/tools/serve/file_handler.h"
 
 #include <algorithm>
-#include <memory>
 #include <optional>
 #include <string>
 
@@ -11,6 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "weft/coro/offload.h"
 #include "weft/coro/status.h"
+#include "weft/loop/io_buffer.h"
 #include "weft/net/http/url.h"
 #include "weft/tools/serve/conditions.h"
 #include "weft/tools/serve/listing.h"
@@ -22,14 +22,15 @@ namespace {
 constexpr int64_t kChunk = 128 << 10;
 
 absl::Status SendContents(const File& file, const Selection& part, http::Response& response) {
-  const auto buffer = std::make_unique_for_overwrite<char[]>(std::min(part.size, kChunk));
+  const IoBuffer buffer(std::min(part.size, kChunk));
   for (int64_t done = 0; done < part.size; done += kChunk) {
     const size_t wanted = std::min(part.size - done, kChunk);
-    WEFT_ASSIGN_OR_RETURN(const size_t size, file.Read({buffer.get(), wanted}, part.offset + done));
+    WEFT_ASSIGN_OR_RETURN(const size_t size,
+                          file.Read({buffer.data(), wanted}, part.offset + done));
     if (size < wanted) return absl::DataLossError("the file shrank while it was being sent");
     // Only now, so that a file that cannot be read gets an error status.
     if (done == 0) WEFT_RETURN_IF_ERROR(response.Begin(part.size));
-    WEFT_RETURN_IF_ERROR(response.Write({buffer.get(), size}));
+    WEFT_RETURN_IF_ERROR(response.Write({buffer.data(), size}));
   }
   return absl::OkStatus();
 }

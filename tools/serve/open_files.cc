@@ -15,7 +15,7 @@
 namespace weft::tools {
 namespace {
 
-constexpr absl::Duration kBetweenSweeps = absl::Seconds(2);
+constexpr absl::Duration kBetweenSweeps = absl::Seconds(1);
 constexpr int64_t kMaxShared = 128 << 10;
 
 // Most descriptors are left for connections.

@@ -1,8 +1,8 @@
 // The files that one loop has served lately, kept open so that the next request needs no trip to
 // the pool. Nothing stale is served: each use checks the path, and contents are never kept.
 //
-// The check runs on the loop. An open file pins its path in the kernel's memory, so on a local file
-// system that does not wait for a disk.
+// The check runs on the loop, so only local files are kept. An open file pins its path in the
+// kernel's memory, and the check can wait for a disk only once that path has changed.
 //
 // Requests for one small file that are waiting together share one check and one read. Those begin
 // after the last of the requests has arrived, so they are as fresh as each one's own would be.
@@ -49,7 +49,7 @@ class OpenFiles {
   // `file` is local, and `path` led to it through no link. If there is no room it is not kept.
   void Add(std::string_view path, std::shared_ptr<const OpenFile> file);
 
-  // Until cancelled, closes files a few seconds after their last use.
+  // Until cancelled, closes files a second or two after their last use.
   absl::Status CloseUnused();
 
  private:

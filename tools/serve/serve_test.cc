@@ -1,7 +1,10 @@
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <deque>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -252,6 +255,80 @@ TEST_P(ServeTest, FollowsADirectoryThatIsReplaced) {
   EXPECT_EQ(Get("/hello.txt").status, 404);
   Write("hello.txt", "rebuilt");
   EXPECT_EQ(Get("/hello.txt").body, "rebuilt");
+}
+
+TEST_P(ServeTest, AFileThatIsKeptOpenIsNeverStale) {
+  namespace fs = std::filesystem;
+  Client client(port_);  // So that every request meets the same loop.
+  auto get = [&](const std::string& target) {
+    client.Send(RequestFor(target));
+    const Reply reply = ReadHead(client);
+    const std::string body = client.Receive(std::stoi(reply.Header("Content-Length")));
+    return reply.status == 200 ? body : std::to_string(reply.status);
+  };
+  const std::string path = Write("a/b/f", "one");
+  EXPECT_EQ(get("/a/b/f"), "one");
+  for (const std::string contents : {"two", "longer", "", "three"}) {
+    Write("a/b/f", contents);
+    EXPECT_EQ(get("/a/b/f"), contents);
+  }
+  fs::rename(Write("new", "other"), path);
+  EXPECT_EQ(get("/a/b/f"), "other");
+
+  // Only the first store to a mapping changes the file's times.
+  const UniqueFd file(open(path.c_str(), O_RDWR));
+  auto* const mapped = static_cast<char*>(mmap(nullptr, 5, PROT_WRITE, MAP_SHARED, file.get(), 0));
+  for (const char first : {'a', 'b', 'c'}) {
+    mapped[0] = first;
+    EXPECT_EQ(get("/a/b/f"), first + std::string("ther"));
+  }
+  munmap(mapped, 5);
+
+  // The same file, by the same path, but now through a link to a place that is not served.
+  for (const std::string moved : {"site/.hidden", "elsewhere"}) {
+    for (const std::string directory : {"a", "a/b"}) {
+      fs::rename(outside_ / ("site/" + directory), outside_ / moved);
+      Link(directory, outside_ / moved);
+      EXPECT_EQ(get("/a/b/f"), "404");
+      fs::remove(outside_ / ("site/" + directory));
+      fs::rename(outside_ / moved, outside_ / ("site/" + directory));
+      EXPECT_EQ(get("/a/b/f"), "cther");
+    }
+  }
+  fs::remove(path);
+  EXPECT_EQ(get("/a/b/f"), "404");
+}
+
+TEST_P(ServeTest, RequestsThatShareAReadAreEachFreshAndGetTheirOwnRange) {
+  std::deque<Client> clients;
+  for (int i = 0; i < 24; ++i) clients.emplace_back(port_);
+  const UniqueFd file(open(Write("f", "-0-0").c_str(), O_RDWR));
+  auto* const version = static_cast<char*>(mmap(nullptr, 4, PROT_WRITE, MAP_SHARED, file.get(), 0));
+  for (int round = 0; round < 40; ++round) {
+    // Each request is sent after a store of its own, which its reply must show.
+    for (size_t i = 0; i < clients.size(); ++i) {
+      version[1] = static_cast<char>('a' + i);
+      clients[i].Send("GET /f HTTP/1.1\r\nHost: test\r\nRange: bytes=" + std::to_string(i % 2) +
+                      "-1\r\n\r\n");
+    }
+    for (size_t i = 0; i < clients.size(); ++i) {
+      ASSERT_EQ(ReadHead(clients[i]).status, 206);
+      if (i % 2 == 0) ASSERT_EQ(clients[i].Receive(1), "-");
+      ASSERT_GE(clients[i].Receive(1), std::string(1, static_cast<char>('a' + i)));
+    }
+  }
+  munmap(version, 4);
+}
+
+TEST_P(ServeTest, ClosesAFileThatIsNoLongerAskedFor) {
+  const std::string path = Write("f");
+  EXPECT_EQ(Get("/f").status, 200);
+  // A lease for writing is refused while anyone else has the file open.
+  const UniqueFd file(open(path.c_str(), O_RDONLY));
+  while (fcntl(file.get(), F_SETLEASE, F_WRLCK) != 0) {
+    if (errno != EAGAIN) GTEST_SKIP() << "this file system has no leases";
+    usleep(50'000);
+  }
 }
 
 TEST_P(ServeTest, RefusesBadRequests) {

@@ -81,6 +81,16 @@ Result<std::vector<Site::Child>> ListBlocking(FileSystem& files, const std::stri
   return children;
 }
 
+// Whether the way to `directory` is all on local file systems.
+bool IsLocal(const std::filesystem::path& directory) {
+  std::filesystem::path part;
+  for (const std::filesystem::path& name : directory) {
+    const absl::StatusOr<File> file = File::Open((part /= name).native(), {.flags = O_PATH});
+    if (!file.ok() || file->handle().storage == Storage::kUnknown) return false;
+  }
+  return true;
+}
+
 // All of a step is one trip to the pool.
 template <typename T>
 absl::StatusOr<T> OnPool(Result<T> (*step)(FileSystem&, const std::string&, std::string_view),
@@ -101,6 +111,7 @@ absl::StatusOr<T> OnPool(Result<T> (*step)(FileSystem&, const std::string&, std:
 
 Site::Site(const std::string& root)
     : root_(root),
+      local_(IsLocal(root) && IsLocal(RealPath(root).value_or(root))),
       open_files_(std::make_unique<PerLoop<OpenFiles>>([&](size_t) { return OpenFiles(root); })) {}
 
 absl::StatusOr<Site> Site::Open(std::string_view directory) {
@@ -123,7 +134,7 @@ absl::StatusOr<FoundFile> Site::Find(std::string_view path, const void* asker) c
   WEFT_ASSIGN_OR_RETURN(Opened found, OnPool(FindBlocking, root_, path, Lane::kFast));
   const absl::Time now = CurrentLoop().host().WallTime();
   // A date in the future is reported as now, which would not stay true.
-  const bool keep = found.through_no_link && found.info.modified <= now &&
+  const bool keep = local_ && found.through_no_link && found.info.modified <= now &&
                     found.file.handle().storage != Storage::kUnknown;
   auto file = std::make_shared<const OpenFile>(OpenFile{
       std::move(found.file), found.info, Validators(found.info, now), ContentTypeOf(path)});

@@ -42,6 +42,7 @@ class Site {
 
   // By name, so that a directory or link that is replaced while serving is followed.
   std::string root_;
+  bool local_;  // Looking it up needs no network, so files may be kept open.
   std::unique_ptr<PerLoop<OpenFiles>> open_files_;
 };
 

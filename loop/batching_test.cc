@@ -1,0 +1,161 @@
+// What a busy loop may not change, though it batches its work.
+
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <deque>
+#include <functional>
+#include <string>
+
+#include "absl/time/clock.h"
+#include "gtest/gtest.h"
+#include "weft/loop/socket.h"
+#include "weft/loop/testing/backends.h"
+#include "weft/loop/testing/system_calls.h"
+#include "weft/loop/timer.h"
+
+namespace weft {
+namespace {
+
+class BatchingTest : public testing::LoopTest {
+ protected:
+  struct Reader {
+    testing::Connection connection;
+    testing::Recorded read;
+    std::array<char, 8> buffer;
+  };
+
+  // Makes that many reads ready for the next turn.
+  void MakeReady(int count, const std::function<void()>& before_sending = [] {}) {
+    for (int i = 0; i < count; ++i) {
+      Reader& reader = readers_.emplace_back(Connect());
+      reader.read.Start(loop(), IoRequest::Read(reader.connection.near, reader.buffer));
+    }
+    Settle();
+    before_sending();
+    for (Reader& reader : readers_) SendBehindTheLoop(reader.connection.far, "x");
+  }
+
+  int Completions() const {
+    int sum = 0;
+    for (const Reader& reader : readers_) sum += reader.read.completions;
+    return sum;
+  }
+
+  std::deque<Reader> readers_;
+};
+WEFT_ON_EACH_BACKEND(BatchingTest);
+
+TEST_P(BatchingTest, ResultsThatAreReadyBeatADueTimerHoweverManyTheyAre) {
+  MakeReady(300);
+  int before_the_timer = -1;
+  Timer timer;
+  timer.Start(loop(), absl::Milliseconds(1), [&] { before_the_timer = Completions(); });
+  absl::SleepFor(absl::Milliseconds(2));
+  loop().Run();
+  EXPECT_EQ(before_the_timer, 300);
+}
+
+TEST_P(BatchingTest, NorDoesATimerThatComesDueDuringABatchBeatThem) {
+  testing::Connection first = Connect();
+  std::array<char, 8> buffer;
+  Operation read;
+  Timer timer;
+  int before_the_timer = -1;
+  loop().Start(read, IoRequest::Read(first.near, buffer), [&, this](IoResult) {
+    timer.Start(loop(), absl::ZeroDuration(), [&, this] { before_the_timer = Completions(); });
+  });
+  MakeReady(300, [&] { SendBehindTheLoop(first.far, "x"); });
+  loop().Run();
+  EXPECT_EQ(before_the_timer, 300);
+}
+
+TEST_P(BatchingTest, AResetThatAWriteTookStillReachesTheReader) {
+  for (const bool busy : {false, true}) {
+    testing::Connection connection = Connect();
+    if (busy) MakeReady(16);
+    loop().RunNoWait();
+    ASSERT_EQ(ResetOnClose(connection.far), 0);
+    connection.far.Close();
+    testing::Recorded write;
+    write.Start(loop(), IoRequest::Write(connection.near, "x"));
+    std::array<char, 8> buffer;
+    EXPECT_EQ(Await(IoRequest::Read(connection.near, buffer)).error(), ECONNRESET);
+    loop().Run();
+    EXPECT_FALSE(write.result.ok());
+  }
+}
+
+TEST_P(BatchingTest, OtherWorkDoesNotShrinkTheShareOfIo) {
+  MakeReady(300);
+  Task task;
+  loop().Defer(task, [] {});
+  loop().RunOnce();
+  EXPECT_EQ(Completions(), 300);
+}
+
+TEST_P(BatchingTest, AWriteThatIsPutOffStillGoesOutBeforeAClose) {
+  testing::Connection connection = Connect();
+  MakeReady(16);
+  loop().RunOnce();
+  testing::Recorded write;
+  write.Start(loop(), IoRequest::Write(connection.near, "last words"));
+  EXPECT_TRUE(Await(IoRequest::Close(connection.near)).ok());
+  EXPECT_EQ(*write.result, 10U);
+  std::string buffer(16, '\0');
+  buffer.resize(*Await(IoRequest::Read(connection.far, buffer)));
+  EXPECT_EQ(buffer, "last words");
+}
+
+TEST_P(BatchingTest, AWriteThatIsPutOffAndFindsNoRoomWaitsOrIsCancelled) {
+  for (const bool cancel : {false, true}) {
+    testing::Connection connection = Connect();
+    ASSERT_EQ(SetOption(connection.near, SOL_SOCKET, SO_SNDBUF, 4096), 0);
+    readers_.clear();
+    MakeReady(16);
+    loop().RunOnce();
+    std::string bytes(4096, 'x');
+    size_t sent = 0;
+    for (ssize_t n = 0; (n = send(connection.near.fd(), bytes.data(), 4096, 0)) > 0;) sent += n;
+    testing::Recorded write;
+    write.Start(loop(), IoRequest::Write(connection.near, "y"));
+    if (cancel) loop().Cancel(write.operation);
+    for (; sent > 0; sent -= *Await(IoRequest::Read(
+                         connection.far, {bytes.data(), std::min<size_t>(sent, 4096)}))) {
+    }
+    loop().Run();
+    EXPECT_EQ(write.completions, 1);
+    // An acknowledgement may have made room after all.
+    ASSERT_TRUE(write.result.ok() || (cancel && write.result.error() == ECANCELED));
+    ASSERT_EQ(ShutdownWrite(connection.near), 0);
+    EXPECT_EQ(*Await(IoRequest::Read(connection.far, bytes)), write.result.ok() ? 1U : 0U);
+  }
+}
+
+TEST_P(BatchingTest, AcceptingOnASocketThatDoesNotListenFails) {
+  testing::Connection connection = Connect();
+  Descriptor accepted;
+  EXPECT_EQ(Await(IoRequest::Accept(connection.near, accepted)).error(), EINVAL);
+}
+
+TEST_P(BatchingTest, PostsAndTimersNeedNoSystemCallWhileTheLoopIsAwake) {
+  testing::CountSystemCalls([](const testing::SystemCalls& calls) {
+    const std::unique_ptr<Loop> loop = NewLoop();
+    loop->RunNoWait();
+    Task task;
+    Timer timer;
+    const size_t before = calls.total();
+    int ran = 0;
+    for (int i = 0; i < 1000; ++i) {
+      timer.Start(*loop, absl::Hours(1), [] {});
+      loop->Post(task, [&ran] { ++ran; });
+      loop->RunOnce();
+    }
+    EXPECT_EQ(calls.total(), before);
+    EXPECT_EQ(ran, 1000);
+  });
+}
+
+}  // namespace
+}  // namespace weft

@@ -1,0 +1,52 @@
+// Checks that the comparison runs and reports. It asserts no speed.
+
+#include <string>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "weft/loop/testing/process_state.h"
+#include "weft/tools/testing/program.h"
+
+namespace weft::testing {
+namespace {
+
+constexpr char kCompare[] = "tools/bench/compare";
+
+TEST(CompareTest, ReportsARatioForEachRowAndCleansUp) {
+  const TempDirectory files;
+  const TempDirectory output;
+  Program compare({kCompare, "--json", "--rounds=1", "--seconds=0.001",
+                   "--directory=" + files.path(), "--chart=" + output / "chart.svg",
+                   "--only=headline,echo_1m,http_pipelined,serve_1m,tls_churn,proxy"});
+  const std::string printed = compare.ReadRest();
+  ASSERT_EQ(compare.Wait(), 0) << printed;
+  for (const std::string name :
+       {"yield", "spawn", "channel", "timer", "post", "pool_1", "pool_64", "file_read", "echo",
+        "echo_4000_bare_epoll", "http_hello", "serve", "idle_memory", "tls_churn", "proxy"}) {
+    const std::string start = R"({"name": ")" + name + R"(", "ratio": )";
+    const size_t at = printed.find(start);
+    ASSERT_NE(at, std::string::npos) << name << " is not in " << printed;
+    EXPECT_GT(std::stod(printed.substr(at + start.size())), 0) << name;
+  }
+  EXPECT_NE(output.Read("chart.svg").find(">http_hello, nginx<"), std::string::npos);
+  EXPECT_TRUE(std::filesystem::is_empty(files.path()));
+}
+
+TEST(CompareTest, AMistakeIsNamed) {
+  const TempDirectory files;
+  for (const auto& [flag, cause] : std::vector<std::pair<std::string, std::string>>{
+           {"--only=yeild", "no experiment is called yeild. There are: yield"},
+           {"--rounds=0", "--rounds is from 1"},
+           {"--directory=/no/such", "cannot write in /no/such"},
+           {"--nginx=/no/such", "/no/such did not start"},
+           {"serve", "it takes only flags"},
+       }) {
+    Program compare({kCompare, "--only=http_hello", "--directory=" + files.path(), flag});
+    const std::string printed = compare.ReadRest();
+    EXPECT_NE(printed.find(cause), std::string::npos) << printed;
+    EXPECT_EQ(compare.Wait(), 1);
+  }
+}
+
+}  // namespace
+}  // namespace weft::testing
