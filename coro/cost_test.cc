@@ -97,7 +97,7 @@ WEFT_FIBER_SUITE(ReadyQueueTest);
 WEFT_FIBER_TEST(ReadyQueueTest, AgreesWithADeque) {
   std::vector<char> frames(4096);  // Never run, so they can share it.
   std::deque<internal::Fiber> fibers;
-  std::vector<internal::Fiber*> outside;
+  std::deque<internal::Fiber*> outside;
   for (int i = 0; i < 6; ++i) {
     outside.push_back(&fibers.emplace_back(internal::CurrentFiber().scheduler, Stack{}, frames,
                                            [](void*) noexcept -> Context& { std::abort(); }));

@@ -2,7 +2,8 @@
 //
 // Threads start on demand, up to a limit, and retire when idle. They block all signals except
 // faults, and may use the cores that the pool's maker could. The fast and slow lanes take turns,
-// and each is first in, first out.
+// and each is first in, first out. A run of very quick jobs shares one thread, so the job after the
+// first one that blocks may wait about 200 us for another.
 //
 // Threads: any. One pool can serve many loops.
 // Lifetime: destroying it while work is pending stops the program. The destructor gives abandoned

@@ -43,7 +43,8 @@ void CountSystemCalls(const std::function<void(const SystemCalls&)>& body) {
   SystemCalls calls;
   std::atomic<int> reports = kNotYet;
   const std::jthread counted([&] {
-    if ((reports = ReportEveryCall()) >= 0) body(calls);
+    reports = ReportEveryCall();
+    if (reports >= 0) body(calls);
   });
   while (reports == kNotYet) std::this_thread::yield();
   const UniqueFd listener(reports);

@@ -59,7 +59,8 @@ std::vector<Experiment> Choose(const Catalog& catalog) {
       }
     }
     if (!found)
-      throw std::runtime_error("no experiment is called " + word + ". There are:" + known);
+      throw std::runtime_error(
+          absl::StrCat("no experiment is called ", word, ". There are:", known));
   }
   return chosen;
 }

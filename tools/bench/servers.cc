@@ -51,7 +51,7 @@ class Planner {
     Experiment echo{name, Entry("libuv", libuv, load), {}, std::move(figures)};
     for (const std::string backend : {"io_uring", "epoll"}) {
       echo.rivals.push_back(Entry("Weft", Tool("../echo/echo", {"--backend=" + backend}), load,
-                                  name + "_" + backend));
+                                  absl::StrCat(name, "_", backend)));
     }
     return echo;
   }
@@ -61,7 +61,8 @@ class Planner {
     const Load load{.connections = connections};
     Experiment echo = Echo(name, load, {{&Sample::cpu, 1}, {&Sample::p99, 1, "_p99"}});
     for (const std::string backend : {"io_uring", "epoll"}) {
-      echo.rivals.push_back(Entry("bare", Bare(backend, "echo"), load, name + "_bare_" + backend));
+      echo.rivals.push_back(
+          Entry("bare", Bare(backend, "echo"), load, absl::StrCat(name, "_bare_", backend)));
       echo.rivals.back().is_weft = false;
     }
     return echo;
