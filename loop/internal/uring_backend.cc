@@ -16,6 +16,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <climits>
 #include <cstdint>
 #include <memory>
@@ -38,10 +39,16 @@ constexpr int kReadiness = 1;  // Its descriptor, in the ring.
 constexpr int kEpoll = 2;      // Its descriptor, in the epoll set.
 constexpr int kUnsubmitted = 4;
 
+// liburing maps and unmaps with raw system calls. This tells TSan what the kernel ensures: that a
+// ring comes after an earlier one at the same address.
+constinit std::atomic<unsigned> ring_changes = 0;
+
 class UringBackend final : public KernelBackend {
  public:
   ~UringBackend() override {
-    if (open_) io_uring_queue_exit(&ring_);
+    if (!open_) return;
+    ring_changes.fetch_add(1, std::memory_order_release);
+    io_uring_queue_exit(&ring_);
   }
 
   int Init(unsigned entries) {
@@ -57,6 +64,7 @@ class UringBackend final : public KernelBackend {
       result = io_uring_queue_init_params(entries, &ring_, &parameters);
     } while (result == -ENOMEM && (entries /= 2) >= 8);
     if (result < 0) return -result;
+    ring_changes.fetch_add(1, std::memory_order_acquire);
     open_ = true;
     io_uring_ring_dontfork(&ring_);
     io_uring_set_iowait(&ring_, false);  // Or an idle loop counts as waiting for a disk.

@@ -42,7 +42,8 @@ WEFT_FIBER_TEST(HttpCostTest, ABatchOfRequestsIsOneReadAndOneWriteAndAllocatesNo
       // The date is formatted anew each second.
       EXPECT_LE(testing::Allocations() - allocations,
                 2 * (absl::ToInt64Seconds(Now() - start) + 1));
-      EXPECT_EQ(CurrentLoop().stats().operations - operations, 100 * 4U);
+      // The server may or may not have begun its next read.
+      EXPECT_NEAR(CurrentLoop().stats().operations - operations, 100 * 4, 1);
     }
   };
   EXPECT_OK(WithService([&] { return ServeConnection(server, hello); }, ask));

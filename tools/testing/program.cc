@@ -24,7 +24,7 @@ std::vector<char*> Pointers(std::vector<std::string>& strings) {
 
 std::string ReadUpTo(int fd, size_t limit, int& error) {
   std::string all;
-  for (std::string buffer(65536, '\0'); all.size() < limit;) {
+  for (std::string buffer(std::min<size_t>(limit, 65536), '\0'); all.size() < limit;) {
     const ssize_t size = read(fd, buffer.data(), std::min(buffer.size(), limit - all.size()));
     error = size < 0 ? errno : 0;
     if (size <= 0) break;
