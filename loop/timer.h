@@ -14,6 +14,7 @@
 #include "weft/loop/callback.h"
 #include "weft/loop/instant.h"
 #include "weft/loop/loop.h"
+#include "weft/queue/prefetch.h"
 #include "weft/queue/timer_queue.h"
 
 namespace weft {
@@ -25,6 +26,8 @@ class Timer : private TimerNode {
 
   // Each of these replaces whatever the timer was set to do.
   void Start(Loop& loop, absl::Duration delay, Callback<> fire) {
+    Prefetch(this, 0,
+             sizeof(Timer) + 63);  // Reading the clock would not overlap with a plain load.
     StartAt(loop, loop.Now() + delay, fire);
   }
   void StartAt(Loop& loop, Instant deadline, Callback<> fire) {

@@ -105,7 +105,6 @@ class Scheduler {
     if (!NextIsPlain()) [[unlikely]]
       return YieldSlowly(self);
     Fiber& next = ready_.Exchange(self);
-    self.waiting_since = phase_start_;
     self.context.SwitchTo(Enter(next));
   }
 
