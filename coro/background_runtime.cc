@@ -51,6 +51,7 @@ absl::StatusOr<std::unique_ptr<BackgroundRuntime>> BackgroundRuntime::Start(
 template <typename F>
 absl::Status BackgroundRuntime::SpawnInScope(F function, const SpawnOptions& options,
                                              std::source_location site) {
+  origin_.RequireSameProcess();
   const std::lock_guard lock(mutex_);
   if (scope_ == nullptr) return absl::FailedPreconditionError("the runtime has stopped");
   return scope_->Spawn(options, std::move(function), site);
@@ -91,6 +92,8 @@ absl::Status BackgroundRuntime::SpawnLogged(absl::AnyInvocable<absl::Status()> f
 }
 
 void BackgroundRuntime::Stop() {
+  // In the child of a fork there is no thread to join, or even to detach.
+  if (origin_.forked()) return void(std::construct_at(&thread_));
   {
     const std::lock_guard lock(mutex_);
     WEFT_REQUIRE(std::ranges::find(loops_, Loop::Current()) == loops_.end(),

@@ -80,6 +80,7 @@ class BackgroundRuntime {
   bool was_started_ = false;
   Event ended_;
   std::mutex join_mutex_;
+  const internal::Origin origin_;
   std::thread thread_;
 };
 

@@ -67,7 +67,7 @@ class Backend {
 
  protected:
   void Finish(Operation& operation, IoResult result) {
-    operation.result_ = WithReset(operation.request_, result);
+    operation.result_ = WithLoss(operation.request_, result);
     operation.finished_ = true;
     finished_.PushBack(operation);
   }
@@ -87,13 +87,18 @@ class Backend {
  private:
   friend class Loop;
 
-  static IoResult WithReset(const IoRequest& request, IoResult result) {
+  static IoResult WithLoss(const IoRequest& request, IoResult result) {
     using enum IoRequest::Kind;
-    if (result.ok() ? *result > 0 : result.error() != ECONNRESET) return result;
-    if (request.kind == kWrite || request.kind == kWriteVector) {
-      request.descriptor->was_reset_ |= !result.ok();
+    const int error = result.error();
+    if (error == 0 && *result == 0 && request.kind == kRead)
+      return Errno{request.descriptor->lost_};
+    if ((error == ECONNRESET || error == ETIMEDOUT || error == EHOSTUNREACH ||
+         error == ENETUNREACH || error == ECONNABORTED) &&
+        (request.kind == kRead || request.kind == kWrite || request.kind == kWriteVector) &&
+        (error == ECONNRESET || request.descriptor->kind() == Descriptor::Kind::kTcp)) {
+      request.descriptor->lost_ = error;
     }
-    return request.kind == kRead && request.descriptor->was_reset_ ? Errno{ECONNRESET} : result;
+    return result;
   }
 
   List<Operation> finished_;

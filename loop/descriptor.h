@@ -65,8 +65,9 @@ class Descriptor {
   Host* host_ = nullptr;
   int fd_ = -1;
   Kind kind_ = Kind::kSocket;
-  // The kernel reports a reset once. If a write gets it, a read would find only a clean end.
-  bool was_reset_ = false;
+  // The errno that the connection was lost with. The kernel tells it once, to a read or a write,
+  // and later reads would find only a clean end.
+  uint8_t lost_ = 0;
   Operation* reader_ = nullptr;
   Operation* writer_ = nullptr;
   Operation* closer_ = nullptr;

@@ -29,6 +29,7 @@ Loop::~Loop() {
   while (!deferred_.empty()) deferred_.PopFront();
   WEFT_REQUIRE(operations_.get() == 0 && holds_ == 0 && timers_.empty(),
                "a loop must outlive its operations, timers, watchers and pool jobs");
+  if (origin_.forked()) return;
   while (wakes_done_.load(std::memory_order_acquire) != wakes_owed_) std::this_thread::yield();
 }
 
@@ -81,6 +82,7 @@ Instant Loop::NextDeadline() const {
 // The steps are those of docs/design.md.
 void Loop::Turn(bool may_sleep) {
   WEFT_REQUIRE(!in_turn_, "a loop cannot be run from its own callback");
+  origin_.RequireSameProcess();
   in_turn_ = true;
   if (embedding_) EndForeignWait();
   turns_.Add();
@@ -118,6 +120,7 @@ void Loop::BeginForeignWait() {
 }
 
 void Loop::UpdateForeignWait(bool ready_now) {
+  origin_.RequireSameProcess();
   const Instant deadline = ready_now ? Instant::Past() : NextDeadline();
   if (deadline > Now()) return embedding_->SetDeadline(deadline);
   foreign_wait_ = false;
@@ -188,11 +191,12 @@ IoResult Loop::TryOrStart(Operation& operation, const IoRequest& request, Callba
   const IoResult result = Begin(operation, request, done);
   if (result.error() == Backend::kPending) return result;
   End(operation);
-  return Backend::WithReset(operation.request_, result);
+  return Backend::WithLoss(operation.request_, result);
 }
 
 IoResult Loop::Begin(Operation& operation, const IoRequest& what, const Callback<IoResult>& done) {
   RequireOwnThread();
+  origin_.RequireSameProcess();
   WEFT_REQUIRE(!operation.pending(), "an operation cannot be started again before it completes");
   operation.request_ = what;
   operation.done_ = done;
@@ -253,6 +257,7 @@ void Loop::End(Operation& operation) {
 void Loop::Cancel(Operation& operation) {
   RequireOwnThread();
   if (!operation.pending()) return;
+  origin_.RequireSameProcess();
   WEFT_REQUIRE(operation.loop_ == this, "an operation is cancelled on the loop that started it");
   if (operation.finished_ || operation.request_.kind == IoRequest::Kind::kClose) return;
   if (!std::exchange(operation.cancelled_, true)) backend_->Cancel(operation);

@@ -26,6 +26,7 @@
 #include "weft/loop/counter.h"
 #include "weft/loop/host.h"
 #include "weft/loop/instant.h"
+#include "weft/loop/internal/origin.h"
 #include "weft/loop/internal/spinner.h"
 #include "weft/loop/operation.h"
 #include "weft/loop/options.h"
@@ -193,6 +194,7 @@ class Loop {
 
   const std::unique_ptr<Backend> backend_;
   void* const thread_ = __builtin_thread_pointer();
+  const internal::Origin origin_;
   Counter operations_;  // Pending.
   size_t holds_ = 0;
   Counter turns_;

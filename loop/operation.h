@@ -61,7 +61,7 @@ struct OutgoingDatagram {
 
 struct IoRequest {
   // Gives the number of bytes read, at least 1, or 0 at the end of the stream. A connection that
-  // was reset gives ECONNRESET, even if a write has been told first.
+  // was lost never gives 0: the error repeats, even if a write was told of it first.
   static IoRequest Read(Descriptor& from, std::span<char> buffer) {
     return {.kind = Kind::kRead, .descriptor = &from, .data = buffer.data(), .size = buffer.size()};
   }

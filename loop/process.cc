@@ -71,7 +71,7 @@ int Process::Signal(int signal) {
 
 void Process::KillAndForget() {
   WEFT_REQUIRE(!pidfd_.busy(), "a process cannot be destroyed while a wait for it is pending");
-  if (Signal(SIGKILL) != ESRCH) ReapInBackground(pid_);
+  if (!origin_.forked() && Signal(SIGKILL) != ESRCH) ReapInBackground(pid_);
 }
 
 void ProcessWait::Start(Loop& loop, Process& process, Callback<Result<ExitStatus>> done) {

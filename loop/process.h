@@ -103,6 +103,7 @@ class Process {
 
   void KillAndForget();
 
+  internal::Origin origin_;
   pid_t pid_ = -1;
   Descriptor pidfd_;  // Open until the child is reaped.
   Descriptor input_;

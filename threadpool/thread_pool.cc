@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "weft/threadpool/cores.h"
 #include "weft/threadpool/internal/pool_state.h"
@@ -26,17 +27,32 @@ ThreadPoolOptions WithDefaults(ThreadPoolOptions options) {
 ThreadPool::ThreadPool(ThreadPoolOptions options)
     : state_(std::make_shared<State>(WithDefaults(std::move(options)))) {}
 
-ThreadPool::~ThreadPool() { state_->Shutdown(); }
+ThreadPool::~ThreadPool() {
+  if (origin_.forked()) {
+    // Its threads are not here to be joined, and one of them may hold its lock.
+    static auto* const kept = new std::vector<std::shared_ptr<State>>;
+    kept->push_back(state_);
+  } else {
+    state_->Shutdown();
+  }
+}
 
 size_t ThreadPool::max_threads() const { return state_->options().max_threads; }
-PoolStats ThreadPool::stats() const { return state_->Stats(); }
+PoolStats ThreadPool::stats() const {
+  origin_.RequireSameProcess();
+  return state_->Stats();
+}
 FileSystem& ThreadPool::files() { return *state_->options().files; }
 std::shared_ptr<Resolver> ThreadPool::resolver() { return state_->options().resolver; }
 int ThreadPool::Enqueue(Job& job) {
+  origin_.RequireSameProcess();
   const int error = job.loop->host().AllowReal("a thread pool of its own");
   if (error == 0) state_->Enqueue(job);
   return error;
 }
-Executor::Fate ThreadPool::Stop(Job& job, Callback<> dispose) { return state_->Stop(job, dispose); }
+Executor::Fate ThreadPool::Stop(Job& job, Callback<> dispose) {
+  origin_.RequireSameProcess();
+  return state_->Stop(job, dispose);
+}
 
 }  // namespace weft

@@ -60,6 +60,7 @@ class ThreadPool final : public Executor {
 
   // Shared with the threads, since one that runs abandoned work may outlive the pool.
   const std::shared_ptr<State> state_;
+  const internal::Origin origin_;
 };
 
 }  // namespace weft

@@ -9,6 +9,7 @@
 
 #include "absl/types/span.h"
 #include "weft/loop/descriptor.h"
+#include "weft/loop/internal/origin.h"
 #include "weft/loop/result.h"
 #include "weft/loop/unique_fd.h"
 
@@ -25,7 +26,9 @@ class EpollSet final : public Registry {
   }
 
   // Closing alone would leave the entry behind if the descriptor was duplicated or inherited.
-  void Remove(int fd) override { epoll_ctl(fd_.get(), EPOLL_CTL_DEL, fd, nullptr); }
+  void Remove(int fd) override {
+    if (!origin_.forked()) epoll_ctl(fd_.get(), EPOLL_CTL_DEL, fd, nullptr);
+  }
 
   // Returns the part of `events` that it filled.
   absl::Span<const epoll_event> Wait(absl::Span<epoll_event> events, bool sleep) {
@@ -36,6 +39,7 @@ class EpollSet final : public Registry {
   }
 
  private:
+  const Origin origin_;
   UniqueFd fd_{epoll_create1(EPOLL_CLOEXEC)};
 };
 

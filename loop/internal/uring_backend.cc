@@ -47,6 +47,11 @@ class UringBackend final : public KernelBackend {
  public:
   ~UringBackend() override {
     if (!open_) return;
+    // A child has no mappings of the ring, and may have put others in their place.
+    if (origin_.forked()) {
+      close(ring_.ring_fd);
+      return;
+    }
     ring_changes.fetch_add(1, std::memory_order_release);
     io_uring_queue_exit(&ring_);
   }
@@ -118,7 +123,7 @@ class UringBackend final : public KernelBackend {
     const int result = may_sleep ? Sleep(deadline) : Enter();
     WEFT_REQUIRE(result >= 0 || result == -EINTR || result == -ETIME || result == -EAGAIN ||
                      result == -EBUSY || result == -ENOMEM,
-                 "io_uring failed: its descriptor was closed, or the process forked");
+                 "io_uring failed: its descriptor was closed");
     unsigned count = Reap();
     // One entry runs only part of the kernel's deferred work.
     for (int round = 0; round < kMaxRounds && KernelHasMore(); ++round) {
@@ -324,6 +329,7 @@ class UringBackend final : public KernelBackend {
     } while (ready.size() == events.size());
   }
 
+  const Origin origin_;
   io_uring ring_{};
   bool open_ = false;
   bool behind_ = false;  // The last Wait left results in the kernel.
