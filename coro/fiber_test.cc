@@ -1,5 +1,8 @@
 #include "weft/coro/fiber.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <exception>
 #include <stdexcept>
 #include <string>
@@ -10,6 +13,7 @@
 #include "weft/coro/combine.h"
 #include "weft/coro/fiber_local.h"
 #include "weft/coro/offload.h"
+#include "weft/coro/paths.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/coro/waiter.h"
 #include "weft/loop/testing/process_state.h"
@@ -85,6 +89,30 @@ WEFT_FIBER_TEST(FiberTest, UnwindingInOneIsInvisibleToOthers) {
   };
   EXPECT_OK(All([&] { EXPECT_THROW(unwind(), std::runtime_error); },
                 [] { EXPECT_EQ(std::uncaught_exceptions(), 0); }));
+}
+
+WEFT_FIBER_TEST(FiberTest, FibersThatFailInTurnEachGetTheirOwnError) {
+  auto fail = [](const char* path, int error) {
+    return [=] {
+      for (int round = 0; round < 20; ++round) {
+        EXPECT_EQ(testing::ErrnoIn(Stat(path)), error);
+        const int seen = access(path, F_OK) < 0 ? errno : 0;
+        EXPECT_EQ(seen, error);
+      }
+    };
+  };
+  EXPECT_OK(All(fail("/no/such", ENOENT), fail("/dev/null/x", ENOTDIR)));
+}
+
+TEST_P(FiberTest, WithoutMemoryForStacksSpawnFailsAndTimersStillFire) {
+  if (testing::kSanitized) GTEST_SKIP() << "a sanitizer cannot do without mmap";
+  auto body = [] {
+    testing::FailSystemCall(SYS_mmap, ENOMEM);
+    EXPECT_TRUE(absl::IsResourceExhausted(
+        WithScope([](Scope& scope) { return scope.Spawn({.stack_size = 1 << 20}, [] {}); })));
+    EXPECT_OK(Sleep(absl::Milliseconds(1)));
+  };
+  std::thread([&] { testing::RunInFiber(body, Options({.loops = 1})); }).join();
 }
 
 WEFT_FIBER_TEST(FiberTest, StaysOnItsThread) {

@@ -1,12 +1,17 @@
+#include <sys/resource.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <string>
 #include <thread>
+#include <tuple>
+#include <vector>
 
 #include "gtest/gtest.h"
 #include "weft/loop/loop.h"
 #include "weft/loop/testing/process_state.h"
+#include "weft/loop/timer.h"
 
 namespace weft {
 namespace {
@@ -28,6 +33,42 @@ TEST(CreateLoop, FallsBackToEpollAndSaysWhyUnlessForced) {
       }).join();
     }
   }
+}
+
+TEST(CreateLoop, NeedsRingRegistrationOnlyForEmbedding) {
+  unsetenv("WEFT_BACKEND");
+  std::thread([] {
+    testing::FailSystemCall(SYS_io_uring_register, EPERM);
+    const auto loop = Loop::Create();
+    ASSERT_TRUE(loop.ok());
+    EXPECT_EQ((*loop)->EmbeddingFd().error(), (*loop)->backend_name() == "epoll" ? 0 : EPERM);
+    bool ran = false;
+    (*loop)->Post([&ran] { ran = true; });
+    (*loop)->Run();
+    EXPECT_TRUE(ran);
+  }).join();
+}
+
+TEST(CreateLoop, WorksOrFallsBackWithLittleLockedMemory) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  unsetenv("WEFT_BACKEND");
+  auto in_child = [] {
+    const rlimit limit{64 << 10, 64 << 10};
+    setrlimit(RLIMIT_MEMLOCK, &limit);
+    std::ignore = setuid(65534);  // Root has no limit. Anyone else is unprivileged already.
+    for (int round = 0; round < 5; ++round) {
+      std::vector<std::unique_ptr<Loop>> loops(20);
+      for (auto& loop : loops) {
+        loop = *Loop::Create();
+        EXPECT_EQ(loop->backend_name() == "epoll", !loop->fallback_reason().empty());
+        Timer timer;
+        timer.Start(*loop, absl::Microseconds(10), [] {});
+        loop->Run();
+      }
+    }
+    _exit(HasFailure() ? 1 : 0);
+  };
+  EXPECT_EXIT(in_child(), ::testing::ExitedWithCode(0), "");
 }
 
 TEST(CreateLoop, TheEnvironmentChoosesUnlessAnOptionDoes) {

@@ -3,6 +3,8 @@
 #include "weft/loop/operation.h"
 
 #include <fcntl.h>
+#include <netinet/tcp.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -213,6 +215,66 @@ TEST_P(OperationTest, ClosingAListenerFreesItsPort) {
   EXPECT_TRUE(Listen(loop().host(), address).ok());
 }
 
+TEST_P(KernelOperationTest, AConnectThatHangsIsEndedByACloseAndNothingElse) {
+  Descriptor listener =
+      *Listen(loop().host(), *SocketAddress::Parse("127.0.0.1:0"), {.backlog = 0});
+  const SocketAddress address = *LocalAddress(listener);
+  std::deque<Descriptor> sockets;
+  Recorded connect;
+  do {  // Until the backlog is full.
+    ASSERT_LT(sockets.size(), 20U);
+    sockets.push_back(*OpenSocket(loop().host(), AF_INET, SOCK_STREAM));
+    connect.Start(loop(), IoRequest::Connect(sockets.back(), address));
+    TurnsIn(absl::Milliseconds(5));
+  } while (!connect.operation.pending());
+
+  // Changing the size of its buffers wakes whoever polls a socket.
+  EXPECT_EQ(SetOption(sockets.back(), SOL_SOCKET, SO_SNDBUF, 1 << 20), 0);
+  EXPECT_EQ(SetOption(sockets.back(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, 1 << 20), 0);
+  Settle();
+  EXPECT_TRUE(connect.operation.pending());
+  EXPECT_TRUE(Await(IoRequest::Close(sockets.back())).ok());
+  EXPECT_EQ(connect.result.error(), ECANCELED);
+}
+
+TEST_P(KernelOperationTest, AWaitThatCannotBeSetUpLeavesNothingBehind) {
+  for (const long call : {SYS_fcntl, SYS_epoll_ctl}) {
+    Connection connection = Connect();
+    const size_t baseline = testing::OpenDescriptors();
+    std::thread([&] {
+      const std::unique_ptr<Loop> own = NewLoop();
+      testing::FailSystemCall(call, ENOMEM);
+      auto poll = std::make_unique<Recorded>();
+      poll->Start(*own, IoRequest::Poll(connection.near.fd(), POLLIN));
+      own->Run();
+      EXPECT_EQ(poll->result.error(), ENOMEM);
+      poll.reset();
+      ASSERT_EQ(write(connection.far.fd(), "x", 1), 1);
+      Timer timer;
+      timer.Start(*own, absl::Milliseconds(5), [] {});
+      own->Run();
+      EXPECT_LE(own->turns(), 4U);
+    }).join();
+    EXPECT_EQ(testing::OpenDescriptors(), baseline);
+    EXPECT_EQ(Read(connection.near), "x");
+  }
+}
+
+TEST_P(KernelOperationTest, AConnectionThatIsNotReadHoldsUpNoOther) {
+  ReplaceLoop(4);
+  Connection ignored = Connect();
+  Recorded stuck;
+  const size_t written = FillSendBuffer(ignored.near, stuck);
+  for (int i = 0; i < 50; ++i) {
+    Connection other = Connect();
+    Write(other.near, "hello");
+    EXPECT_EQ(Read(other.far), "hello");
+  }
+  EXPECT_LT(TurnsIn(absl::Milliseconds(10)), 10U);
+  EXPECT_LT(written, size_t{32} << 20);  // Only the kernel's buffers took any.
+  EXPECT_TRUE(Await(IoRequest::Close(ignored.near)).ok());
+}
+
 TEST_P(OperationTest, DataFollowedByEndOfStreamIsAllRead) {
   Connection connection = Connect();
   Recorded read;
@@ -272,6 +334,7 @@ TEST_P(OperationTest, AResetIsNotEndOfStream) {
   Connection connection = Connect();
   ASSERT_EQ(ResetOnClose(connection.far), 0);
   connection.far.Close();
+  EXPECT_EQ(Await(ReadRequest(connection.near)).error(), ECONNRESET);
   EXPECT_EQ(Await(ReadRequest(connection.near)).error(), ECONNRESET);
 }
 
@@ -371,6 +434,7 @@ TEST_P(OperationTest, MisuseNamesTheRule) {
   read.Start(loop(), ReadRequest(connection.near));
   EXPECT_DEATH(read.operation.~Operation(), "cannot be destroyed before it completes");
   EXPECT_DEATH(second.Start(loop(), ReadRequest(connection.near)), "one reader and one writer");
+  EXPECT_DEATH(ReplaceLoop(2), "must outlive its operations");
   EXPECT_DEATH(connection.near.Close(), "while an operation on it is pending");
   EXPECT_DEATH(std::thread([&] { loop().Cancel(read.operation); }).join(), "belongs to one thread");
   loop().Cancel(read.operation);

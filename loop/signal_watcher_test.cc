@@ -4,7 +4,9 @@
 
 #include <csignal>
 #include <latch>
+#include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "absl/time/clock.h"
@@ -75,7 +77,7 @@ TEST_P(SignalTest, ARepeatCanKillAStuckLoop) {
   EXPECT_EXIT(signal_twice(), ::testing::KilledBySignal(SIGTERM), "");
 }
 
-TEST_P(SignalTest, InterruptionsNeitherShortenNorRestartASleep) {
+TEST_P(SignalTest, InterruptionsHarmNeitherASleepNorATransfer) {
   struct sigaction action = {}, previous = {};
   action.sa_handler = [](int) {};  // Without SA_RESTART.
   sigaction(SIGUSR2, &action, &previous);
@@ -91,6 +93,22 @@ TEST_P(SignalTest, InterruptionsNeitherShortenNorRestartASleep) {
     timer.Start(loop(), absl::Milliseconds(50), [] {});
     loop().Run();
     EXPECT_GE(loop().Now() - start, absl::Milliseconds(50));
+
+    testing::Connection connection = Connect();
+    const std::string sent = testing::Pattern(size_t{4} << 20);
+    std::string received(sent.size(), '\0');
+    testing::Recorded write;
+    for (size_t written = 0, read = 0; read < sent.size();) {
+      if (!write.operation.pending()) written += *std::exchange(write.result, 0);
+      if (!write.operation.pending() && written < sent.size()) {
+        write.Start(loop(),
+                    IoRequest::Write(connection.near, std::string_view(sent).substr(written)));
+      }
+      const size_t wanted = std::min<size_t>(sent.size() - read, 3000);
+      read += *Await(IoRequest::Read(connection.far, {&received[read], wanted}));
+    }
+    loop().Run();
+    EXPECT_TRUE(received == sent);
   }
   sigaction(SIGUSR2, &previous, nullptr);
 }

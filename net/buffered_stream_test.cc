@@ -105,6 +105,15 @@ WEFT_TEST(Buffered, DroppingUnflushedBytesResets) {
   EXPECT_EQ(ErrnoIn(far->ReadToEnd(100)), ECONNRESET);
 }
 
+WEFT_TEST(Buffered, AFlushThatFailsAbortsTheStream) {
+  const auto [near, far] = testing::MemoryStreamPair();
+  BufferedStream stream(*near);
+  EXPECT_OK(stream.WriteAll("held"));
+  EXPECT_OK(far->Close());
+  EXPECT_FALSE(stream.Flush().ok());
+  EXPECT_TRUE(absl::IsFailedPrecondition(stream.WriteAll("more")));
+}
+
 WEFT_TEST(CopyBothWays, PassesOnAHalfCloseAndKeepsTheOtherWayOpen) {
   const auto [client, front] = MemoryStreamPair();
   const auto [back, server] = MemoryStreamPair();

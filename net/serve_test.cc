@@ -6,13 +6,17 @@
 #include <atomic>
 #include <cstdlib>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <vector>
 
+#include "absl/time/clock.h"
 #include "gtest/gtest.h"
 #include "weft/coro/combine.h"
+#include "weft/coro/offload.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/loop/unique_fd.h"
 
@@ -126,6 +130,32 @@ TEST_P(ServeTest, TheGracePeriodEndsWithAReset) {
     EXPECT_GE(Now() - start, options_.grace_period);
   });
   EXPECT_TRUE(errors_.empty());
+}
+
+TEST_P(ServeTest, ADrainEndsWhateverItsClientsAndLookUpsDo) {
+  options_.grace_period = absl::Milliseconds(50);
+  const auto stage = std::make_shared<std::atomic<int>>(0);
+  auto stuck = [stage] {
+    ++*stage;
+    while (*stage < 4) absl::SleepFor(absl::Milliseconds(1));
+    ++*stage;
+  };
+  auto handler = [&](TcpStream& stream) -> absl::Status {
+    const char command = ReadByte(stream);
+    if (command == 'l') return OffloadOwned(stuck);
+    ++*stage;
+    while (command == 'w') WEFT_RETURN_IF_ERROR(stream.WriteAll(std::string(65536, 'x')));
+    return ReadToEnd(stream).status();  // The rest of this request never comes.
+  };
+  std::vector<TcpStream> clients;
+  Run(handler, [&] {
+    for (const char* command : {"l", "w", "r"})
+      EXPECT_OK(clients.emplace_back(Connect()).WriteAll(command));
+    testing::WaitUntil([&] { return *stage == 3; });
+  });
+  EXPECT_TRUE(errors_.empty());
+  ++*stage;  // The runtime is gone by now.
+  while (*stage < 5) std::this_thread::yield();
 }
 
 TEST_P(ServeTest, AClosedListenerIsAnError) {

@@ -303,6 +303,17 @@ TEST_P(StreamTest, ASecondReaderNamesTheRule) {
                "one reader and one writer");
 }
 
+TEST_P(StreamTest, ASecondWriterNamesTheRuleInsteadOfMixingItsBytesIn) {
+  EXPECT_DEATH(ForEachKind(kOneWay,
+                           [](Stream& near, Stream&) {
+                             auto write = [&] {
+                               return near.WriteAll(std::string(4 * kFlood, 'x'));
+                             };
+                             All(write, write).IgnoreError();
+                           }),
+               "one reader and one writer");
+}
+
 TEST_P(StreamTest, ACancelledWriteSomeCanBeResumed) {
   const std::string sent = testing::Pattern(kFlood);
   ForEachKind(kOneWay, [&](Stream& near, Stream& far) {

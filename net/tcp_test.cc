@@ -15,7 +15,9 @@
 #include "weft/coro/cancel.h"
 #include "weft/coro/combine.h"
 #include "weft/coro/io.h"
+#include "weft/coro/per_loop.h"
 #include "weft/coro/testing/each_backend.h"
+#include "weft/net/udp.h"
 
 namespace weft::net {
 namespace {
@@ -56,6 +58,46 @@ WEFT_FIBER_TEST(TcpTest, AcceptEndsOnATimeoutOrAClose) {
   }
   EXPECT_OK(All([&] { EXPECT_EQ(ErrnoIn(listener.Accept()), ECANCELED); },
                 [&] { return listener.Close(); }));
+}
+
+WEFT_FIBER_TEST(TcpTest, AListenerThatSharesItsPortIsHandedOnWithItsBacklog) {
+  TcpListener kept = *TcpListener::Bind("127.0.0.1:0", {.reuse_port = true});
+  TcpListener retiring = *TcpListener::Bind(kept.address(), {.reuse_port = true});
+  EXPECT_OK(CallOn(1, [&] {
+    const Timeout timeout(absl::Milliseconds(1));
+    EXPECT_EQ(ErrnoIn(retiring.Accept()), ETIMEDOUT);
+  }));
+  std::vector<TcpStream> clients(32);
+  for (TcpStream& client : clients) client = *TcpStream::Connect(kept.address());
+  size_t served = 0;
+  auto accept_on = [&](TcpListener& listener) {
+    return [&] {
+      while (served < clients.size() && listener.Accept().ok()) ++served;
+    };
+  };
+  EXPECT_OK(Race(accept_on(kept), accept_on(retiring)));
+  EXPECT_EQ(served, clients.size());
+}
+
+WEFT_FIBER_TEST(TcpTest, AFullBacklogOrDatagramQueueLetsOthersRun) {
+  constexpr int kQueued = 120;  // Over a fiber's budget.
+  TcpListener listener = *TcpListener::Bind("127.0.0.1:0");
+  UdpSocket receiver = *UdpSocket::Bind("127.0.0.1:0");
+  std::vector<TcpStream> clients(kQueued);
+  for (TcpStream& client : clients) {
+    client = *TcpStream::Connect(listener.address());
+    EXPECT_OK(receiver.Send("x", receiver.address()));
+  }
+  std::array<char, 8> buffer;
+  for (const bool accepts : {true, false}) {
+    int taken = 0;
+    auto hog = [&] {
+      while (accepts ? listener.Accept().ok() : receiver.Receive(buffer).ok()) ++taken;
+    };
+    int before_another_ran = 0;
+    EXPECT_OK(Race(hog, [&] { before_another_ran = taken; }));
+    EXPECT_LT(before_another_ran, kQueued);
+  }
 }
 
 WEFT_FIBER_TEST(TcpTest, AConnectThatHangsTimesOut) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "gtest/gtest.h"
+#include "weft/coro/cancel.h"
 #include "weft/coro/combine.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/coro/testing/memory_stream.h"
@@ -159,7 +160,9 @@ WEFT_TEST(Tls, BadFilesNameTheirCause) {
   EXPECT_OK(ServerContext::Create({.identities = {{both, both}}}));
 }
 
-WEFT_TEST(Tls, TellsTruncationFromACleanClose) {
+WEFT_FIBER_SUITE(TlsFaults);
+
+WEFT_FIBER_TEST(TlsFaults, TellsTruncationFromACleanClose) {
   for (const bool clean : {false, true}) {
     Session session(ServerFor("a.test"), Trusting());
     EXPECT_OK(session.server->WriteAll("reply"));
@@ -170,7 +173,7 @@ WEFT_TEST(Tls, TellsTruncationFromACleanClose) {
   }
 }
 
-WEFT_TEST(Tls, OneConnectionsErrorsDoNotTouchAnother) {
+WEFT_FIBER_TEST(TlsFaults, OneConnectionsErrorsDoNotTouchAnother) {
   const ServerContext context = ServerFor("a.test");
   Session good(context, Trusting());
   for (int round = 0; round < 5; ++round) {
@@ -185,7 +188,7 @@ WEFT_TEST(Tls, OneConnectionsErrorsDoNotTouchAnother) {
   EXPECT_EQ(ErrnoIn(good.client->WriteAll("x")), EPROTO);
 }
 
-WEFT_TEST(Tls, ASilentPeerBoundsTheHandshakeAndTheClose) {
+WEFT_FIBER_TEST(TlsFaults, ASilentPeerBoundsTheHandshakeAndTheClose) {
   const auto [near, far] = testing::MemoryStreamPair();
   const ServerOptions options{.identities = {Authority().Issue("a.test")},
                               .handshake_timeout = absl::Milliseconds(1)};
@@ -195,6 +198,19 @@ WEFT_TEST(Tls, ASilentPeerBoundsTheHandshakeAndTheClose) {
   EXPECT_OK(
       session.pipe.first->WriteAll(std::string(65536, 'x')));  // No room is left for close_notify.
   EXPECT_EQ(ErrnoIn(session.client->Close()), ETIMEDOUT);
+}
+
+TEST_P(TlsFaults, RetryingACancelledWriteWithOtherBytesNamesTheRule) {
+  auto misuse = [] {
+    Session session(ServerFor("a.test"), Trusting());
+    {
+      const Timeout timeout(absl::Milliseconds(1));
+      while (session.client->WriteSome(std::string(20'000, 'x')).ok()) {
+      }
+    }
+    session.client->WriteSome("y").IgnoreError();
+  };
+  EXPECT_DEATH(testing::RunInFiber(misuse, Options()), "begins with the same bytes");
 }
 
 }  // namespace
