@@ -1,4 +1,4 @@
-load("//tools:defs.bzl", "weft_library", "weft_test")
+load("//tools:defs.bzl", "weft_fuzzer", "weft_library", "weft_test")
 
 package(default_visibility = ["//:coro_users"])
 
@@ -32,6 +32,7 @@ weft_library(
             "internal/*.cc",
         ],
         exclude = [
+            "*_fuzzer.cc",
             "*_test.cc",
             "context.cc",
             "stack.cc",
@@ -87,5 +88,13 @@ weft_test(
         "@abseil-cpp//absl/base:config",
         "@abseil-cpp//absl/base:core_headers",
         "@abseil-cpp//absl/time",
+    ],
+)
+
+weft_fuzzer(
+    name = "coro_fuzzer",
+    deps = [
+        ":coro",
+        "//loop/sim",
     ],
 )

@@ -1,10 +1,13 @@
-load("//tools:defs.bzl", "weft_library", "weft_test")
+load("//tools:defs.bzl", "weft_fuzzer", "weft_library", "weft_test")
 
 weft_library(
     name = "net",
     srcs = glob(
         ["*.cc"],
-        exclude = ["*_test.cc"],
+        exclude = [
+            "*_fuzzer.cc",
+            "*_test.cc",
+        ],
     ),
     hdrs = glob(["*.h"]),
     visibility = ["//:net_users"],
@@ -36,5 +39,22 @@ weft_test(
         "//net/tls",
         "//net/tls:certificates",
         "//threadpool",
+        "@abseil-cpp//absl/time",
+    ],
+)
+
+weft_fuzzer(
+    name = "address_fuzzer",
+    deps = [
+        ":net",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+weft_fuzzer(
+    name = "buffered_stream_fuzzer",
+    deps = [
+        ":net",
+        "//tools/fuzz:scripted_stream",
     ],
 )

@@ -1,4 +1,4 @@
-load("//tools:defs.bzl", "weft_library", "weft_test")
+load("//tools:defs.bzl", "weft_fuzzer", "weft_library", "weft_test")
 
 weft_library(
     name = "queue",
@@ -20,5 +20,10 @@ weft_library(
 weft_test(
     name = "queue_test",
     srcs = glob(["*_test.cc"]),
+    deps = [":queue"],
+)
+
+weft_fuzzer(
+    name = "queue_fuzzer",
     deps = [":queue"],
 )

@@ -1,4 +1,4 @@
-load("//tools:defs.bzl", "weft_library", "weft_test")
+load("//tools:defs.bzl", "weft_fuzzer", "weft_library", "weft_test")
 
 weft_library(
     name = "threadpool",
@@ -7,7 +7,10 @@ weft_library(
             "*.cc",
             "internal/*.cc",
         ],
-        exclude = ["*_test.cc"],
+        exclude = [
+            "*_fuzzer.cc",
+            "*_test.cc",
+        ],
     ),
     hdrs = glob([
         "*.h",
@@ -35,4 +38,9 @@ weft_test(
         "//loop/testing",
         "@abseil-cpp//absl/time",
     ],
+)
+
+weft_fuzzer(
+    name = "threadpool_fuzzer",
+    deps = [":threadpool"],
 )

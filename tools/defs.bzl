@@ -58,7 +58,10 @@ def weft_test(name, deps, srcs = None, size = "small", **kwargs):
     """A GoogleTest program, from <name>.cc unless `srcs` says otherwise."""
     gtest = ["@googletest//:gtest", "@googletest//:gtest_main"]
     srcs, deps = _mergeable(name, srcs or [name + ".cc"], deps + gtest, testonly = True)
-    cc_test(name = name, srcs = srcs, size = size, copts = _COPTS, deps = deps, **kwargs)
+
+    # GCC says that of `if (x) EXPECT_EQ(...)`.
+    copts = _COPTS + ["-Wno-dangling-else"]
+    cc_test(name = name, srcs = srcs, size = size, copts = copts, deps = deps, **kwargs)
 
 def weft_benchmark(name, deps):
     """A Google Benchmark program, from <name>.cc."""
@@ -67,4 +70,30 @@ def weft_benchmark(name, deps):
         srcs = [name + ".cc"],
         testonly = True,
         deps = deps + ["@google_benchmark//:benchmark", "@google_benchmark//:benchmark_main"],
+    )
+
+def weft_fuzzer(name, deps):
+    """A libFuzzer program under --config=fuzz, and otherwise a test that replays its corpus.
+
+    Args:
+      name: Its source is <name>.cc, and its corpus is in testdata/<name>.
+      deps: What it needs besides //tools/fuzz.
+    """
+    corpus = native.glob(["testdata/%s/*" % name])
+    paths = ["$(rootpath %s)" % file for file in corpus]
+    fuzzing = Label("//tools/fuzz:fuzzing")
+    cc_test(
+        name = name,
+        srcs = [name + ".cc"],
+        size = "medium",
+        args = select({
+            fuzzing: ["-seed_inputs=" + ",".join(paths), "-max_total_time=60", "-timeout=20"],
+            "//conditions:default": paths,
+        }),
+        copts = _COPTS,
+        data = corpus,
+        linkopts = select({fuzzing: ["-fsanitize=fuzzer"], "//conditions:default": []}),
+        tags = ["fuzzer"],
+        deps = deps + [Label("//tools/fuzz")] +
+               select({fuzzing: [], "//conditions:default": [Label("//tools/fuzz:replay")]}),
     )

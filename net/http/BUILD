@@ -1,4 +1,4 @@
-load("//tools:defs.bzl", "weft_library", "weft_test")
+load("//tools:defs.bzl", "weft_fuzzer", "weft_library", "weft_test")
 
 CLIENT = [
     "client",
@@ -16,7 +16,10 @@ weft_library(
             "*.cc",
             "internal/*.cc",
         ],
-        exclude = ["*_test.cc"] + [name + ".cc" for name in WITH_TLS],
+        exclude = [
+            "*_fuzzer.cc",
+            "*_test.cc",
+        ] + [name + ".cc" for name in WITH_TLS],
     ),
     hdrs = glob(
         [
@@ -87,6 +90,24 @@ weft_test(
         "//loop/testing",
         "//net",
         "//net/tls:certificates",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+weft_fuzzer(
+    name = "framing_fuzzer",
+    deps = [
+        ":http",
+        "//tools/fuzz:scripted_stream",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+weft_fuzzer(
+    name = "url_fuzzer",
+    deps = [
+        ":http",
+        "//tools/fuzz:scripted_stream",
         "@abseil-cpp//absl/strings",
     ],
 )
