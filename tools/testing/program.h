@@ -31,6 +31,7 @@ class Program {
   uint16_t ReadPort();
   const std::string& last_line() const { return last_line_; }
 
+  pid_t pid() const { return pid_; }
   void Signal(int signal) const;
   // Its exit code, or minus the signal that ended it.
   int Wait();
