@@ -35,15 +35,17 @@ std::string EscapeForLog(std::string_view text);
 }  // namespace weft
 
 // Returns the absl::Status `expression` from the calling function, unless it is OK.
-#define WEFT_RETURN_IF_ERROR(...)                                                          \
-  do {                                                                                     \
-    if (::absl::Status weft_status = (__VA_ARGS__); !weft_status.ok()) return weft_status; \
-  } while (false)
+#define WEFT_RETURN_IF_ERROR(...) \
+  WEFT_INTERNAL_RETURN(WEFT_INTERNAL_JOIN(weft_status_, __COUNTER__), __VA_ARGS__)
 
 // Assigns an absl::StatusOr's value to `target`, which may be a declaration, or returns its error.
 #define WEFT_ASSIGN_OR_RETURN(target, ...) \
   WEFT_INTERNAL_ASSIGN(WEFT_INTERNAL_JOIN(weft_status_or_, __COUNTER__), target, __VA_ARGS__)
 
+#define WEFT_INTERNAL_RETURN(status, ...)                                   \
+  do {                                                                      \
+    if (::absl::Status status = (__VA_ARGS__); !status.ok()) return status; \
+  } while (false)
 #define WEFT_INTERNAL_ASSIGN(result, target, ...)        \
   auto result = (__VA_ARGS__);                           \
   if (!result.ok()) return ::std::move(result).status(); \

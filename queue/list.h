@@ -129,7 +129,9 @@ class List {
     WEFT_REQUIRE(!node.linked(), "a node can be in one list at a time");
     node.previous_ = previous;
     node.next_ = next;
+    WEFT_INTERNAL_BEGIN_LINKING
     previous->next_ = next->previous_ = &node;
+    WEFT_INTERNAL_END_LINKING
   }
 
   void Reset() { head_.next_ = head_.previous_ = &head_; }

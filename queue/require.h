@@ -19,4 +19,14 @@ namespace weft {
 #define WEFT_REQUIRE(condition, rule) \
   (__builtin_expect(static_cast<bool>(condition), true) ? void() : WEFT_DIE(rule))
 
+// Around code that links a local variable into a longer-lived structure, and checks that it leaves.
+#if defined(__clang__) || __GNUC__ < 12
+#define WEFT_INTERNAL_BEGIN_LINKING
+#define WEFT_INTERNAL_END_LINKING
+#else
+#define WEFT_INTERNAL_BEGIN_LINKING \
+  _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wdangling-pointer\"")
+#define WEFT_INTERNAL_END_LINKING _Pragma("GCC diagnostic pop")
+#endif
+
 #endif  // WEFT_QUEUE_REQUIRE_H_

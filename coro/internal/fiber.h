@@ -70,8 +70,10 @@ struct Fiber : ListNode<SiblingTag>, ListNode<AliveTag> {
       block.reason = innermost->reason;
       block.deadline = std::min(block.deadline, innermost->deadline);
     }
+    WEFT_INTERNAL_BEGIN_LINKING
     innermost->inner = &block;
     innermost = &block;
+    WEFT_INTERNAL_END_LINKING
   }
 
   void Pop(CancelBlock& block);
