@@ -9,7 +9,10 @@ weft_library(
             "*_test.cc",
         ],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob([
+        "*.h",
+        "internal/*.h",
+    ]),
     visibility = ["//:net_users"],
     deps = [
         "//coro",

@@ -15,6 +15,7 @@
 #include "weft/coro/semaphore.h"
 #include "weft/coro/status.h"
 #include "weft/loop/timer.h"
+#include "weft/net/internal/trimmer.h"
 
 namespace weft::net {
 namespace {
@@ -72,6 +73,7 @@ class Server {
       const absl::Status status = stream.ok() ? Spawn(scope, *std::move(stream)) : stream.status();
       if (status.ok()) {
         pause = kFirstPause;
+        if (options_.trim_memory) trimmer_.Opened(scope, shards_[0].drain);
         continue;
       }
       room_.Release();
@@ -103,6 +105,7 @@ class Server {
                       Handle(shard, stream);
                       stream = {};
                       room_.Release();
+                      if (options_.trim_memory) trimmer_.Closed();
                       shard.connections.fetch_sub(1, std::memory_order_relaxed);
                     });
     if (!status.ok()) shard.connections.fetch_sub(1, std::memory_order_relaxed);
@@ -144,6 +147,7 @@ class Server {
   const ServeOptions& options_;
   std::vector<Shard> shards_;
   Semaphore room_{options_.max_connections};
+  internal::Trimmer trimmer_;
   size_t next_loop_ = 0;
 };
 

@@ -32,6 +32,9 @@ struct ServeOptions {
   // Is told of handlers' errors and exceptions, and of trouble accepting, but not of cancellations
   // that the drain caused. It must not throw. By default they are logged.
   std::function<void(const absl::Status&)> on_error;
+  // Whenever hundreds of connections have fallen to half, gives malloc's free memory back to the
+  // system. Any thread that allocates meanwhile may wait for that.
+  bool trim_memory = false;
 };
 
 // Gives each connection to the loop that has the fewest, and closes it when `handler` returns. A

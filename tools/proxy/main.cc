@@ -54,8 +54,8 @@ absl::Status Main(Arguments) {
   return ServeWithMetrics(
       "", [&] { return MetricsOf(balancer); },
       [&](net::TcpListener& listener) {
-        return net::Serve(listener,
-                          [&](net::TcpStream& client) { return balancer.Handle(client); });
+        return net::Serve(listener, [&](net::TcpStream& client) { return balancer.Handle(client); },
+                          {.trim_memory = true});
       });
 }
 
