@@ -121,6 +121,7 @@ class UringBackend final : public KernelBackend {
     const bool may_sleep = CatchUp() && deadline != Instant::Past();
     // Whatever the call returns, the completion queue tells what happened.
     const int result = may_sleep ? Sleep(deadline) : Enter();
+    WEFT_REQUIRE(result != -EBADR, "the kernel had no memory for a completion, and dropped it");
     WEFT_REQUIRE(result >= 0 || result == -EINTR || result == -ETIME || result == -EAGAIN ||
                      result == -EBUSY || result == -ENOMEM,
                  "io_uring failed: its descriptor was closed");
@@ -231,7 +232,9 @@ class UringBackend final : public KernelBackend {
       if (armed_[which] || (which == kWakeEntry && outside_)) continue;
       io_uring_sqe* entry = NextEntry();
       if (entry == nullptr) return false;
-      io_uring_prep_poll_multishot(entry, which == kWakeEntry ? wake_fd() : epoll()->fd(), POLLIN);
+      // Linux 6.1 can end a multishot poll without saying so, once another ring has woken it.
+      which == kWakeEntry ? io_uring_prep_poll_multishot(entry, wake_fd(), POLLIN)
+                          : io_uring_prep_poll_add(entry, epoll()->fd(), POLLIN);
       io_uring_sqe_set_data64(entry, which);
       armed_[which] = true;
     }

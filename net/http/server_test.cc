@@ -63,7 +63,8 @@ std::string Exchange(const std::string& input, Handler handler = Describe,
           return server->Close();
         },
         [&] {
-          if (client->WriteAll(input).ok() && setup.half_close) EXPECT_OK(client->CloseWrite());
+          // A refusal may have closed it already.
+          if (client->WriteAll(input).ok() && setup.half_close) client->CloseWrite().IgnoreError();
         },
         [&] {
           outputs.push_back(WithoutDates(ReadToEnd(*client).value_or("reset")));
@@ -158,6 +159,8 @@ WEFT_TEST(HttpServer, RefusesMalformedAndAmbiguousRequests) {
            post + "Transfer-Encoding: chunked, gzip\r\n\r\n",
            "POST / HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
            chunked + "zz\r\n",
+           chunked + "1;a=\"x\ny\"\r\na\r\n0\r\n\r\n",
+           chunked + "0;a=\"x\ny\"\r\n\r\n",
            chunked + "1\r\nabc\r\n0\r\n\r\n",
        }) {
     const std::string output = Exchange(input);

@@ -36,7 +36,7 @@ Identity Make(const std::string& name, absl::Duration lifetime, int extension,
   ASN1_INTEGER_set(X509_get_serialNumber(raw), signer != nullptr ? 2 : 1);
   X509_gmtime_adj(X509_getm_notBefore(raw), -7 * 24 * 3600);
   X509_gmtime_adj(X509_getm_notAfter(raw), absl::ToInt64Seconds(lifetime));
-  SetName(X509_get_subject_name(raw), name);
+  SetName(X509_get_subject_name(raw), name.substr(0, 64));  // The most that it holds.
   SetName(X509_get_issuer_name(raw), kAuthorityName);
   X509_set_pubkey(raw, key.get());
   X509_EXTENSION* const made = X509V3_EXT_nconf_nid(nullptr, nullptr, extension, value.c_str());

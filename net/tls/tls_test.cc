@@ -89,6 +89,18 @@ WEFT_TEST(Tls, ChecksTheIssuerAndTheDatesUnlessToldNotTo) {
   EXPECT_TRUE(Session(expired, {.insecure_skip_verification = true}, "other.test").Works());
 }
 
+WEFT_TEST(Tls, TrustsACertificateThatIsNotSelfSignedButNotItsSiblings) {
+  const Identity pinned = Authority().Issue("a.test");
+  const ClientOptions options{.roots = pinned.certificate_chain};
+  EXPECT_TRUE(Session(*ServerContext::Create({.identities = {pinned}}), options).Works());
+  EXPECT_TRUE(Session(ServerFor("a.test"), options).ClientSays("refused"));
+}
+
+WEFT_TEST(Tls, TheTestAuthorityIssuesLongNames) {
+  const std::string name = std::string(60, 'a') + "." + std::string(60, 'b') + ".test";
+  EXPECT_TRUE(Session(ServerFor(name), Trusting(), name).Works());
+}
+
 WEFT_TEST(Tls, TrustsTheSystemsRootsByDefault) {
   const testing::TempDirectory directory;
   setenv("SSL_CERT_FILE", directory.Write("roots.pem", Authority().root()).c_str(), 1);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/beast/http/basic_parser.hpp>
+#include <boost/version.hpp>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -45,7 +46,13 @@ class Parser<kIsRequest>::Beast final : public beast::http::basic_parser<kIsRequ
   }
   void on_header_impl(Error&) override {}
   void on_body_init_impl(const boost::optional<uint64_t>&, Error&) override {}
-  void on_chunk_header_impl(uint64_t, Text, Error&) override {}
+  // Beast lets a line feed through inside quotes, where a proxy in front may have ended the line.
+  void on_chunk_header_impl(uint64_t, Text extensions, Error& error) override {
+    if (!IsValid({"x", extensions})) error = beast::http::error::bad_chunk_extension;
+  }
+#if BOOST_VERSION >= 109000
+  void on_trailer_field_impl(beast::http::field, Text, Text, Error&) override {}
+#endif
   void on_finish_impl(Error&) override {}
 
   Head& head_;

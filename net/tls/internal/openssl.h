@@ -12,6 +12,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <system_error>
 
 namespace weft::tls::internal {
 
@@ -31,8 +32,11 @@ using Owned = std::unique_ptr<T, Free>;
 // The library's errors are queued for each thread, which all of a loop's fibers share. So the queue
 // is cleared before a call and emptied after it, with no wait in between.
 inline std::string TakeError() {
-  const char* const reason = ERR_reason_error_string(ERR_peek_error());
+  const auto error = ERR_peek_error();
   ERR_clear_error();
+  if (ERR_GET_LIB(error) == ERR_LIB_SYS)
+    return std::generic_category().message(ERR_GET_REASON(error));
+  const char* const reason = ERR_reason_error_string(error);
   return reason != nullptr ? reason : "unknown error";
 }
 

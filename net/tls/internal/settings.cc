@@ -62,6 +62,8 @@ absl::Status UseIdentity(SSL_CTX* context, const Identity& identity) {
 
 absl::Status Trust(SSL_CTX* context, std::string_view pem, bool name_them_to_clients) {
   WEFT_ASSIGN_OR_RETURN(const auto roots, ParseCertificates(pem, "the roots"));
+  // Otherwise one that is not self-signed would load, and then vouch for nothing.
+  X509_STORE_set_flags(SSL_CTX_get_cert_store(context), X509_V_FLAG_PARTIAL_CHAIN);
   for (const Owned<X509>& root : roots) {
     if (X509_STORE_add_cert(SSL_CTX_get_cert_store(context), root.get()) != 1 ||
         (name_them_to_clients && SSL_CTX_add_client_CA(context, root.get()) != 1)) {
