@@ -60,6 +60,7 @@ TEST_P(ForkTest, UsingTheParentsLoopOrPoolNamesTheRule) {
   EXPECT_PRED1(NamesTheRule, InChild([&] { loop().Cancel(read.operation); }));
   EXPECT_PRED1(NamesTheRule,
                InChild([&] { write.Start(loop(), IoRequest::Write(connection.far, "child")); }));
+  EXPECT_PRED1(NamesTheRule, InChild([&] { loop().Post([] {}); }));
   EXPECT_PRED1(NamesTheRule, InChild([&] { running.Cancel(); }));
   EXPECT_PRED1(NamesTheRule, InChild([&] {
                  pool.Submit(loop(), another, Lane::kFast, [](const auto&) {}, [](int) {});

@@ -94,7 +94,7 @@ class Backend {
       return Errno{request.descriptor->lost_};
     if ((error == ECONNRESET || error == ETIMEDOUT || error == EHOSTUNREACH ||
          error == ENETUNREACH || error == ECONNABORTED) &&
-        (request.kind == kRead || request.kind == kWrite || request.kind == kWriteVector) &&
+        request.descriptor != nullptr && request.kind != kConnect && request.kind != kAccept &&
         (error == ECONNRESET || request.descriptor->kind() == Descriptor::Kind::kTcp)) {
       request.descriptor->lost_ = error;
     }

@@ -271,6 +271,7 @@ void Loop::Retract(Operation& poll) {
 }
 
 void Loop::Post(Task& task, Callback<> run) {
+  origin_.RequireSameProcess();
   task.run_ = run;
   // The task may be freed from here on. So may the loop, unless this call owes it a wake-up.
   if (!inbox_.Push(task)) return;

@@ -194,7 +194,6 @@ class Loop {
 
   const std::unique_ptr<Backend> backend_;
   void* const thread_ = __builtin_thread_pointer();
-  const internal::Origin origin_;
   Counter operations_;  // Pending.
   size_t holds_ = 0;
   Counter turns_;
@@ -218,6 +217,8 @@ class Loop {
   alignas(64) Inbox<Task> inbox_;
   // A waker's last touch of the loop. The destructor waits for it to reach `wakes_owed_`.
   std::atomic<uint64_t> wakes_done_ = 0;
+  // Every thread reads this and none writes it, so it has a cache line of its own too.
+  alignas(64) const internal::Origin origin_;
 };
 
 }  // namespace weft

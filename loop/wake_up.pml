@@ -42,6 +42,7 @@ active [POSTERS] proctype Poster() {
 
 active proctype Loop() {
   byte ran, taken, seen, wakes_owed;
+  byte timers = 2;
   bool slept;
   do
   :: ran == (1 << POSTERS) - 1 -> break
@@ -56,7 +57,10 @@ active proctype Loop() {
 #endif
       if
       :: slept ->
-        atomic { rung -> rung = false };
+        if
+        :: true -> atomic { rung -> rung = false }
+        :: timers > 0 -> timers--  /* Or I/O. */
+        fi;
         atomic { wakes_owed = wakes_owed + !asleep; asleep = false }
       :: else
       fi

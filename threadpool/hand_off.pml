@@ -3,7 +3,8 @@
  * It shows that no job is stranded while a thread could take it. Two submitters each push a quick
  * job and one that blocks until the other's has started, so a stranded job is a deadlock. Whether
  * jobs count as quick, and when spins and idle threads give up, are all left open. Everything but
- * the inbox is under the lock, and loop/wake_up.pml covers the inbox's memory orders.
+ * the inbox is under the lock, and the inbox's steps are taken to be in order. It has two threads
+ * and one lane, and leaves out cancelling, shutting down and failing to start a thread.
  *
  * Each of these must make it fail:
  * BREAK: COVER_WITHOUT_WATCHER SLEEP_WITHOUT_LOOKING NO_CALL_AFTER_SLEEP WATCH_FOR_GOOD

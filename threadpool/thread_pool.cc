@@ -1,9 +1,10 @@
 #include "weft/threadpool/thread_pool.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
-#include <vector>
 
+#include "absl/base/no_destructor.h"
 #include "weft/threadpool/cores.h"
 #include "weft/threadpool/internal/pool_state.h"
 
@@ -29,9 +30,8 @@ ThreadPool::ThreadPool(ThreadPoolOptions options)
 
 ThreadPool::~ThreadPool() {
   if (origin_.forked()) {
-    // Its threads are not here to be joined, and one of them may hold its lock.
-    static auto* const kept = new std::vector<std::shared_ptr<State>>;
-    kept->push_back(state_);
+    // Its threads are not here to be joined, and one of them may hold its lock. So it is kept.
+    std::ignore = absl::NoDestructor<std::shared_ptr<State>>(state_).get();
   } else {
     state_->Shutdown();
   }
