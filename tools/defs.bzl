@@ -16,6 +16,9 @@ _COPTS = [
     "-fstack-clash-protection",
 ]
 
+# GCC finds one in `if (x) EXPECT_EQ(...)`.
+_TEST_COPTS = _COPTS + ["-Wno-dangling-else"]
+
 def _mergeable(name, srcs, deps, testonly):
     """Gives srcs and deps that, under --config=merged, compile all the .cc files as one."""
     parts = [src for src in srcs if src.endswith(".cc")]
@@ -58,10 +61,7 @@ def weft_test(name, deps, srcs = None, size = "small", **kwargs):
     """A GoogleTest program, from <name>.cc unless `srcs` says otherwise."""
     gtest = ["@googletest//:gtest", "@googletest//:gtest_main"]
     srcs, deps = _mergeable(name, srcs or [name + ".cc"], deps + gtest, testonly = True)
-
-    # GCC says that of `if (x) EXPECT_EQ(...)`.
-    copts = _COPTS + ["-Wno-dangling-else"]
-    cc_test(name = name, srcs = srcs, size = size, copts = copts, deps = deps, **kwargs)
+    cc_test(name = name, srcs = srcs, size = size, copts = _TEST_COPTS, deps = deps, **kwargs)
 
 def weft_benchmark(name, deps):
     """A Google Benchmark program, from <name>.cc."""

@@ -72,10 +72,10 @@ void AddInProcess(const Setup& setup, Catalog& catalog) {
 
   catalog.headline = {
       Pair("yield", "yield/10", "Boost.Fiber/yield/10", 5),
-      Pair("spawn", "spawn/1", "Boost.Fiber/spawn", 5),
+      Pair("spawn", "spawn/1", "Boost.Fiber/spawn/0", 5),
       Pair("channel", "channel", "Boost.Fiber/channel", 3),
       Pair("timer", "timer/100000", "libuv/timer/100000", 3),
-      Pair("post", "post/0", "Asio/post", 3),
+      Pair("post", "post/0", "Asio/post/0", 3),
       Pool("pool", "1", 3),
       Pool("pool", "64", 2),
       FileRead("file_read", setup.files.path(), 10),
@@ -84,11 +84,12 @@ void AddInProcess(const Setup& setup, Catalog& catalog) {
     catalog.further.push_back(
         Pair("yield_" + fibers, "yield/" + fibers, "Boost.Fiber/yield/" + fibers));
   }
+  catalog.further.push_back(Pair("spawn_dispatch", "spawn/1", "Boost.Fiber/spawn/1"));
   Experiment two_loops = Pair("spawn_two_loops", "spawn/2", "Weft/spawn/1");
   two_loops.peer.name = "one loop";
   catalog.further.insert(catalog.further.end(),
                          {two_loops, Pair("timer_1000000", "timer/1000000", "libuv/timer/1000000"),
-                          Pair("post_allocating", "post/1", "Asio/post"), Pool("offload", "1", 0),
+                          Pair("post_allocating", "post/1", "Asio/post/1"), Pool("offload", "1", 0),
                           Pool("offload", "64", 0), FileRead("file_read_tmpfs", "/dev/shm", 0)});
 }
 

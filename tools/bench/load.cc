@@ -65,8 +65,13 @@ class Driver {
       Check(Nanos() < end_ + kPatienceNanos, "the server stopped answering");
     }
     const double time = Nanos() - start;
+    usleep(1000);  // Another process's clock is brought up to date only when it stops running.
     const double cpu = server_->CpuNanos() - cpu_before;
     const double replies = static_cast<double>(latencies_.size()) * load_.depth;
+    // The first replies also waited for the load to send all its other requests.
+    if (latencies_.size() > connections_.size()) {
+      latencies_.erase(latencies_.begin(), latencies_.begin() + load_.connections);
+    }
     std::ranges::sort(latencies_);
     return {.time = time / replies,
             .cpu = cpu / replies,

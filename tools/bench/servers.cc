@@ -104,7 +104,7 @@ class Planner {
       const std::string chain = setup_.files.Write(name + ".crt", identity.certificate_chain);
       const std::string key = setup_.files.Write(name + ".key", identity.private_key);
       absl::StrAppend(&settings, "ssl_certificate '", chain, "'; ssl_certificate_key '", key,
-                      "'; ssl_session_tickets off;");
+                      "'; ssl_session_tickets off; ssl_conf_command NumTickets 0;");
       flags.insert(flags.end(), {"--tls_cert=" + chain, "--tls_key=" + key});
     }
     Experiment serve{

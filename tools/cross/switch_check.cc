@@ -28,7 +28,7 @@ void Expect(bool ok, const char* what) {
 
 template <typename T>
 [[gnu::always_inline]] inline void InRegister(T& value) {
-  if constexpr (std::is_integral_v<T>) {
+  if constexpr (std::is_integral_v<T>) {  // NOLINT(bugprone-branch-clone): the constraints differ.
     asm volatile("" : "+r"(value));
   } else {
 #ifdef __aarch64__

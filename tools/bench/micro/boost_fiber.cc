@@ -23,13 +23,18 @@ void FiberYields(benchmark::State& state) {
 }
 WEFT_BENCHMARK("Boost.Fiber/yield", FiberYields)->Arg(10)->Arg(100)->Arg(1000)->Arg(10'000);
 
+// With an argument of 0 the new fiber waits its turn, as Weft's does. With 1 it runs at once.
 void FiberSpawns(benchmark::State& state) {
   fibers::pooled_fixedsize_stack stacks;
+  const fibers::launch policy =
+      state.range() == 0 ? fibers::launch::post : fibers::launch::dispatch;
   int64_t ran = 0;
-  while (state.KeepRunning()) fibers::fiber(std::allocator_arg, stacks, [&] { ++ran; }).join();
+  while (state.KeepRunning()) {
+    fibers::fiber(policy, std::allocator_arg, stacks, [&] { ++ran; }).join();
+  }
   benchmark::DoNotOptimize(ran);
 }
-WEFT_BENCHMARK("Boost.Fiber/spawn", FiberSpawns);
+WEFT_BENCHMARK("Boost.Fiber/spawn", FiberSpawns)->Arg(0)->Arg(1);
 
 // The smallest buffered channel, which is faster than the unbuffered one.
 void FiberPingPong(benchmark::State& state) {

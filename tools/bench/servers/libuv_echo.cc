@@ -55,7 +55,6 @@ void OnConnection(uv_stream_t* listener, int status) {
   auto* stream = reinterpret_cast<uv_stream_t*>(client);
   uv_tcp_init(listener->loop, client);
   if (uv_accept(listener, stream) != 0) return Close(stream);
-  uv_tcp_nodelay(client, 1);
   uv_read_start(stream, Allocate, OnRead);
 }
 
@@ -72,6 +71,7 @@ int main(int argc, char** argv) {
   uv_tcp_t listener;
   uv_tcp_init(uv_default_loop(), &listener);
   int error = uv_tcp_bind(&listener, reinterpret_cast<sockaddr*>(&address), 0);
+  if (error == 0) error = uv_tcp_nodelay(&listener, 1);  // Connections inherit it.
   if (error == 0) error = uv_listen(reinterpret_cast<uv_stream_t*>(&listener), 65535, OnConnection);
   if (error != 0) {
     std::fprintf(stderr, "libuv_echo: %s\n", uv_strerror(error));
