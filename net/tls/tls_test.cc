@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "gtest/gtest.h"
-#include "weft/coro/cancel.h"
 #include "weft/coro/combine.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/coro/testing/memory_stream.h"
@@ -215,11 +214,12 @@ WEFT_FIBER_TEST(TlsFaults, ASilentPeerBoundsTheHandshakeAndTheClose) {
 TEST_P(TlsFaults, RetryingACancelledWriteWithOtherBytesNamesTheRule) {
   auto misuse = [] {
     Session session(ServerFor("a.test"), Trusting());
-    {
-      const Timeout timeout(absl::Milliseconds(1));
-      while (session.client->WriteSome(std::string(20'000, 'x')).ok()) {
-      }
-    }
+    EXPECT_OK(session.pipe.first->WriteAll(std::string(65536, 'x')));  // Leaves no room.
+    auto write = [&] { return session.client->WriteSome("first").status(); };
+    auto let_it_begin = [] {
+      for (int i = 0; i < 10; ++i) Yield();
+    };
+    EXPECT_OK(Race(write, let_it_begin));
     session.client->WriteSome("y").IgnoreError();
   };
   EXPECT_DEATH(testing::RunInFiber(misuse, Options()), "begins with the same bytes");
