@@ -16,6 +16,7 @@ weft_library(
         "//loop",
         "//net",
         "//third_party:ssl",
+        "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
@@ -40,6 +41,7 @@ weft_library(
 
 weft_test(
     name = "tls_test",
+    srcs = glob(["*_test.cc"]),
     deps = [
         ":certificates",
         ":tls",
@@ -48,5 +50,6 @@ weft_test(
         "//coro/testing:each_backend",
         "//loop/testing",
         "//net",
+        "//third_party:ssl",
     ],
 )

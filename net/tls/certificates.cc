@@ -1,5 +1,8 @@
 #include "weft/net/tls/certificates.h"
 
+#include <initializer_list>
+#include <utility>
+
 #include "weft/loop/address.h"
 #include "weft/net/tls/internal/openssl.h"
 #include "weft/queue/require.h"
@@ -18,31 +21,45 @@ Owned<EVP_PKEY> NewKey() {
   return Owned<EVP_PKEY>(key);
 }
 
-void SetName(X509_NAME* name, const std::string& text) {
-  Check(X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_ASC,
-                                   reinterpret_cast<const unsigned char*>(text.c_str()), -1, -1,
+Owned<X509_NAME> CommonName(const std::string& text) {
+  Owned<X509_NAME> name(X509_NAME_new());
+  const std::string kept = text.substr(0, 64);  // The most that it holds.
+  Check(X509_NAME_add_entry_by_txt(name.get(), "CN", MBSTRING_ASC,
+                                   reinterpret_cast<const unsigned char*>(kept.c_str()), -1, -1,
                                    0) == 1);
+  return name;
 }
 
-constexpr char kAuthorityName[] = "Weft test authority";
+using Extensions = std::initializer_list<std::pair<int, std::string>>;
 
-// Self-signed if there is no `signer`.
-Identity Make(const std::string& name, absl::Duration lifetime, int extension,
-              const std::string& value, EVP_PKEY* signer) {
+// Self-signed if there is no `issuer`.
+Identity Make(const std::string& name, absl::Duration lifetime, Extensions extensions,
+              const Identity* issuer) {
   const Owned<EVP_PKEY> key = NewKey();
   const Owned<X509> certificate(X509_new());
   X509* const raw = certificate.get();
+  Owned<X509> parent;
+  Owned<EVP_PKEY> signer;
+  if (issuer != nullptr) {
+    const std::string both = issuer->certificate_chain + issuer->private_key;
+    const Owned<BIO> reader(BIO_new_mem_buf(both.c_str(), -1));
+    parent.reset(PEM_read_bio_X509(reader.get(), nullptr, nullptr, nullptr));
+    signer.reset(PEM_read_bio_PrivateKey(reader.get(), nullptr, nullptr, nullptr));
+  }
   X509_set_version(raw, 2);
-  ASN1_INTEGER_set(X509_get_serialNumber(raw), signer != nullptr ? 2 : 1);
+  ASN1_INTEGER_set(X509_get_serialNumber(raw), parent ? 2 : 1);
   X509_gmtime_adj(X509_getm_notBefore(raw), -7 * 24 * 3600);
   X509_gmtime_adj(X509_getm_notAfter(raw), absl::ToInt64Seconds(lifetime));
-  SetName(X509_get_subject_name(raw), name.substr(0, 64));  // The most that it holds.
-  SetName(X509_get_issuer_name(raw), kAuthorityName);
+  X509_set_subject_name(raw, CommonName(name).get());
+  X509_set_issuer_name(raw, X509_get_subject_name(parent ? parent.get() : raw));
   X509_set_pubkey(raw, key.get());
-  X509_EXTENSION* const made = X509V3_EXT_nconf_nid(nullptr, nullptr, extension, value.c_str());
-  Check(made != nullptr && X509_add_ext(raw, made, -1) == 1);
-  X509_EXTENSION_free(made);
-  Check(X509_sign(raw, signer != nullptr ? signer : key.get(), nullptr) > 0);
+  X509V3_CTX context{};
+  X509V3_set_ctx(&context, parent ? parent.get() : raw, raw, nullptr, nullptr, 0);
+  for (const auto& [kind, value] : extensions) {
+    const Owned<X509_EXTENSION> made(X509V3_EXT_nconf_nid(nullptr, &context, kind, value.c_str()));
+    Check(made != nullptr && X509_add_ext(raw, made.get(), -1) == 1);
+  }
+  Check(X509_sign(raw, signer ? signer.get() : key.get(), nullptr) > 0);
 
   const Owned<BIO> chain(BIO_new(BIO_s_mem()));
   const Owned<BIO> secret(BIO_new(BIO_s_mem()));
@@ -55,16 +72,20 @@ Identity Make(const std::string& name, absl::Duration lifetime, int extension,
 
 }  // namespace
 
+// Strict clients, such as Python's, insist on the key's usage and identifiers.
 TestAuthority::TestAuthority()
-    : own_(Make(kAuthorityName, absl::Hours(24 * 365), NID_basic_constraints, "critical,CA:TRUE",
+    : own_(Make("Weft test authority", absl::Hours(24 * 365),
+                {{NID_basic_constraints, "critical,CA:TRUE"},
+                 {NID_key_usage, "critical,keyCertSign"},
+                 {NID_subject_key_identifier, "hash"}},
                 nullptr)) {}
 
 Identity TestAuthority::Issue(const std::string& name, absl::Duration lifetime) const {
-  const Owned<BIO> reader(BIO_new_mem_buf(own_.private_key.c_str(), -1));
-  const Owned<EVP_PKEY> signer(PEM_read_bio_PrivateKey(reader.get(), nullptr, nullptr, nullptr));
   const bool numeric = name != "localhost" && SocketAddress::FromHost(name, 0);
-  return Make(name, lifetime, NID_subject_alt_name, (numeric ? "IP:" : "DNS:") + name,
-              signer.get());
+  return Make(name, lifetime,
+              {{NID_subject_alt_name, (numeric ? "IP:" : "DNS:") + name},
+               {NID_authority_key_identifier, "keyid"}},
+              &own_);
 }
 
 }  // namespace weft::tls

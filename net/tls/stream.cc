@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
@@ -38,13 +39,26 @@ absl::Status Stream::Handshake(absl::Duration limit) {
 }
 
 absl::Status Stream::Receive() {
+  const uint64_t seen = receipts_;
+  if (!receiving_->TryAcquire()) WEFT_RETURN_IF_ERROR(receiving_->Acquire());
+  const absl::Cleanup release = [this] { receiving_->Release(); };
+  if (receipts_ != seen) return absl::OkStatus();
   WEFT_ASSIGN_OR_RETURN(const size_t size, inner_->Read(incoming_));
   if (size == 0)
     return WithErrno(absl::DataLossError("TLS: the connection was truncated, without close_notify"),
                      ECONNRESET);
   engine_->Feed({incoming_.data(), size});
+  ++receipts_;
   if (size == incoming_.size() && size < kMaxWrite) incoming_.resize(2 * size);
   return absl::OkStatus();
+}
+
+absl::Status Stream::Encrypt(std::string_view bytes) {
+  for (;;) {
+    WEFT_ASSIGN_OR_RETURN(const std::optional<size_t> size, engine_->Write(bytes));
+    if (size) return absl::OkStatus();
+    WEFT_RETURN_IF_ERROR(Receive());
+  }
 }
 
 absl::Status Stream::Send() {
@@ -65,9 +79,6 @@ absl::StatusOr<size_t> Stream::DoRead(std::span<char> buffer) {
     WEFT_ASSIGN_OR_RETURN(const std::optional<size_t> size, engine_->Read(buffer));
     has_read_ = has_read_ || size.has_value();
     if (size) return *size;
-    // A peer can ask for key updates without end. The answers go out only with the next write.
-    if (BIO_ctrl_pending(SSL_get_wbio(engine_->ssl())) > kMaxWrite)
-      return ErrnoStatus(EPROTO, "TLS read");
     WEFT_RETURN_IF_ERROR(Receive());
   }
 }
@@ -84,7 +95,7 @@ absl::StatusOr<size_t> Stream::DoWrite(std::string_view first,
   }
   for (std::string_view piece = first; accepted_ < kMaxWrite && outgoing_.empty();) {
     const std::string_view part = piece.substr(0, kMaxWrite - accepted_);
-    if (!part.empty()) WEFT_RETURN_IF_ERROR(engine_->Write(part));
+    if (!part.empty()) WEFT_RETURN_IF_ERROR(Encrypt(part));
     accepted_ += part.size();
     if (rest.empty()) break;
     piece = rest.front();

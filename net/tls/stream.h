@@ -4,6 +4,7 @@
 // can arrange, it gives DataLoss. CloseWrite and Close send close_notify; the destructor does not.
 // Close spends at most a second on it, and closes the inner stream. It does not wait for the
 // peer's, but a client that never read uses that second to drop input until its bytes have arrived.
+// A TLS 1.2 peer that asks to renegotiate makes Read fail, with EPROTO.
 //
 // Threads: as weft::Stream. One fiber may read while another writes.
 // Lifetime: the inner stream outlives it, and is not used directly meanwhile.
@@ -12,6 +13,7 @@
 #define WEFT_NET_TLS_STREAM_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -20,6 +22,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "weft/coro/semaphore.h"
 #include "weft/coro/stream.h"
 
 namespace weft::tls {
@@ -63,10 +66,14 @@ class Stream final : public weft::Stream {
   absl::Status DoClose() override;
 
   absl::Status Receive();
+  absl::Status Encrypt(std::string_view bytes);
   absl::Status Send();
 
   weft::Stream* inner_;
   std::unique_ptr<internal::Engine> engine_;
+  // The writer, too, may have to receive, and then one receipt serves both.
+  std::unique_ptr<Semaphore> receiving_ = std::make_unique<Semaphore>(1);
+  uint64_t receipts_ = 0;
   std::vector<char> incoming_;
   std::string outgoing_;  // Encrypted. Only the writer touches it.
   size_t sent_ = 0;

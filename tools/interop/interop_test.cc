@@ -95,7 +95,7 @@ TEST_P(InteropTest, CurlAndOpensslUseTheTlsServer) {
         large_);
     const std::string client =
         "printf 'GET / HTTP/1.0\\r\\n\\r\\n' | openssl s_client -quiet -verify_return_error "
-        "-CAfile root.pem -connect $AT ";
+        "-x509_strict -CAfile root.pem -connect $AT ";
     const std::string old = Run(client + "-tls1_2 -servername a.test; echo \" exit $?\"");
     EXPECT_THAT(old, HasSubstr("TLSv1.2  a.test . exit 0"));  // Not 0 without close_notify.
     EXPECT_THAT(Run(client + "-tls1_1 -cipher DEFAULT@SECLEVEL=0"), HasSubstr("protocol version"));

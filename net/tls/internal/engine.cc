@@ -14,6 +14,8 @@
 namespace weft::tls::internal {
 namespace {
 
+constexpr size_t kMaxAnswers = size_t{64} << 10;
+
 bool ExpectHost(SSL* ssl, const std::string& host) {
   X509_VERIFY_PARAM* const checks = SSL_get0_param(ssl);
   const auto address = SocketAddress::FromHost(host, 0);
@@ -62,11 +64,10 @@ void Engine::Feed(std::string_view encrypted) {
 }
 
 void Engine::TakeOutput(std::string& encrypted) {
-  BIO* const out = SSL_get_wbio(ssl());
   const size_t before = encrypted.size();
-  const size_t size = BIO_ctrl_pending(out);
+  const size_t size = PendingOutput();
   encrypted.resize(before + size);
-  if (size > 0) BIO_read(out, &encrypted[before], static_cast<int>(size));
+  if (size > 0) BIO_read(SSL_get_wbio(ssl()), &encrypted[before], static_cast<int>(size));
 }
 
 template <typename Call>
@@ -81,7 +82,9 @@ Engine::Step Engine::Run(Call call) {
   }
   const std::string reason = TakeError();
   const long verdict = SSL_get_verify_result(ssl());
-  if (verdict != X509_V_OK && SSL_get_verify_mode(ssl()) != SSL_VERIFY_NONE) {
+  // The second is how BoringSSL says that it has not checked one.
+  if (verdict != X509_V_OK && verdict != X509_V_ERR_INVALID_CALL &&
+      SSL_get_verify_mode(ssl()) != SSL_VERIFY_NONE) {
     failure_ = absl::UnauthenticatedError(absl::StrCat(
         "TLS", host_,
         ": the peer's certificate is refused: ", X509_verify_cert_error_string(verdict)));
@@ -96,17 +99,26 @@ Engine::Step Engine::Handshake() {
 }
 
 Engine::Step Engine::Read(std::span<char> buffer) {
-  return Run([&] {
+  const size_t queued = PendingOutput();
+  Step step = Run([&] {
     return SSL_read(ssl(), buffer.data(),
                     static_cast<int>(std::min<size_t>(buffer.size(), INT_MAX)));
   });
+  if (!step.ok() || PendingOutput() == queued) return step;
+  // Answers go out only with the next write. A peer would wait for the one that refuses to
+  // renegotiate, and can ask for key updates without end.
+  const bool renegotiates = SSL_version(ssl()) == TLS1_2_VERSION;
+  if (!renegotiates && PendingOutput() <= kMaxAnswers) return step;
+  const char* const cause = renegotiates ? "renegotiation is refused" : "too many key updates";
+  failure_ = WithErrno(absl::UnavailableError(absl::StrCat("TLS", host_, ": ", cause)), EPROTO);
+  return step->has_value() ? step : failure_;
 }
 
-absl::Status Engine::Write(std::string_view bytes) {
-  WEFT_ASSIGN_OR_RETURN(const std::optional<size_t> size, Run([&] {
-                          return SSL_write(ssl(), bytes.data(), static_cast<int>(bytes.size()));
-                        }));
-  return size == bytes.size() ? absl::OkStatus() : ErrnoStatus(EPIPE, "TLS write");
+Engine::Step Engine::Write(std::string_view bytes) {
+  const Step step =
+      Run([&] { return SSL_write(ssl(), bytes.data(), static_cast<int>(bytes.size())); });
+  if (!step.ok() || step->value_or(bytes.size()) == bytes.size()) return step;
+  return ErrnoStatus(EPIPE, "TLS write");
 }
 
 void Engine::WriteCloseNotify() {

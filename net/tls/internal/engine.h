@@ -34,12 +34,14 @@ class Engine {
   Step Handshake();
   // 0 after close_notify.
   Step Read(std::span<char> buffer);
-  absl::Status Write(std::string_view bytes);
+  // Takes all of `bytes`, or none if Read has stopped inside a message such as a session ticket.
+  Step Write(std::string_view bytes);
   void WriteCloseNotify();
 
  private:
   template <typename Call>
   Step Run(Call call);
+  size_t PendingOutput() const { return BIO_ctrl_pending(SSL_get_wbio(ssl())); }
 
   std::shared_ptr<const Settings> settings_;  // The library's callbacks point into it.
   Owned<SSL> ssl_;

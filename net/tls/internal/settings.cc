@@ -102,6 +102,15 @@ absl::StatusOr<SSL_CTX*> AddContext(Settings& settings) {
       SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20") != 1) {
     return Invalid("cannot make a context");
   }
+#ifdef OPENSSL_IS_BORINGSSL
+  // Its own list lacks Ed25519 and P-521, which OpenSSL accepts.
+  if (SSL_CTX_set1_sigalgs_list(context,
+                                "ECDSA+SHA256:RSA-PSS+SHA256:RSA+SHA256:ed25519:ECDSA+SHA384:"
+                                "RSA-PSS+SHA384:RSA+SHA384:ECDSA+SHA512:RSA-PSS+SHA512:"
+                                "RSA+SHA512") != 1) {
+    return Invalid("cannot make a context");
+  }
+#endif
   // With these off, reading never needs to write.
   SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
   SSL_CTX_set_num_tickets(context, 0);
