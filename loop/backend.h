@@ -92,13 +92,32 @@ class Backend {
     const int error = result.error();
     if (error == 0 && *result == 0 && request.kind == kRead)
       return Errno{request.descriptor->lost_};
-    if ((error == ECONNRESET || error == ETIMEDOUT || error == EHOSTUNREACH ||
-         error == ENETUNREACH || error == ECONNABORTED) &&
-        request.descriptor != nullptr && request.kind != kConnect && request.kind != kAccept &&
-        (error == ECONNRESET || request.descriptor->kind() == Descriptor::Kind::kTcp)) {
+    if (error != 0 && request.descriptor != nullptr && request.kind != kConnect &&
+        request.kind != kAccept && EndsConnection(error, request.descriptor->kind())) {
       request.descriptor->lost_ = error;
     }
     return result;
+  }
+
+  static bool EndsConnection(int error, Descriptor::Kind kind) {
+    switch (error) {
+      case ECONNRESET:
+        return true;
+      case ECONNABORTED:
+      case ETIMEDOUT:
+      // When TCP gives up, it reports the last ICMP error, if there was one.
+      case EACCES:
+      case ECONNREFUSED:
+      case EHOSTDOWN:
+      case EHOSTUNREACH:
+      case ENETUNREACH:
+      case ENONET:
+      case ENOPROTOOPT:
+      case EPROTO:
+        return kind == Descriptor::Kind::kTcp;
+      default:
+        return false;
+    }
   }
 
   List<Operation> finished_;

@@ -62,9 +62,11 @@ TEST_P(MessageTest, DatagramsKeepTheirBoundsAndReportTruncation) {
 }
 
 TEST_P(MessageTest, AConnectedUdpSocketHearsThatNobodyListens) {
-  Descriptor socket = NewUdp();
-  const SocketAddress gone = *LocalAddress(NewUdp());
-  ASSERT_TRUE(Await(IoRequest::Connect(socket, gone)).ok());
+  Descriptor socket = NewUdp(), holder = NewUdp();
+  const SocketAddress deaf = *LocalAddress(holder);
+  // It then hears only itself, and no other test can take its port.
+  ASSERT_TRUE(Await(IoRequest::Connect(holder, deaf)).ok());
+  ASSERT_TRUE(Await(IoRequest::Connect(socket, deaf)).ok());
   Recorded receive;
   receive.Start(loop(), IoRequest::Receive(socket, buffer_, envelope_));
   EXPECT_TRUE(Await(IoRequest::Write(socket, "x")).ok());
@@ -119,6 +121,20 @@ TEST_P(KernelMessageTest, PassesDescriptorsAndReadsWhatFollowsThem) {
     EXPECT_EQ(*Await(IoRequest::Read(pipe.read_end, buffer_)), 2U);
   }
   EXPECT_EQ(testing::OpenDescriptors(), baseline);
+}
+
+TEST_P(KernelMessageTest, AReadThatStopsShortAtADescriptorIsNotTheLast) {
+  auto [near, far] = *OpenSocketPair();
+  Recorded read, send;
+  read.Start(loop(), IoRequest::Read(far, buffer_));
+  Settle();
+  envelope_.descriptors.emplace_back(dup(0));
+  send.Start(loop(), IoRequest::Send(near, "a", envelope_));
+  ASSERT_EQ(write(near.fd(), "b", 1), 1);
+  loop().Run();
+  ASSERT_EQ(*read.result, 1U);
+  EXPECT_EQ(*Await(IoRequest::Read(far, buffer_)), 1U);
+  EXPECT_EQ(buffer_[0], 'b');
 }
 
 TEST_P(KernelMessageTest, AdoptTellsKindsApartAndRefusesFiles) {

@@ -118,7 +118,8 @@ struct IoRequest {
     return {.kind = Kind::kAccept, .descriptor = &listener, .data = &accepted, .detail = peer};
   }
 
-  // After a failed or cancelled connect, the socket is only good for closing.
+  // After a failed or cancelled connect, the socket is only good for closing. A TCP socket that
+  // reaches itself gives ECONNREFUSED.
   static IoRequest Connect(Descriptor& socket, const SocketAddress& to) {
     return {
         .kind = Kind::kConnect, .descriptor = &socket, .detail = const_cast<SocketAddress*>(&to)};

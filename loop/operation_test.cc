@@ -3,6 +3,7 @@
 #include "weft/loop/operation.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -89,9 +90,19 @@ TEST_P(OperationTest, ConnectsAcceptsAndTransfersOnIpv4AndIpv6) {
 }
 
 TEST_P(OperationTest, ARefusedConnectIsAnError) {
-  const SocketAddress gone = *LocalAddress(NewListener());
+  const Connection holder = Connect();  // So that no other test can listen on its port.
+  const SocketAddress deaf = *LocalAddress(holder.near);
   Descriptor socket = *OpenSocket(loop().host(), AF_INET, SOCK_STREAM);
-  EXPECT_EQ(Await(IoRequest::Connect(socket, gone)).error(), ECONNREFUSED);
+  EXPECT_EQ(Await(IoRequest::Connect(socket, deaf)).error(), ECONNREFUSED);
+}
+
+TEST_P(KernelOperationTest, ASocketThatReachesItselfIsRefused) {
+  Descriptor socket = *OpenSocket(loop().host(), AF_INET, SOCK_STREAM);
+  const SocketAddress any_port = SocketAddress::Parse("127.0.0.1:0").value();
+  ASSERT_EQ(bind(socket.fd(), any_port.data(), any_port.size()), 0);
+  const SocketAddress own = *LocalAddress(socket);
+  EXPECT_EQ(Await(IoRequest::Connect(socket, own)).error(), ECONNREFUSED);
+  EXPECT_EQ(PeerAddress(socket).error(), ENOTCONN);
 }
 
 TEST_P(OperationTest, NeverCompletesInsideTheCallThatStartedOrCancelledIt) {
@@ -155,10 +166,15 @@ TEST_P(OperationTest, ACancelledAcceptLosesNoConnection) {
 TEST_P(OperationTest, ACancelledReadGivesItsBufferBack) {
   ReplaceLoop(2);
   Connection connection = Connect();
+  std::array<Connection, 2> others{Connect(), Connect()};
   Recorded read;
+  std::array<Recorded, 2> fillers;  // They leave the ring no room for the cancel.
   read.Start(loop(), ReadRequest(connection.near));
   Settle();
+  for (const size_t i : {0, 1}) fillers[i].Start(loop(), ReadRequest(others[i].near));
   loop().Cancel(read.operation);
+  RunUntil([&] { return !read.operation.pending(); });
+  for (Recorded& filler : fillers) loop().Cancel(filler.operation);
   loop().Run();
   buffer_.fill('p');
   Write(connection.far, "late");
@@ -301,6 +317,42 @@ TEST_P(KernelOperationTest, DataBehindAnUrgentByteIsRead) {
   EXPECT_EQ(Read(connection.near), "cd");
 }
 
+TEST_P(KernelOperationTest, AnUrgentByteDoesNotDefeatACancel) {
+  Connection connection = Connect();
+  ASSERT_EQ(send(connection.far.fd(), "!", 1, MSG_OOB), 1);
+  ASSERT_TRUE(Await(IoRequest::Poll(connection.near.fd(), POLLPRI)).ok());
+  Recorded read;
+  read.Start(loop(), ReadRequest(connection.near));
+  loop().Cancel(read.operation);
+  loop().Run();
+  EXPECT_EQ(read.result.error(), ECANCELED);
+}
+
+TEST_P(KernelOperationTest, AReceiverIdlesOnASocketWithAnErrorQueue) {
+  const SocketAddress any_port = SocketAddress::Parse("127.0.0.1:0").value();
+  Descriptor socket = *BindDatagram(loop().host(), any_port);
+  Descriptor deaf = *BindDatagram(loop().host(), any_port);
+  ASSERT_TRUE(Await(IoRequest::Connect(deaf, *LocalAddress(deaf))).ok());
+  ASSERT_EQ(SetOption(socket, IPPROTO_IP, IP_RECVERR, 1), 0);
+  ASSERT_TRUE(Await(IoRequest::Send(socket, "x", {.address = *LocalAddress(deaf)})).ok());
+  Envelope envelope;
+  const IoRequest request = IoRequest::Receive(socket, buffer_, envelope);
+  ASSERT_EQ(Await(request).error(), ECONNREFUSED);
+
+  ASSERT_TRUE(Await(IoRequest::Connect(deaf, *LocalAddress(socket))).ok());
+  const size_t baseline = testing::OpenDescriptors();
+  for (const bool cancel : {true, false}) {
+    Recorded receive;
+    receive.Start(loop(), request);
+    EXPECT_LT(TurnsIn(absl::Milliseconds(20)), 10U);
+    if (cancel) loop().Cancel(receive.operation);
+    if (!cancel) SendBehindTheLoop(deaf, "y");
+    loop().Run();
+    EXPECT_EQ(receive.result.error(), cancel ? ECANCELED : 0);
+    EXPECT_EQ(testing::OpenDescriptors(), baseline);
+  }
+}
+
 TEST_P(OperationTest, AWriterIdlesOnAHalfClosedSocket) {
   Connection connection = Connect();
   ASSERT_EQ(ShutdownWrite(connection.far), 0);
@@ -338,6 +390,22 @@ TEST_P(OperationTest, AResetIsNotEndOfStream) {
   EXPECT_EQ(Await(ReadRequest(connection.near)).error(), ECONNRESET);
 }
 
+TEST_P(KernelOperationTest, NorIsAnyOtherWayToLoseAConnectionThatAWriteHearsOf) {
+  for (const int error : {ETIMEDOUT, EHOSTUNREACH, ECONNREFUSED, EACCES}) {
+    Connection connection = Connect();
+    connection.far.Close();  // Having told its error once, the kernel shows the same as this.
+    std::thread([&] {
+      const std::unique_ptr<Loop> own = NewLoop();
+      testing::FailSystemCall(SYS_sendto, error);
+      Recorded write;
+      write.Start(*own, IoRequest::Write(connection.near, "x"));
+      own->Run();
+      EXPECT_EQ(write.result.error(), error);
+    }).join();
+    EXPECT_EQ(Await(ReadRequest(connection.near)).error(), error);
+  }
+}
+
 TEST_P(KernelOperationTest, AClosedDuplicateDoesNotWakeTheLoop) {
   Connection connection = Connect();
   Recorded read;
@@ -351,19 +419,30 @@ TEST_P(KernelOperationTest, AClosedDuplicateDoesNotWakeTheLoop) {
 }
 
 TEST_P(KernelOperationTest, AReusedNumberSeesNothingOfItsPredecessor) {
-  Connection old = Connect();
+  std::array<Connection, 2> old{Connect(), Connect()};
   Connection fresh = Connect();
   Recorded read;
-  read.Start(loop(), ReadRequest(old.near));
+  for (Connection& connection : old) {  // After one wait, epoll knows it.
+    read.Start(loop(), ReadRequest(connection.near));
+    Settle();
+    Write(connection.far, "x");
+    loop().Run();
+  }
+
+  // Both have events in one batch, and the first's callback replaces the second.
+  Descriptor reused;
+  auto replace = [&] {
+    const int number = old[1].near.fd();
+    old[1].near.Close();
+    ASSERT_EQ(dup2(fresh.near.fd(), number), number);
+    reused = Descriptor(loop().host(), number, Descriptor::Kind::kTcp);
+    read.Start(loop(), ReadRequest(reused));
+  };
+  Operation first;
+  loop().Start(first, ReadRequest(old[0].near), [&replace](IoResult) { replace(); });
   Settle();
-  Write(old.far, "x");
-  loop().Run();
-  old.far.Close();
-  const int number = old.near.fd();
-  old.near.Close();
-  ASSERT_EQ(dup2(fresh.near.fd(), number), number);
-  Descriptor reused(loop().host(), number, Descriptor::Kind::kTcp);
-  read.Start(loop(), ReadRequest(reused));
+  for (Connection& connection : old) ASSERT_EQ(shutdown(connection.far.fd(), SHUT_WR), 0);
+  RunUntil([&] { return !first.pending(); });
   Settle();
   EXPECT_TRUE(read.operation.pending());
   Write(fresh.far, "new");

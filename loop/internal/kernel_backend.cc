@@ -12,9 +12,11 @@
 #include <climits>
 #include <csignal>
 #include <ctime>
+#include <tuple>
 
 #include "weft/loop/internal/block_signals.h"
 #include "weft/loop/internal/messages.h"
+#include "weft/loop/socket.h"
 
 namespace weft::internal {
 namespace {
@@ -53,11 +55,24 @@ IoResult Accept(const IoRequest& request) {
   auto* peer = reinterpret_cast<sockaddr*>(&storage);
   socklen_t size = sizeof storage;
   const int fd = accept4(request.fd, peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
-  // These two belong to a connection that died in the queue. The next may be fine.
-  if (fd < 0) return Errno{errno == ECONNABORTED || errno == EPROTO ? EINTR : errno};
+  // These belong to a connection that died in the queue. The next may be fine.
+  if (fd < 0)
+    return Errno{errno == ECONNABORTED || errno == EPROTO || errno == ENOPROTOOPT ? EINTR : errno};
   *static_cast<Descriptor*>(request.data) = {Host::Kernel(), fd, request.descriptor->kind()};
   if (request.detail != nullptr) *static_cast<SocketAddress*>(request.detail) = {peer, size};
   return 0;
+}
+
+// If nothing listens on a local port, the kernel may pick that very port to connect from. The
+// socket would then read its own bytes, and keep the server from starting.
+int RefuseItself(const Descriptor& socket, uint16_t port) {
+  const Result<SocketAddress> local = LocalAddress(socket);
+  if (!local.ok() || local->port() != port) return 0;
+  if (const Result<SocketAddress> peer = PeerAddress(socket); !peer.ok() || *peer != *local)
+    return 0;
+  const sockaddr nowhere{.sa_family = AF_UNSPEC};
+  std::ignore = connect(socket.fd(), &nowhere, sizeof nowhere);
+  return ECONNREFUSED;
 }
 
 // Asking connect again, not SO_ERROR, means that a spurious wake-up cannot pass for success.
@@ -65,8 +80,11 @@ IoResult Connect(const IoRequest& request) {
   const auto& address = *static_cast<const SocketAddress*>(request.detail);
   const int error = ErrorOf(connect(request.fd, address.data(), address.size()));
   if (error == EINPROGRESS || error == EALREADY) return Errno{Backend::kPending};
-  // A Unix listener's backlog is full, and the kernel offers no way to wait for room.
-  return Errno{error == EAGAIN ? ECONNREFUSED : error};
+  if (error == 0 && request.descriptor->kind() == Descriptor::Kind::kTcp)
+    return Errno{RefuseItself(*request.descriptor, address.port())};
+  // A Unix listener's backlog is full, or UDP has no port left. Neither can be waited for.
+  if (error == EAGAIN) return Errno{address.family() == AF_UNIX ? ECONNREFUSED : EADDRNOTAVAIL};
+  return Errno{error};
 }
 
 IoResult Reap(const IoRequest& request) {

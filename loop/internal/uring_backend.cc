@@ -2,14 +2,16 @@
 // turn's worth. Other requests are tried at once, and the ring only waits for their descriptor. (A
 // ring accept would take one connection for each turn, and a ring write to a pipe raises SIGPIPE.)
 //
-// The ring's waits always end on POLLRDHUP, wanted or not, so they would spin on a half-closed
-// socket. Such waits, and polls, go to an epoll set that the ring watches.
+// The ring's waits always end on POLLRDHUP and POLLERR, wanted or not, so they would spin on a
+// socket that is half-closed or has an error queue. Such waits, and polls, go to an epoll set that
+// the ring watches.
 //
 // An entry's user data is its operation's address. That needs no generation: the kernel takes
 // entries in order, so a cancel always comes before the next operation at the same address.
 
 #include "weft/loop/internal/uring_backend.h"
 
+#include <fcntl.h>
 #include <liburing.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -38,6 +40,7 @@ constexpr int kTransfer = 0;   // The kernel's read or write.
 constexpr int kReadiness = 1;  // Its descriptor, in the ring.
 constexpr int kEpoll = 2;      // Its descriptor, in the epoll set.
 constexpr int kUnsubmitted = 4;
+constexpr int kEpollCopy = 8;  // Plus the number of a duplicate, which is in the epoll set.
 
 // liburing maps and unmaps with raw system calls. This tells TSan what the kernel ensures: that a
 // ring comes after an earlier one at the same address.
@@ -107,8 +110,8 @@ class UringBackend final : public KernelBackend {
   void Cancel(Operation& operation) override {
     const IoRequest& request = RequestOf(operation);
     if (request.kind == IoRequest::Kind::kPoll) return FinishPoll(operation, Errno{ECANCELED});
-    if (ScratchOf(operation) == kEpoll) {
-      epoll()->Remove(request.fd);
+    if (ScratchOf(operation) == kEpoll || ScratchOf(operation) >= kEpollCopy) {
+      LeaveEpoll(operation);
     } else if ((ScratchOf(operation) & kUnsubmitted) != 0) {
       Unlink(operation);
     } else {
@@ -132,6 +135,7 @@ class UringBackend final : public KernelBackend {
       io_uring_get_events(&ring_);
       count += Reap();
     }
+    if (std::exchange(cancel_missed_, false)) backlog_.Splice(cancelling_);
     NoteBatch(count);
     behind_ = KernelHasMore();
   }
@@ -189,7 +193,9 @@ class UringBackend final : public KernelBackend {
   // Makes the entries that there was no room for. Returns whether none is left.
   bool CatchUp() {
     const bool armed = ArmStandingPolls();
-    while (!backlog_.empty() && Submit(*backlog_.front())) backlog_.PopFront();
+    List<Operation> waiting(std::move(backlog_));
+    while (backlog_.empty() && !waiting.empty()) SubmitWhenPossible(*waiting.PopFront());
+    backlog_.Splice(waiting);
     return armed && backlog_.empty();
   }
 
@@ -257,6 +263,7 @@ class UringBackend final : public KernelBackend {
     if (IsCancelled(operation)) {
       io_uring_prep_cancel(entry, &operation, 0);
       io_uring_sqe_set_data64(entry, kCancelEntry);
+      cancelling_.PushBack(operation);
       return true;
     }
     const IoRequest& request = RequestOf(operation);
@@ -285,7 +292,9 @@ class UringBackend final : public KernelBackend {
       const uint64_t data = completion->user_data;
       if (data > kCancelEntry) {
         OnCompletion(*static_cast<Operation*>(io_uring_cqe_get_data(completion)), completion->res);
-      } else if (data != kCancelEntry) {
+      } else if (data == kCancelEntry) {
+        cancel_missed_ = cancel_missed_ || completion->res < 0;
+      } else {
         armed_[data] = (completion->flags & IORING_CQE_F_MORE) != 0;
         if (data == kEpollEntry) ReapEpoll();
       }
@@ -295,24 +304,35 @@ class UringBackend final : public KernelBackend {
   }
 
   void OnCompletion(Operation& operation, int value) {
-    Unlink(operation);  // Its cancellation may still have been waiting for room.
+    Unlink(operation);  // From `cancelling_` or `backlog_`.
     const bool transfer = ScratchOf(operation) == kTransfer;
     if (value != -EAGAIN && value != -EINTR && (transfer || value < 0)) {
       return Finish(operation, value < 0 ? IoResult(Errno{-value}) : IoResult(value));
     }
     if (IsCancelled(operation)) return Finish(operation, Errno{ECANCELED});
     if (value < 0) return Queue(operation, kReadiness);
-    OnReady(operation, (value & POLLRDHUP) != 0);
+    const IoResult result = Attempt(RequestOf(operation));
+    if (result.error() != kPending) return Finish(operation, result);
+    if ((value & (POLLRDHUP | POLLHUP | POLLERR)) == 0) return Queue(operation, kReadiness);
+    if (const int error = JoinEpoll(operation); error != 0) Finish(operation, Errno{error});
   }
 
-  void OnReady(Operation& operation, bool half_closed) {
+  // A descriptor can be in the set once, so a reader, which comes here rarely, uses a duplicate.
+  int JoinEpoll(Operation& operation) {
     const IoRequest& request = RequestOf(operation);
-    const IoResult result = Attempt(request);
-    if (result.error() != kPending) return Finish(operation, result);
-    if (!half_closed || request.reads()) return Queue(operation, kReadiness);
-    ScratchOf(operation) = kEpoll;
-    const int error = epoll()->Add(request.fd, EPOLLOUT, reinterpret_cast<uintptr_t>(&operation));
-    if (error != 0) Finish(operation, Errno{error});
+    UniqueFd copy(request.reads() ? fcntl(request.fd, F_DUPFD_CLOEXEC, 0) : -1);
+    if (request.reads() && !copy) return errno;
+    const int error = epoll()->Add(copy ? copy.get() : request.fd,
+                                   EPOLLET | (request.reads() ? EPOLLIN : EPOLLOUT),
+                                   reinterpret_cast<uintptr_t>(&operation));
+    if (error == 0) ScratchOf(operation) = copy ? kEpollCopy + copy.Release() : kEpoll;
+    return error;
+  }
+
+  void LeaveEpoll(Operation& operation) {
+    const int stage = ScratchOf(operation);
+    const UniqueFd copy(stage == kEpoll ? -1 : stage - kEpollCopy);
+    epoll()->Remove(copy ? copy.get() : RequestOf(operation).fd);
   }
 
   void ReapEpoll() {
@@ -324,9 +344,10 @@ class UringBackend final : public KernelBackend {
         Operation& operation = *static_cast<Operation*>(event.data.ptr);
         if (RequestOf(operation).kind == IoRequest::Kind::kPoll) {
           FinishPoll(operation, size_t{event.events});
-        } else {
-          epoll()->Remove(RequestOf(operation).fd);
-          OnReady(operation, false);
+        } else if (const IoResult result = Attempt(RequestOf(operation));
+                   result.error() != kPending) {
+          LeaveEpoll(operation);
+          Finish(operation, result);
         }
       }
     } while (ready.size() == events.size());
@@ -339,6 +360,10 @@ class UringBackend final : public KernelBackend {
   std::unique_ptr<Outside> outside_;
   std::array<bool, 2> armed_{};
   List<Operation> backlog_;  // Each needs an entry, for itself or for its cancellation.
+  // A cancel misses a request that the kernel is about to retry, as after an urgent byte. Its
+  // result does not say whose it was, so after a miss all that have not ended are cancelled again.
+  List<Operation> cancelling_;
+  bool cancel_missed_ = false;
 };
 
 }  // namespace
