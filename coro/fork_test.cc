@@ -1,5 +1,6 @@
 // The child of a fork cannot use what it inherits, and must not harm the parent by dropping it.
 
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,9 +14,18 @@
 
 #include "gtest/gtest.h"
 #include "weft/coro/background_runtime.h"
+#include "weft/coro/combine.h"
+#include "weft/coro/file.h"
+#include "weft/coro/file_watch.h"
+#include "weft/coro/io.h"
+#include "weft/coro/subprocess.h"
 #include "weft/coro/testing/each_backend.h"
+#include "weft/loop/pipe.h"
 #include "weft/loop/process.h"
+#include "weft/loop/signal_watcher.h"
+#include "weft/loop/socket.h"
 #include "weft/loop/testing/backends.h"
+#include "weft/loop/testing/process_state.h"
 #include "weft/threadpool/thread_pool.h"
 
 namespace weft {
@@ -107,6 +117,45 @@ TEST_P(ForkTest, DestroyingItAllInTheChildLeavesTheParentWorking) {
   process->input().Close();
   wait.Start(*own, *process, [](Result<ExitStatus> status) { EXPECT_TRUE(status->ok()); });
   own->Run();
+}
+
+TEST_P(ForkTest, AChildsOwnLoopHearsSignalsThatTheParentWatchesToo) {
+  SignalWatcher parents;
+  ASSERT_EQ(parents.Start(loop(), {SIGUSR1, SIGUSR2}, [](int) {}), 0);
+  EXPECT_EQ(InChild([] {
+              const std::unique_ptr<Loop> own = NewLoop();
+              SignalWatcher watcher;
+              if (watcher.Start(*own, {SIGUSR1}, [](int) { raise(SIGUSR2); }) != 0) return;
+              raise(SIGUSR1);
+              own->Run();
+            }),
+            "status " + std::to_string(SIGUSR2));
+}
+
+TEST_P(ForkTest, EveryDescriptorClosesOnExec) {
+  auto inheritable = [] {
+    int count = 0;
+    for (int fd = 0; fd < 1024; ++fd) count += fcntl(fd, F_GETFD) == 0 ? 1 : 0;
+    return count;
+  };
+  const int before = inheritable();
+  const testing::TempDirectory directory;
+  auto open_everything = [&] {
+    const Descriptor listener = NewListener();
+    const Descriptor udp = *OpenSocket(Host::Kernel(), AF_INET, SOCK_DGRAM);
+    const auto sockets = *OpenSocketPair();
+    const Pipe pipe = *OpenPipe();
+    const FileWatch watch = *FileWatch::Open({directory.path()});
+    const File file = *File::Open(directory.Write("file", ""));
+    const Subprocess child = *Subprocess::Spawn({.command = {"cat"}, .input = Stdio::Pipe()});
+    auto look = [&] {
+      EXPECT_OK(Sleep(absl::Milliseconds(1)));
+      EXPECT_EQ(inheritable(), before);
+    };
+    return Race([&] { return WaitReadable(pipe.read_end.fd()); }, look);
+  };
+  const testing::Connection connection = Connect();
+  testing::RunInFiber(open_everything, {.loops = 2, .loop = {.backend = GetParam()}});
 }
 
 }  // namespace

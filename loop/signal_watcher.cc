@@ -19,6 +19,13 @@ uint64_t Bit(int signal) { return uint64_t{1} << (signal - 1); }
 
 // Dispositions belong to the process, so this cannot hang off a loop.
 struct Table {
+  void Restore(uint64_t signals) {
+    installed &= ~signals;
+    for (int signal = 1; signal <= kMaxSignal; ++signal) {
+      if ((signals & Bit(signal)) != 0) sigaction(signal, &previous[signal], nullptr);
+    }
+  }
+
   List<SignalWatcher> watchers;
   std::array<struct sigaction, kMaxSignal + 1> previous{};
   uint64_t installed = 0;
@@ -84,7 +91,12 @@ int SignalWatcher::Start(Loop& loop, absl::Span<const int> signals, Callback<int
   on_signal_ = on_signal;
   {
     const LockedTable table;
-    table_process.store(getpid(), std::memory_order_relaxed);
+    if (const pid_t self = getpid();
+        table_process.exchange(self, std::memory_order_relaxed) != self) {
+      // Any that are here were copied by a fork, and their loops are the parent's.
+      for (SignalWatcher& inherited : table->watchers) inherited.watched_ = 0;
+      table->Restore(table->installed);
+    }
     repeat_ = repeat;
     heard_ = false;
     table->watchers.PushBack(*this);
@@ -112,10 +124,7 @@ void SignalWatcher::Stop() {
 
   uint64_t unwatched = table->installed;
   for (const SignalWatcher& other : table->watchers) unwatched &= ~other.watched_;
-  table->installed &= ~unwatched;
-  for (int signal = 1; signal <= kMaxSignal; ++signal) {
-    if ((unwatched & Bit(signal)) != 0) sigaction(signal, &table->previous[signal], nullptr);
-  }
+  table->Restore(unwatched);
 }
 
 void SignalWatcher::Handle(int signal) {
