@@ -14,6 +14,7 @@
 #include "weft/net/copy.h"
 #include "weft/net/http/client.h"
 #include "weft/net/http/tls_server.h"
+#include "weft/net/linger.h"
 #include "weft/net/serve.h"
 #include "weft/net/sim/for_seeds.h"
 #include "weft/net/tls/certificates.h"
@@ -180,6 +181,63 @@ TEST_F(HttpUnderFaults, AnEarlyAcceptanceDoesNotCutTheUploadShort) {
     }));
     EXPECT_TRUE(heard.ends_with(body));
     return absl::OkStatus();
+  });
+}
+
+TEST_F(HttpUnderFaults, ARefusedUploadThatNeverEndsGetsItsReplyAndIsClosed) {
+  ForSeeds(3, [&](Simulation& sim) {
+    AddWeb(sim, [](http::Request& request, http::Response&) { return request.ReadAll().status(); });
+    return sim.Run([&] {
+      WEFT_ASSIGN_OR_RETURN(net::TcpStream tcp, net::TcpStream::Connect("web:80"));
+      const Instant start = Now();
+      auto upload = [&] {
+        EXPECT_OK(tcp.WriteAll("PUT / HTTP/1.1\r\nHost: web\r\nContent-Length: 99999999\r\n\r\n"));
+        while (tcp.WriteAll("more").ok() && Sleep(absl::Milliseconds(10)).ok()) {
+        }
+      };
+      auto listen = [&] {
+        EXPECT_THAT(tcp.ReadToEnd(1000).value_or(""), ::testing::StartsWith("HTTP/1.1 413"));
+      };
+      WEFT_RETURN_IF_ERROR(All(upload, listen));
+      EXPECT_GT(Now() - start, absl::Seconds(2));
+      EXPECT_LT(Now() - start, absl::Seconds(3));
+      return absl::OkStatus();
+    });
+  });
+}
+
+TEST_F(HttpUnderFaults, LingeringEndsEvenIfCloseNotifyCannotBeSent) {
+  ForSeeds(1, [&](Simulation& sim) {
+    AddRaw(sim, [&](net::TcpStream& tcp) {
+      WEFT_RETURN_IF_ERROR(server_.Accept(tcp).status());
+      return testing::Forever();
+    });
+    return sim.Run([&] {
+      WEFT_ASSIGN_OR_RETURN(net::TcpStream tcp, net::TcpStream::Connect("web:443"));
+      WEFT_ASSIGN_OR_RETURN(tls::Stream stream, client_.Connect(tcp, "web"));
+      for (const Timeout full(absl::Seconds(5)); stream.WriteSome(std::string(65536, 'x')).ok();) {
+      }
+      const Instant start = Now();
+      net::Linger(stream);
+      EXPECT_EQ(absl::ToInt64Minutes(Now() - start), 2);
+      return absl::OkStatus();
+    });
+  });
+}
+
+TEST_F(HttpUnderFaults, TheServersTimeRunsFromWhenTheRequestHasArrived) {
+  ForSeeds(3, [&](Simulation& sim) {
+    AddWeb(sim, [](http::Request&, http::Response& response) { return response.Send("late"); });
+    sim.SetLink("test", "web", {.min_latency = absl::Seconds(4), .max_latency = absl::Seconds(4)});
+    return sim.Run([&] {
+      http::Client client({.io_timeout = absl::Seconds(3)});
+      WEFT_RETURN_IF_ERROR(client.Get("http://web/").status());
+      sim.Partition("test", "web");
+      const Instant start = Now();
+      EXPECT_EQ(testing::ErrnoIn(client.Get("http://web/")), ETIMEDOUT);
+      EXPECT_LT(Now() - start, absl::Seconds(7));
+      return absl::OkStatus();
+    });
   });
 }
 

@@ -33,6 +33,7 @@
 #include "weft/net/sim/for_seeds.h"
 #include "weft/net/tls/certificates.h"
 #include "weft/net/udp.h"
+#include "weft/threadpool/thread_pool.h"
 
 namespace weft::sim {
 namespace {
@@ -389,6 +390,16 @@ TEST(Failure, WhatIsNotModelledFailsTheRunEvenIfItsErrorIsIgnored) {
       {"file watching", [] { FileWatch::Open({"."}).IgnoreError(); }},
       {"raw descriptor", [] { WaitReadable(0).IgnoreError(); }},
       {"a real socket", [] { net::TcpListener::Adopt(UniqueFd(dup(2))).IgnoreError(); }},
+      {"a thread pool of its own",
+       [] {
+         ThreadPool pool;
+         Work work;
+         Event done;
+         pool.Submit(
+             CurrentLoop(), work, Lane::kFast, [](const auto&) {}, [&](int) { done.Set(); });
+         const Shield shield;
+         done.Wait().IgnoreError();
+       }},
       {"a Unix socket", [] { net::UnixListener::Bind("@weft-simulated").IgnoreError(); }},
   };
   for (const auto& [what, use] : cases) {

@@ -118,7 +118,7 @@ absl::Status ClientConnection::ReadHead(bool without_body) {
 }
 
 absl::StatusOr<size_t> ClientConnection::ReceiveMore() {
-  size_t undelivered = std::numeric_limits<size_t>::max();
+  std::optional<size_t> undelivered;
   for (Instant since = Now();;) {
     const Timeout timeout(since + limits_.body_timeout);
     absl::StatusOr<size_t> size = wire_->Fill();
@@ -126,8 +126,8 @@ absl::StatusOr<size_t> ClientConnection::ReceiveMore() {
     closed_ = size.ok() ? *size == 0 : ErrnoOf(size.status()) == ECONNRESET;
     if (size.ok() || !timeout.expired()) return size;
     // The server's time runs from when it has the whole request.
-    const size_t before = std::exchange(undelivered, tcp_.Undelivered());
-    if (undelivered > 0 && undelivered < before) sent_at_ = Now();
+    const std::optional<size_t> before = std::exchange(undelivered, tcp_.Undelivered());
+    if (before ? undelivered < before : undelivered > 0U) sent_at_ = Now();
     if (!sending_ && sent_at_ <= since) return size;
     since = sending_ ? Now() : sent_at_;
   }
