@@ -30,6 +30,8 @@ ABSL_FLAG(std::string, host, "127.0.0.1",
 ABSL_FLAG(int, port, weft::tools::kTool.default_port, "The TCP port. 0 picks a free one.");
 ABSL_FLAG(int, threads, 0, "How many event loops. 0 means one for each available core.");
 ABSL_FLAG(weft::BackendKind, backend, weft::BackendKind::kAuto, "auto, io_uring or epoll.");
+ABSL_FLAG(absl::Duration, grace_period, weft::net::ServeOptions().grace_period,
+          "How long work under way may go on after SIGINT or SIGTERM.");
 ABSL_FLAG(absl::Duration, stall_threshold, absl::Seconds(1),
           "Reports a fiber that holds its loop for this long. inf turns that off.");
 
@@ -48,6 +50,8 @@ absl::Status Prepare(Arguments arguments) {
         absl::StrCat("unexpected argument \"", arguments[kTool.max_arguments], "\"; try --help"));
   }
   WEFT_RETURN_IF_ERROR(CheckRange("threads", absl::GetFlag(FLAGS_threads), kMaxLoops));
+  if (absl::GetFlag(FLAGS_grace_period) < absl::ZeroDuration())
+    return absl::InvalidArgumentError("--grace_period cannot be negative");
 
   if (const char* typed_in = std::getenv("BUILD_WORKING_DIRECTORY")) {  // Set by `bazel run`.
     WEFT_RETURN_IF_ERROR(ErrnoStatus(ErrorOf(chdir(typed_in)), "chdir", typed_in));
@@ -89,6 +93,10 @@ int ServerMain(int argc, char** argv, absl::FunctionRef<absl::Status(Arguments)>
       {.loops = static_cast<size_t>(absl::GetFlag(FLAGS_threads)),
        .loop = {.backend = absl::GetFlag(FLAGS_backend)},
        .stall_threshold = absl::GetFlag(FLAGS_stall_threshold)});
+}
+
+net::ServeOptions ServeOptionsFromFlags() {
+  return {.grace_period = absl::GetFlag(FLAGS_grace_period), .trim_memory = true};
 }
 
 absl::StatusOr<net::TcpListener> ListenOn(std::string_view flag, int port) {

@@ -11,6 +11,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "weft/net/serve.h"
 #include "weft/net/tcp.h"
 
 namespace weft::tools {
@@ -30,6 +31,8 @@ extern const Tool kTool;
 // dump on SIGQUIT. Relative paths start from where the user typed the command, under `bazel run`
 // too.
 int ServerMain(int argc, char** argv, absl::FunctionRef<absl::Status(Arguments)> main);
+
+net::ServeOptions ServeOptionsFromFlags();
 
 // Listens on --host, at the `port` that was given for `flag`.
 absl::StatusOr<net::TcpListener> ListenOn(std::string_view flag, int port);

@@ -18,7 +18,7 @@ WEFT_ON_EACH_BACKEND(EchoTest);
 TEST_P(EchoTest, EchoesThenDrainsOnASignal) {
   const std::string backend = AbslUnparseFlag(GetParam());
   for (const int signal : {SIGINT, SIGTERM}) {
-    Program echo({kEcho, "--port=0", "--threads=3", "--backend=" + backend});
+    Program echo({kEcho, "--port=0", "--threads=3", kNoStalls, "--backend=" + backend});
     const uint16_t port = echo.ReadPort();
     EXPECT_EQ(echo.last_line(),
               "listening on 127.0.0.1:" + std::to_string(port) + " (" + backend + ", 3 threads)");
@@ -40,7 +40,8 @@ TEST_P(EchoTest, EchoesThenDrainsOnASignal) {
 }
 
 TEST_P(EchoTest, DumpsItsFibersOnSigquitAndGoesOn) {
-  Program echo({kEcho, "--port=0", "--threads=2", "--backend=" + AbslUnparseFlag(GetParam())});
+  Program echo(
+      {kEcho, "--port=0", "--threads=2", kNoStalls, "--backend=" + AbslUnparseFlag(GetParam())});
   Client client(echo.ReadPort());
   client.Send("x");
   EXPECT_EQ(client.Receive(1), "x");

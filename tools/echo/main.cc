@@ -61,7 +61,7 @@ absl::Status Echo(net::TcpStream& stream) {
 
 absl::Status Main(Arguments) {
   WEFT_ASSIGN_OR_RETURN(net::TcpListener listener, ListenAndAnnounce());
-  return net::Serve(listener, Echo, {.trim_memory = true});
+  return net::Serve(listener, Echo, ServeOptionsFromFlags());
 }
 
 }  // namespace

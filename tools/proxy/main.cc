@@ -54,8 +54,9 @@ absl::Status Main(Arguments) {
   return ServeWithMetrics(
       "", [&] { return MetricsOf(balancer); },
       [&](net::TcpListener& listener) {
-        return net::Serve(listener, [&](net::TcpStream& client) { return balancer.Handle(client); },
-                          {.trim_memory = true});
+        return net::Serve(
+            listener, [&](net::TcpStream& client) { return balancer.Handle(client); },
+            ServeOptionsFromFlags());
       });
 }
 

@@ -17,9 +17,9 @@ std::string At(uint16_t port) { return "127.0.0.1:" + std::to_string(port); }
 class ProxyTest : public BackendTest {
  protected:
   void Start(const std::string& upstreams) {
-    proxy_.emplace(std::vector<std::string>{kProxy, "--port=0", "--metrics_port=0", "--threads=2",
-                                            "--backend=" + AbslUnparseFlag(GetParam()),
-                                            "--upstream=" + upstreams});
+    proxy_.emplace(std::vector<std::string>{
+        kProxy, "--port=0", "--metrics_port=0", "--threads=2", kNoStalls, kFullDrain,
+        "--backend=" + AbslUnparseFlag(GetParam()), "--upstream=" + upstreams});
     port_ = proxy_->ReadPort();
     metrics_port_ = std::stoi(proxy_->last_line().substr(proxy_->last_line().rfind(':') + 1));
   }
@@ -32,7 +32,8 @@ WEFT_ON_EACH_BACKEND(ProxyTest);
 
 TEST_P(ProxyTest, TakesTurnsAmongTheUpstreamsThatAreUp) {
   Acceptor first, second;
-  const uint16_t dead = Acceptor().port();
+  const Acceptor deaf(false);
+  const uint16_t dead = deaf.port();
   Start(At(dead) + ", " + At(first.port()) + ",localhost:" + std::to_string(second.port()));
   for (Acceptor* expected : {&first, &second, &first, &second}) {
     Client client(port_);
@@ -81,10 +82,22 @@ TEST_P(ProxyTest, PassesOnAResetAndResetsWhenNothingIsUp) {
   EXPECT_NE(refused.error(), 0);
 }
 
+TEST(ProxyFlags, TheGracePeriodBoundsADrain) {
+  Acceptor upstream;
+  Program proxy({kProxy, "--port=0", "--grace_period=1ms", "--upstream=" + At(upstream.port())});
+  Client client(proxy.ReadPort());
+  const Client server = upstream.Accept();
+  proxy.Signal(SIGTERM);
+  client.ReceiveRest();
+  EXPECT_EQ(client.error(), ECONNRESET);
+  EXPECT_EQ(proxy.Wait(), 0);
+}
+
 TEST(ProxyFlags, AMistakeGetsOneLineThatNamesIt) {
   for (const auto& [flag, cause] : {std::pair{"--threads=1", "is required"},
                                     {"--upstream=a:1,b", "\"b\" needs a port"},
                                     {"--upstream=::1:80", "needs brackets"},
+                                    {"--grace_period=-1s", "cannot be negative"},
                                     {"--upstream=a:0", "port 0"}}) {
     Program proxy({kProxy, "--port=0", flag});
     EXPECT_NE(proxy.ReadLine().find(cause), std::string::npos) << proxy.last_line();

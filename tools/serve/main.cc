@@ -86,7 +86,7 @@ class FileServer {
 
   const Site& site_;
   AccessLog& log_;
-  http::ServerOptions options_{.serve = {.trim_memory = true}};
+  http::ServerOptions options_{.serve = ServeOptionsFromFlags()};
   std::array<std::atomic<uint64_t>, 5> responses_{};
   std::atomic<uint64_t> bytes_ = 0;
 };

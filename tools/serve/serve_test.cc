@@ -53,9 +53,10 @@ class ServeTest : public BackendTest {
     BackendTest::SetUp();
     if (IsSkipped()) return;
     outside_.Write("site/hello.txt", "hello");
-    serve_.emplace(std::vector<std::string>{kServe, "--port=0", "--threads=2",
-                                            "--backend=" + AbslUnparseFlag(GetParam()), "site"},
-                   std::vector<std::string>{"BUILD_WORKING_DIRECTORY=" + outside_.path()});
+    serve_.emplace(
+        std::vector<std::string>{kServe, "--port=0", "--threads=2", kNoStalls, kFullDrain,
+                                 "--backend=" + AbslUnparseFlag(GetParam()), "site"},
+        std::vector<std::string>{"BUILD_WORKING_DIRECTORY=" + outside_.path()});
     port_ = serve_->ReadPort();
   }
 
@@ -436,8 +437,8 @@ TEST(ServeTls, WorksWithCurlAndReloadsOnSighup) {
     here.Write(".root", authority.root());
   };
   install(tls::TestAuthority());
-  Program serve({kServe, "--port=0", "--tls_cert=" + here / ".cert", "--tls_key=" + here / ".key",
-                 here.path()});
+  Program serve({kServe, "--port=0", kNoStalls, "--tls_cert=" + here / ".cert",
+                 "--tls_key=" + here / ".key", here.path()});
   const std::string curl = "curl -s --noproxy '*' --cacert " + here / ".root" +
                            " https://127.0.0.1:" + std::to_string(serve.ReadPort()) + "/file";
   EXPECT_EQ(Shell(curl), "secure");

@@ -102,11 +102,12 @@ std::string Shell(const std::string& script, std::vector<std::string> environmen
 
 bool Installed(const std::string& program) { return !Shell("command -v " + program).empty(); }
 
-Acceptor::Acceptor() : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+Acceptor::Acceptor(bool listening) : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
   sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   auto* const raw = reinterpret_cast<sockaddr*>(&address);
   socklen_t size = sizeof address;
-  EXPECT_TRUE(bind(socket_.get(), raw, size) == 0 && listen(socket_.get(), 64) == 0 &&
+  EXPECT_TRUE(bind(socket_.get(), raw, size) == 0 &&
+              (!listening || listen(socket_.get(), 64) == 0) &&
               getsockname(socket_.get(), raw, &size) == 0);
   port_ = ntohs(address.sin_port);
 }

@@ -44,6 +44,11 @@ class Program {
   std::string last_line_;
 };
 
+// Flags for the tools, so that a slow machine makes one neither report a stall nor cut a drain
+// short.
+inline constexpr char kNoStalls[] = "--stall_threshold=inf";
+inline constexpr char kFullDrain[] = "--grace_period=inf";
+
 // Runs a command line with /bin/sh, and returns all that it printed.
 std::string Shell(const std::string& script, std::vector<std::string> environment = {});
 // Whether a program is on PATH. The pinned environment has all those that tests use.
@@ -73,7 +78,8 @@ class Client {
 // A loopback listener on a free port.
 class Acceptor {
  public:
-  Acceptor();
+  // One that is not `listening` refuses clients, and keeps others from taking the port.
+  explicit Acceptor(bool listening = true);
 
   uint16_t port() const { return port_; }
   Client Accept();
