@@ -51,6 +51,8 @@ class Subject {
   uint16_t port() const { return port_; }
   void Signal(int signal) const { program_.Signal(signal); }
 
+  size_t Descriptors() const { return Open().size(); }
+
   // Returns the limit that it had.
   rlim_t LimitDescriptors(rlim_t count) const {
     rlimit limit{};
@@ -87,7 +89,6 @@ class Subject {
     }
     return targets;
   }
-  size_t Descriptors() const { return Open().size(); }
   // The directories that it looked at while starting are closed in the background.
   size_t DescriptorsAtRest() const {
     auto is_directory = [](const std::string& path) { return std::filesystem::is_directory(path); };
@@ -105,17 +106,23 @@ class Subject {
   std::thread reader_{[this] { output_ = program_.ReadRest(); }};
 };
 
-void Trouble(int kind, const Subject& subject, Crowd& crowd) {
-  constexpr absl::Duration kBrief = absl::Milliseconds(200);
+void Trouble(int kind, absl::Duration length, const TempDirectory& site, const Subject& subject,
+             Crowd& crowd) {
   if (kind == 0) {
     crowd.Excuse(absl::InfiniteDuration());
-    const rlim_t usual = subject.LimitDescriptors(8);
-    crowd.RunFor(kBrief);
+    // The few numbers that come free below the limit are fought over by accepts, connects and
+    // opens.
+    const rlim_t usual = subject.LimitDescriptors(subject.Descriptors() / 2);
+    for (const auto& file : std::filesystem::directory_iterator(site.path())) {
+      last_write_time(file,
+                      std::filesystem::file_time_type::clock::now());  // Serve must reopen it.
+    }
+    crowd.RunFor(length);
     subject.LimitDescriptors(usual);
     crowd.Excuse(absl::ZeroDuration());
   } else if (kind == 1) {
     subject.Signal(SIGSTOP);
-    crowd.RunFor(kBrief);
+    crowd.RunFor(absl::Milliseconds(200));
     subject.Signal(SIGCONT);
   } else {
     for (const int signal : {SIGQUIT, SIGURG, SIGPIPE, SIGCHLD, SIGWINCH}) subject.Signal(signal);
@@ -142,8 +149,9 @@ TEST_P(SoakTest, EveryByteIsRightAndNothingIsLeft) {
   const absl::Duration time = absl::GetFlag(FLAGS_time);
   const absl::Time end = absl::Now() + time;
   for (int round = 0; (round < 6 || absl::Now() < end) && !HasFailure(); ++round) {
-    crowd.RunFor(std::min(time / 9, absl::Seconds(5)));
-    Trouble(round % 3, round % 2 == 0 ? serve : proxy, crowd);
+    const absl::Duration length = std::min(time / 9, absl::Seconds(5));
+    crowd.RunFor(length);
+    Trouble(round % 3, length, site, round % 2 == 0 ? serve : proxy, crowd);
   }
   crowd.Disperse();
 
