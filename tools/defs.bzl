@@ -4,7 +4,7 @@ load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
 load("@rules_cc//cc:cc_test.bzl", "cc_test")
 
-_COPTS = [
+_WARNINGS = [
     "-Wall",
     "-Wextra",
     "-Wimplicit-fallthrough",
@@ -12,12 +12,14 @@ _COPTS = [
     "-Wshadow",
     # Options structs are meant to be named in part.
     "-Wno-missing-field-initializers",
-    # A frame larger than a fiber's guard must not step over it.
-    "-fstack-clash-protection",
 ]
 
-# GCC finds one in `if (x) EXPECT_EQ(...)`.
-_TEST_COPTS = _COPTS + ["-Wno-dangling-else"]
+def _copts():
+    # Another repository can do nothing about a warning here.
+    warnings = _WARNINGS if native.repository_name() == "@" else []
+
+    # A frame larger than a fiber's guard must not step over it.
+    return warnings + ["-fstack-clash-protection"]
 
 def _mergeable(name, srcs, deps, testonly):
     """Gives srcs and deps that, under --config=merged, compile all the .cc files as one."""
@@ -46,7 +48,7 @@ def weft_library(name, srcs = [], deps = [], testonly = False, **kwargs):
     cc_library(
         name = name,
         srcs = srcs,
-        copts = _COPTS,
+        copts = _copts(),
         include_prefix = "weft/" + native.package_name(),
         testonly = testonly,
         deps = deps,
@@ -55,13 +57,16 @@ def weft_library(name, srcs = [], deps = [], testonly = False, **kwargs):
 
 def weft_binary(name, **kwargs):
     """A program."""
-    cc_binary(name = name, copts = _COPTS, **kwargs)
+    cc_binary(name = name, copts = _copts(), **kwargs)
 
 def weft_test(name, deps, srcs = None, size = "small", **kwargs):
     """A GoogleTest program, from <name>.cc unless `srcs` says otherwise."""
     gtest = ["@googletest//:gtest", "@googletest//:gtest_main"]
     srcs, deps = _mergeable(name, srcs or [name + ".cc"], deps + gtest, testonly = True)
-    cc_test(name = name, srcs = srcs, size = size, copts = _TEST_COPTS, deps = deps, **kwargs)
+
+    # GCC finds one in `if (x) EXPECT_EQ(...)`.
+    copts = _copts() + ["-Wno-dangling-else"]
+    cc_test(name = name, srcs = srcs, size = size, copts = copts, deps = deps, **kwargs)
 
 def weft_benchmark(name, deps):
     """A Google Benchmark program, from <name>.cc."""
@@ -90,7 +95,7 @@ def weft_fuzzer(name, deps):
             fuzzing: ["-seed_inputs=" + ",".join(paths), "-max_total_time=60", "-timeout=20"],
             "//conditions:default": paths,
         }),
-        copts = _COPTS,
+        copts = _copts(),
         data = corpus,
         linkopts = select({fuzzing: ["-fsanitize=fuzzer"], "//conditions:default": []}),
         tags = ["fuzzer"],
