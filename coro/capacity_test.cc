@@ -1,10 +1,13 @@
 // What parked fibers cost, and what happens when no more fit.
 
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <fstream>
+#include <iterator>
 #include <string>
 #include <thread>
 
@@ -53,11 +56,15 @@ WEFT_TEST(Capacity, AParkedFiberTakesUnder5KibAndGivesItBack) {
   constexpr int64_t kFibers = 100'000;
   if (testing::kSanitized || getpagesize() != 4096)
     GTEST_SKIP() << "fibers are larger in this build";
+  constexpr int kGuardInstall = 102;
+  if (madvise(nullptr, 0, kGuardInstall) != 0) GTEST_SKIP() << "this kernel has no guard regions";
   const int64_t before = Footprint();
   int64_t peak = 0;
-  const absl::Status status = Burst(kFibers, [&] { peak = Footprint(); });
-  if (absl::IsResourceExhausted(status)) GTEST_SKIP() << status;
-  EXPECT_OK(status);
+  EXPECT_OK(Burst(kFibers, [&] {
+    peak = Footprint();
+    std::ifstream maps("/proc/self/maps");
+    EXPECT_LT(std::count(std::istreambuf_iterator<char>(maps), {}, '\n'), kFibers / 20);
+  }));
   EXPECT_LT(peak - before, 5 * kFibers);
   EXPECT_LT(Footprint() - before, (peak - before) / 20);
 }

@@ -10,12 +10,15 @@
 
 #include "gtest/gtest.h"
 #include "weft/coro/cancel.h"
+#include "weft/coro/channel.h"
 #include "weft/coro/combine.h"
 #include "weft/coro/fiber_local.h"
+#include "weft/coro/io.h"
 #include "weft/coro/offload.h"
 #include "weft/coro/paths.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/coro/waiter.h"
+#include "weft/loop/pipe.h"
 #include "weft/loop/testing/process_state.h"
 
 namespace weft {
@@ -43,7 +46,7 @@ WEFT_FIBER_TEST(FiberTest, YieldTakesTurns) {
   EXPECT_EQ(order, "abcabcabc");
 }
 
-WEFT_FIBER_TEST(FiberTest, BusyFibersDoNotStarveTimers) {
+WEFT_FIBER_TEST(FiberTest, BusyFibersDoNotStarveTimersOrSockets) {
   bool slept = false;
   auto yielding = [&] {
     while (!slept) Yield();
@@ -52,7 +55,14 @@ WEFT_FIBER_TEST(FiberTest, BusyFibersDoNotStarveTimers) {
     const Timeout expired(absl::ZeroDuration());
     while (!slept) Sleep(absl::Hours(1)).IgnoreError();
   };
-  EXPECT_OK(All(yielding, yielding, failing, [&] { slept = Sleep(absl::Milliseconds(1)).ok(); }));
+  auto sockets = *OpenSocketPair();
+  char byte = 0;
+  auto read = [&] { slept = AwaitIo(IoRequest::Read(sockets.first, {&byte, 1})).ok(); };
+  auto write = [&] {
+    EXPECT_OK(Sleep(absl::Milliseconds(1)));
+    EXPECT_TRUE(AwaitIo(IoRequest::Write(sockets.second, "x")).ok());
+  };
+  EXPECT_OK(All(yielding, yielding, failing, read, write));
   EXPECT_TRUE(slept);
 }
 
@@ -121,7 +131,19 @@ WEFT_FIBER_TEST(FiberTest, StaysOnItsThread) {
       const pid_t thread = gettid();
       EXPECT_OK(Sleep(absl::Microseconds(10)));
       EXPECT_OK(Offload([] {}));
-      EXPECT_OK(WithScope([](Scope& inner) { return inner.Spawn({.loop = 0}, [] {}); }));
+      Channel<int> channel(1);
+      auto sockets = *OpenSocketPair();
+      EXPECT_OK(WithScope([&](Scope& inner) {
+        WEFT_RETURN_IF_ERROR(inner.Spawn({.loop = 0}, [&] {
+          WEFT_RETURN_IF_ERROR(channel.Send(1));
+          EXPECT_TRUE(AwaitIo(IoRequest::Write(sockets.second, "x")).ok());
+          return absl::OkStatus();
+        }));
+        EXPECT_OK(channel.Receive());
+        char byte = 0;
+        EXPECT_TRUE(AwaitIo(IoRequest::Read(sockets.first, {&byte, 1})).ok());
+        return absl::OkStatus();
+      }));
       EXPECT_EQ(gettid(), thread);
       EXPECT_EQ(CurrentLoopIndex(), 1U);
     });

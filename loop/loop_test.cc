@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "absl/time/clock.h"
 #include "gtest/gtest.h"
 #include "weft/loop/testing/backends.h"
 #include "weft/loop/testing/process_state.h"
@@ -67,27 +68,29 @@ TEST_P(LoopTest, AWithdrawnTaskDoesNotRun) {
 }
 
 TEST_P(LoopTest, NoWakeUpIsLost) {
-  constexpr int kProducers = 3;
   constexpr int kRounds = 10'000;
   const Loop::Hold hold(loop());
-  int received = 0;
-  std::vector<std::jthread> producers;
-  producers.reserve(kProducers);
-  for (int i = 0; i < kProducers; ++i) {
-    producers.emplace_back([&] {
-      Task task;
-      std::atomic<int> answered = 0;
-      for (int round = 1; round <= kRounds; ++round) {
-        loop().Post(task, [&] {
-          ++received;
-          answered.fetch_add(1, std::memory_order_release);
-        });
-        while (answered.load(std::memory_order_acquire) != round) std::this_thread::yield();
-      }
-    });
+  // With one, no later post can make up for a lost wake-up.
+  for (const int count : {1, 3}) {
+    const uint64_t turns = loop().turns();
+    int received = 0;
+    std::vector<std::jthread> producers(count);
+    for (std::jthread& producer : producers) {
+      producer = std::jthread([&] {
+        Task task;
+        std::atomic<int> answered = 0;
+        for (int round = 1; round <= kRounds; ++round) {
+          loop().Post(task, [&] {
+            ++received;
+            answered.fetch_add(1, std::memory_order_release);
+          });
+          while (answered.load(std::memory_order_acquire) != round) std::this_thread::yield();
+        }
+      });
+    }
+    RunUntil([&] { return received == count * kRounds; });
+    EXPECT_LE(loop().turns() - turns, 2U * count * kRounds + 2);
   }
-  RunUntil([&] { return received == kProducers * kRounds; });
-  EXPECT_LE(loop().turns(), 2U * kProducers * kRounds + 2);
 }
 
 TEST_P(LoopTest, ALoopMayBeDestroyedAsSoonAsAPostHasRun) {
@@ -102,6 +105,53 @@ TEST_P(LoopTest, ALoopMayBeDestroyedAsSoonAsAPostHasRun) {
     brief.reset();
   }
   EXPECT_EQ(testing::OpenDescriptors(), baseline);
+}
+
+// Its poster stops between publishing and waking, while the loop wakes for another reason.
+class SlowToWake : public Backend {
+ public:
+  explicit SlowToWake(std::atomic<bool>& woke) : woke_(woke) {}
+  ~SlowToWake() override { EXPECT_TRUE(woke_); }
+
+  std::string_view name() const override { return "slow"; }
+  Host& host() override { return Host::Kernel(); }
+  Instant Now() override { return Instant::FromNanos(1); }
+  IoResult Start(Operation&) override { return Errno{ENOSYS}; }
+  void Cancel(Operation&) override {}
+  void Wait(Instant deadline) override {
+    if (deadline == Instant::Past()) return;
+    asleep.release();
+    waking_.acquire();
+  }
+  void Wake() override {
+    std::atomic<bool>& woke = woke_;
+    waking_.release();
+    absl::SleepFor(absl::Milliseconds(20));
+    woke = true;
+  }
+
+  std::binary_semaphore asleep{0};
+
+ private:
+  std::atomic<bool>& woke_;
+  std::binary_semaphore waking_{0};
+};
+
+TEST(LoopLifetime, DestructionWaitsForAPosterThatIsStillWakingIt) {
+  std::atomic<bool> woke = false;
+  auto backend = std::make_unique<SlowToWake>(woke);
+  std::binary_semaphore& asleep = backend->asleep;
+  auto loop = std::make_unique<Loop>(std::move(backend));
+  bool ran = false;
+  const std::jthread poster([&, target = loop.get()] {
+    asleep.acquire();
+    target->Post([&ran] { ran = true; });
+  });
+  {
+    const Loop::Hold hold(*loop);
+    while (!ran) loop->RunOnce();  // NOLINT(bugprone-infinite-loop): the post sets it.
+  }
+  loop.reset();
 }
 
 TEST_P(LoopTest, DestructionDropsTasksWithoutRunningOrLeakingThem) {

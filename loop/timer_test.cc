@@ -74,6 +74,16 @@ TEST_P(TimerTest, ATimerThatRearmsAtOnceFiresOnceATurn) {
     loop().RunOnce();
     EXPECT_EQ(rearming.count, turn);
   }
+
+  if (simulated()) return;  // Its time stands still meanwhile.
+  testing::Connection connection = Connect();
+  char byte = 0;
+  Operation read;
+  loop().Start(read, IoRequest::Read(connection.near, {&byte, 1}),
+               [this](IoResult) { loop().Stop(); });
+  SendBehindTheLoop(connection.far, "x");
+  loop().Run();
+  EXPECT_EQ(byte, 'x');
 }
 
 // A back end with nothing but a clock, which jumps instead of sleeping.

@@ -17,6 +17,7 @@
 #include "gtest/gtest.h"
 #include "weft/coro/combine.h"
 #include "weft/coro/offload.h"
+#include "weft/coro/per_loop.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/loop/unique_fd.h"
 
@@ -71,6 +72,16 @@ TEST_P(ServeTest, SpreadsConnectionsEvenly) {
         std::array<int, 4> counts{};
         for (TcpStream& stream : streams) ++counts.at(ReadByte(stream = Connect()) - '0');
         EXPECT_EQ(counts, (std::array{4, 4, 4, 4}));
+
+        // Brief ones in between must leave no trace. The calls let the loops count the last.
+        for (int i = 0; i < 101; ++i) {
+          TcpStream brief = Connect();
+          EXPECT_OK(brief.CloseWrite());
+          EXPECT_OK(ReadToEnd(brief));
+        }
+        for (size_t loop = 0; loop < 4; ++loop) EXPECT_OK(CallOn(loop, [] {}));
+        for (int i = 0; i < 16; ++i) ++counts.at(ReadByte(streams.emplace_back(Connect())) - '0');
+        EXPECT_EQ(counts, (std::array{8, 8, 8, 8}));
       },
       4);
 }
@@ -183,6 +194,8 @@ TEST_P(ServeTest, PausesWithoutDescriptorsAndResumes) {
     const uint64_t turns = CurrentLoop().turns();
     EXPECT_OK(Sleep(absl::Milliseconds(50)));
     EXPECT_LT(CurrentLoop().turns() - turns, 100U);
+    EXPECT_OK(old.CloseWrite());
+    EXPECT_OK(ReadToEnd(old));
     hoard.clear();
     EXPECT_NE(ReadByte(waiting), '\0');
   };
@@ -191,6 +204,18 @@ TEST_P(ServeTest, PausesWithoutDescriptorsAndResumes) {
     std::exit(!HasFailure() && !errors_.empty() && ErrnoOf(errors_[0]) == EMFILE ? 0 : 1);
   };
   EXPECT_EXIT(in_child(), ::testing::ExitedWithCode(0), "");
+}
+
+TEST_P(ServeTest, TrimsMemoryOnceACrowdHasLeft) {
+  options_.trim_memory = true;
+  Run(SayLoopAndWait, [&] {
+    auto trims = [] { return Runtime::Current().pool().stats().slow.started; };
+    std::vector<TcpStream> crowd(260);
+    for (TcpStream& stream : crowd) ReadByte(stream = Connect());
+    EXPECT_EQ(trims(), 0U);
+    crowd.clear();
+    testing::WaitUntil([&] { return trims() > 0; });
+  });
 }
 
 TEST_P(ServeTest, AtItsLimitClientsWaitForRoom) {

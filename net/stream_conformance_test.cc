@@ -1,6 +1,7 @@
 // What every Stream promises, checked for each kind on each back end.
 
 #include <array>
+#include <csignal>
 #include <functional>
 #include <memory>
 #include <string>
@@ -337,6 +338,18 @@ TEST_P(StreamTest, WritingToAPeerThatLeftIsAnErrorNotASignal) {
     EXPECT_TRUE(error == EPIPE || error == ECONNRESET) << error;
     EXPECT_OK(near.Close());
   });
+}
+
+TEST_P(StreamTest, ClosingAfterThePeerHasAbortedIsNoSignalEither) {
+  ASSERT_EQ(std::signal(SIGPIPE, SIG_DFL), SIG_DFL);
+  ForEachKind(kResets, [](Stream& near, Stream& far) {
+    far.Abort();
+    far.Close().IgnoreError();
+    EXPECT_EQ(ErrnoIn(ReadToEnd(near)), ECONNRESET);
+    near.CloseWrite().IgnoreError();
+    EXPECT_OK(near.Close());
+  });
+  EXPECT_EQ(std::signal(SIGPIPE, SIG_DFL), SIG_DFL);
 }
 
 }  // namespace

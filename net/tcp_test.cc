@@ -43,9 +43,10 @@ WEFT_FIBER_TEST(TcpTest, ErrorsNameTheCallAndTheAddress) {
   const std::string address = listener.address().ToString();
   EXPECT_EQ(TcpListener::Bind(address).status().message(),
             "listen on " + address + ": Address already in use");
-  EXPECT_OK(listener.Close());
-  const absl::Status refused = TcpStream::Connect(address).status();
-  EXPECT_EQ(refused.message(), "connect " + address + ": Connection refused");
+  TcpStream holder = *TcpStream::Connect(address);  // So that no other test listens on its port.
+  const std::string deaf = LocalAddress(holder.descriptor())->ToString();
+  const absl::Status refused = TcpStream::Connect(deaf).status();
+  EXPECT_EQ(refused.message(), "connect " + deaf + ": Connection refused");
   EXPECT_EQ(ErrnoOf(refused), ECONNREFUSED);
   EXPECT_TRUE(absl::IsInvalidArgument(TcpStream::Connect("no port").status()));
 }

@@ -149,11 +149,17 @@ TEST_P(ThreadPoolTest, AfterABurstEveryThreadSleepsUntilCalled) {
   loop().Run();
   // A thread that spun or watched for good would never let this end.
   auto cpu = [] { return std::clock(); };
-  for (std::clock_t before = 0; cpu() - before > CLOCKS_PER_SEC / 1000;) {
+  auto all_idle = [&] {
+    const PoolStats stats = pool.stats();
+    return stats.idle_threads == stats.threads;
+  };
+  for (std::clock_t before = 0; cpu() - before > CLOCKS_PER_SEC / 1000 || !all_idle();) {
     before = cpu();
     absl::SleepFor(absl::Milliseconds(100));
   }
-  EXPECT_EQ(pool.stats().idle_threads, pool.stats().threads);
+  const Probe& called = Submit(pool, Lane::kFast);
+  loop().Run();
+  EXPECT_EQ(called.completions, 1);
 }
 
 TEST_P(ThreadPoolTest, SlowWorkHoldsAtMostHalfTheThreads) {

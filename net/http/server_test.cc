@@ -335,8 +335,9 @@ WEFT_ON_EACH_BACKEND(HttpOverTcp);
 
 TEST_P(HttpOverTcp, AnEarlyRefusalSurvivesTheRestOfTheUpload) {
   Run(Describe, [](net::TcpStream& stream) {
+    EXPECT_OK(net::SetSocketOption(stream, SOL_SOCKET, SO_SNDBUF, 65536));
     EXPECT_OK(stream.WritePieces(
-        {kPost, "Content-Length: 8000000\r\n\r\n", std::string(8'000'000, 'x')}));
+        {kPost, "Content-Length: 1000000\r\n\r\n", std::string(1'000'000, 'x')}));
     EXPECT_THAT(*ReadToEnd(stream), StartsWith("HTTP/1.1 413"));
   });
 }
