@@ -47,8 +47,12 @@ weft_binary(
 weft_test(
     name = "serve_test",
     size = "medium",
+    srcs = glob(["*_test.cc"]),
     data = [":serve"],
     deps = [
+        ":files",
+        "//coro",
+        "//coro/testing:each_backend",
         "//loop",
         "//loop/testing",
         "//net/tls:certificates",
