@@ -1,5 +1,6 @@
 #include "weft/loop/signal_watcher.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -87,16 +88,21 @@ int SignalWatcher::Start(Loop& loop, absl::Span<const int> signals, Callback<int
     if (!CanWatch(signal)) return EINVAL;
     sigaddset(&set, signal);
   }
+  // A child gets a table that is whole, and empties it: the watchers' loops are the parent's.
+  static thread_local std::optional<LockedTable> forking;
+  [[maybe_unused]] static const int once =
+      pthread_atfork([] { forking.emplace(); }, [] { forking.reset(); },
+                     [] {
+                       const LockedTable& table = *forking;
+                       while (!table->watchers.empty()) table->watchers.PopFront();
+                       table->Restore(table->installed);
+                       forking.reset();
+                     });
   hold_.emplace(loop);
   on_signal_ = on_signal;
   {
     const LockedTable table;
-    if (const pid_t self = getpid();
-        table_process.exchange(self, std::memory_order_relaxed) != self) {
-      // Any that are here were copied by a fork, and their loops are the parent's.
-      for (SignalWatcher& inherited : table->watchers) inherited.watched_ = 0;
-      table->Restore(table->installed);
-    }
+    table_process.store(getpid(), std::memory_order_relaxed);
     repeat_ = repeat;
     heard_ = false;
     table->watchers.PushBack(*this);
@@ -130,7 +136,7 @@ void SignalWatcher::Stop() {
 void SignalWatcher::Handle(int signal) {
   const int saved_errno = errno;
   if (table_process.load(std::memory_order_relaxed) != getpid()) {
-    TakeDefaultAction(signal);  // A forked child has the handler but none of the loops.
+    TakeDefaultAction(signal);  // A child of vfork or clone has the handler but no loops.
   } else {
     const LockedTable table;
     for (SignalWatcher& watcher : table->watchers) {

@@ -5,7 +5,8 @@
 //
 // It installs a handler, so it works whichever thread the kernel picks, including threads that
 // Weft did not start. Every watcher of a signal hears it, on any loop. Repeats that arrive before
-// the callback runs are merged. When a signal's last watcher stops, its old disposition returns.
+// the callback runs are merged. When a signal's last watcher stops, its old disposition returns,
+// as it does in the child of a fork.
 //
 // Threads: its loop's thread while it is active.
 // Lifetime: destruction stops it. Its callback may stop or destroy it.

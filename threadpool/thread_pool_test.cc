@@ -163,7 +163,7 @@ TEST_P(ThreadPoolTest, AfterABurstEveryThreadSleepsUntilCalled) {
 }
 
 TEST_P(ThreadPoolTest, SlowWorkHoldsAtMostHalfTheThreads) {
-  for (const auto [limit, cap] : {std::pair<size_t, size_t>{1, 1}, {2, 1}, {3, 2}, {8, 4}}) {
+  for (const auto& [limit, cap] : {std::pair<size_t, size_t>{1, 1}, {2, 1}, {3, 2}, {8, 4}}) {
     ThreadPool pool({.max_threads = limit});
     std::latch gate(1);
     for (int i = 0; i < 100; ++i) Submit(pool, Lane::kSlow, [&] { gate.wait(); });

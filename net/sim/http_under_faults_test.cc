@@ -228,14 +228,16 @@ TEST_F(HttpUnderFaults, LingeringEndsEvenIfCloseNotifyCannotBeSent) {
 TEST_F(HttpUnderFaults, TheServersTimeRunsFromWhenTheRequestHasArrived) {
   ForSeeds(3, [&](Simulation& sim) {
     AddWeb(sim, [](http::Request&, http::Response& response) { return response.Send("late"); });
-    sim.SetLink("test", "web", {.min_latency = absl::Seconds(4), .max_latency = absl::Seconds(4)});
     return sim.Run([&] {
       http::Client client({.io_timeout = absl::Seconds(3)});
-      WEFT_RETURN_IF_ERROR(client.Get("http://web/").status());
+      for (const absl::Duration each_way : {absl::Seconds(1), absl::Milliseconds(2900)}) {
+        sim.SetLink("test", "web", {.min_latency = each_way, .max_latency = each_way});
+        WEFT_RETURN_IF_ERROR(client.Get("http://web/").status());
+      }
       sim.Partition("test", "web");
       const Instant start = Now();
       EXPECT_EQ(testing::ErrnoIn(client.Get("http://web/")), ETIMEDOUT);
-      EXPECT_LT(Now() - start, absl::Seconds(7));
+      EXPECT_LT(Now() - start, absl::Seconds(4));
       return absl::OkStatus();
     });
   });

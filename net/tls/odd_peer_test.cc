@@ -79,8 +79,10 @@ WEFT_TEST(TlsOddPeer, RenegotiationFailsTheReadAtOnce) {
   EXPECT_EQ(peer.ClientReads(0).message(), "TLS with a.test: renegotiation is refused");
 }
 
-WEFT_TEST(TlsOddPeer, AWriteWaitsForTheRestOfATicket) {
-  for (const bool reading : {false, true}) {
+WEFT_TEST(TlsOddPeer, AWriteOrAHalfCloseWaitsForTheRestOfATicket) {
+  for (const int variant : {0, 1, 2, 3}) {
+    const bool reading = variant % 2 == 1;
+    const bool closing = variant >= 2;
     OddPeer peer;
     SSL_clear_options(peer.server->ssl(), SSL_OP_NO_TICKET);
     SSL_set_num_tickets(peer.server->ssl(), 1);
@@ -93,11 +95,11 @@ WEFT_TEST(TlsOddPeer, AWriteWaitsForTheRestOfATicket) {
     peer.Send(records.substr(0, first));
 
     auto read = [&] { return peer.ClientReads('x'); };
-    auto write = [&] { return peer.client->WriteAll("y"); };
+    auto write = [&] { return closing ? peer.client->CloseWrite() : peer.client->WriteAll("y"); };
     auto finish = [&] { LetOthersRun(), peer.Send(records.substr(first)); };
     EXPECT_OK(Race(read, LetOthersRun));
     EXPECT_OK(reading ? All(read, write, finish) : All(write, read, finish));
-    EXPECT_EQ(peer.ServerReads(), 'y');
+    EXPECT_EQ(peer.ServerReads(), closing ? '\0' : 'y');
   }
 }
 

@@ -105,18 +105,22 @@ absl::StatusOr<size_t> Stream::DoWrite(std::string_view first,
   return std::exchange(accepted_, 0);
 }
 
+absl::Status Stream::SendCloseNotify() {
+  while (!write_closed_ && !engine_->WriteCloseNotify()) WEFT_RETURN_IF_ERROR(Receive());
+  write_closed_ = true;
+  return Send();
+}
+
 absl::Status Stream::DoCloseWrite() {
-  if (!std::exchange(write_closed_, true)) engine_->WriteCloseNotify();
-  WEFT_RETURN_IF_ERROR(Send());
+  WEFT_RETURN_IF_ERROR(SendCloseNotify());
   return inner_->CloseWrite();
 }
 
 absl::Status Stream::DoClose() {
   absl::Status status;
   if (!aborted()) {
-    if (!std::exchange(write_closed_, true)) engine_->WriteCloseNotify();
     const Timeout timeout(kLastWords);
-    status = Send();
+    status = SendCloseNotify();
     // A peer that has already left does not need telling.
     if (ErrnoOf(status) == EPIPE || ErrnoOf(status) == ECONNRESET) status = absl::OkStatus();
     // Other servers send tickets unasked. Closing with those unread would drop what was written.

@@ -68,6 +68,7 @@ class Stream final : public weft::Stream {
   absl::Status Receive();
   absl::Status Encrypt(std::string_view bytes);
   absl::Status Send();
+  absl::Status SendCloseNotify();
 
   weft::Stream* inner_;
   std::unique_ptr<internal::Engine> engine_;

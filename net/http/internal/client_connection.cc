@@ -120,16 +120,18 @@ absl::Status ClientConnection::ReadHead(bool without_body) {
 absl::StatusOr<size_t> ClientConnection::ReceiveMore() {
   std::optional<size_t> undelivered;
   for (Instant since = Now();;) {
-    const Timeout timeout(since + limits_.body_timeout);
+    // The server's time runs from when it has the whole request. The kernel has no event for that.
+    const Instant end = since + limits_.body_timeout;
+    const bool arrived = !sending_ && undelivered == 0U;
+    const Timeout timeout(arrived ? end : std::min(end, Now() + limits_.body_timeout / 8));
     absl::StatusOr<size_t> size = wire_->Fill();
     answered_ = answered_ || size.value_or(0) > 0;
     closed_ = size.ok() ? *size == 0 : ErrnoOf(size.status()) == ECONNRESET;
     if (size.ok() || !timeout.expired()) return size;
-    // The server's time runs from when it has the whole request.
-    const std::optional<size_t> before = std::exchange(undelivered, tcp_.Undelivered());
-    if (before ? undelivered < before : undelivered > 0U) sent_at_ = Now();
-    if (!sending_ && sent_at_ <= since) return size;
-    since = sending_ ? Now() : sent_at_;
+    const size_t before = std::exchange(undelivered, tcp_.Undelivered()).value_or(0);
+    if (undelivered != before) sent_at_ = Now();
+    since = sending_ ? Now() : std::max(since, sent_at_);
+    if (Now() >= since + limits_.body_timeout) return size;
   }
 }
 

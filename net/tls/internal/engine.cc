@@ -121,11 +121,15 @@ Engine::Step Engine::Write(std::string_view bytes) {
   return ErrnoStatus(EPIPE, "TLS write");
 }
 
-void Engine::WriteCloseNotify() {
-  if (!failure_.ok()) return;  // The library has queued an alert instead.
+bool Engine::WriteCloseNotify() {
+  if (SSL_in_init(ssl()) != 0) {
+    if (const Step step = Handshake(); step.ok() && !*step) return false;
+  }
+  if (!failure_.ok()) return true;  // The library has queued an alert instead.
   ERR_clear_error();
   SSL_shutdown(ssl());
   ERR_clear_error();
+  return true;
 }
 
 }  // namespace weft::tls::internal

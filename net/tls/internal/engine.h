@@ -36,7 +36,8 @@ class Engine {
   Step Read(std::span<char> buffer);
   // Takes all of `bytes`, or none if Read has stopped inside a message such as a session ticket.
   Step Write(std::string_view bytes);
-  void WriteCloseNotify();
+  // False if more must be fed first, as for Write.
+  bool WriteCloseNotify();
 
  private:
   template <typename Call>
