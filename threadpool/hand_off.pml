@@ -1,16 +1,16 @@
 /* ThreadPool::State, for spin. tools/model_check runs it.
  *
- * It shows that no job is stranded while a thread could take it. Two submitters each push a quick
- * job and one that blocks until the other's has started, so a stranded job is a deadlock. Whether
- * jobs count as quick, and when spins and idle threads give up, are all left open. Everything but
- * the inbox is under the lock, and the inbox's steps are taken to be in order. It has two threads
- * and one lane, and leaves out cancelling, shutting down and failing to start a thread.
+ * It shows that no job is stranded while a thread could take it. Two submitters push a quick job
+ * and three that block until all three have started, so a stranded job is a deadlock. Whether jobs
+ * count as quick, and when spins and idle threads give up, are all left open. Everything but the
+ * inbox is under the lock, and the inbox's steps are taken to be in order. It has three threads and
+ * one lane, and leaves out cancelling, shutting down and failing to start a thread.
  *
  * Each of these must make it fail:
  * BREAK: COVER_WITHOUT_WATCHER SLEEP_WITHOUT_LOOKING NO_CALL_AFTER_SLEEP WATCH_FOR_GOOD
  */
 
-#define THREADS 2
+#define THREADS 3
 #define NOBODY 255
 
 mtype = { GONE, AWAKE, IDLE, WATCHING };
@@ -31,12 +31,12 @@ bool started[THREADS];
 byte blocked, finished;
 
 #define RUNNABLE (queued_quick + queued_blocking > 0)
-#define WATCHED (state[0] == WATCHING || state[1] == WATCHING)
-#define ANY_IDLE (state[0] == IDLE || state[1] == IDLE)
+#define ANY(kind) (state[0] == kind || state[1] == kind || state[2] == kind)
+#define FIRST(kind) (state[0] == kind -> 0 : (state[1] == kind -> 1 : 2))
 #ifdef COVER_WITHOUT_WATCHER
 #define COVERED (searching > 0 || (leader != NOBODY && quick))
 #else
-#define COVERED (searching > 0 || (WATCHED && leader != NOBODY && quick))
+#define COVERED (searching > 0 || (ANY(WATCHING) && leader != NOBODY && quick))
 #endif
 
 inline Lock() { atomic { !locked -> locked = true } }
@@ -56,14 +56,12 @@ inline Call(whom) { state[whom] = AWAKE; called[whom] = true; to_wake = whom; se
 inline Start(whom) { state[whom] = AWAKE; started[whom] = true; searching++ }
 
 inline CallWorker() {
-  atomic {
+  d_step {
     if
-    :: RUNNABLE && state[0] == WATCHING -> Call(0)
-    :: RUNNABLE && state[1] == WATCHING -> Call(1)
-    :: RUNNABLE && !WATCHED && state[0] == IDLE -> Call(0)
-    :: RUNNABLE && !WATCHED && state[1] == IDLE -> Call(1)
-    :: RUNNABLE && !WATCHED && !ANY_IDLE && state[0] == GONE -> Start(0)
-    :: RUNNABLE && !WATCHED && !ANY_IDLE && state[1] == GONE -> Start(1)
+    :: RUNNABLE && ANY(WATCHING) -> to_wake = FIRST(WATCHING); Call(to_wake)
+    :: RUNNABLE && !ANY(WATCHING) && ANY(IDLE) -> to_wake = FIRST(IDLE); Call(to_wake)
+    :: RUNNABLE && !ANY(WATCHING) && !ANY(IDLE) && ANY(GONE) ->
+       to_wake = FIRST(GONE); Start(to_wake); to_wake = NOBODY
     :: else
     fi
   }
@@ -129,14 +127,14 @@ end_gone:
        };
        Unlock();
        if
-       :: blocks -> blocked++; blocked == 2
+       :: blocks -> blocked++; blocked == THREADS
        :: else
        fi;
        Lock();
        atomic { finished++; searching++; blocks = false }
      :: !RUNNABLE && leader == _pid ->  /* Spin */
        Unlock(); Lock()
-     :: RUNNABLE && !WATCHED && leader != NOBODY && leader != _pid && quick &&
+     :: RUNNABLE && !ANY(WATCHING) && leader != NOBODY && leader != _pid && quick &&
         takes != takes_seen ->  /* Rest, watching */
        atomic { searching--; called[_pid] = false; state[_pid] = WATCHING };
        do
@@ -181,7 +179,10 @@ end_idle:
 active [2] proctype Submitter() {
   byte to_wake = NOBODY;
   bool was_asleep;
-  Submit(inbox_quick);
   Submit(inbox_blocking);
+  if
+  :: _pid == THREADS -> Submit(inbox_quick)
+  :: else -> Submit(inbox_blocking)
+  fi;
   finished == 4
 }
