@@ -218,6 +218,21 @@ TEST_P(OperationTest, CloseEndsPendingOperationsFirst) {
   }
 }
 
+TEST_P(OperationTest, CloseKeepsTheNumberUntilBothDirectionsHaveEnded) {
+  Connection connection = Connect();
+  Recorded filling;
+  FillSendBuffer(connection.near, filling);
+  loop().Cancel(filling.operation);
+  loop().Run();
+  std::vector<bool> open;
+  auto note = [&](IoResult) { open.push_back(connection.near.is_open()); };
+  Operation read, write;
+  loop().Start(read, ReadRequest(connection.near), note);
+  loop().Start(write, IoRequest::Write(connection.near, filler_), note);
+  EXPECT_TRUE(Await(IoRequest::Close(connection.near)).ok());
+  EXPECT_EQ(open, (std::vector{true, false}));
+}
+
 TEST_P(OperationTest, ClosingAListenerFreesItsPort) {
   Descriptor listener = NewListener();
   const SocketAddress address = *LocalAddress(listener);
@@ -411,11 +426,20 @@ TEST_P(KernelOperationTest, AClosedDuplicateDoesNotWakeTheLoop) {
   Recorded read;
   read.Start(loop(), ReadRequest(connection.near));
   Settle();
-  const int copy = dup(connection.near.fd());
+  const int number = connection.near.fd();
+  const UniqueFd copy(dup(number));
   EXPECT_TRUE(Await(IoRequest::Close(connection.near)).ok());
   Write(connection.far, "x");
   EXPECT_LT(TurnsIn(absl::Milliseconds(10)), 5U);
-  close(copy);
+
+  // If epoll still knew the socket by this number, it would refuse to wait for it again.
+  Descriptor again(loop().host(), dup2(copy.get(), number), Descriptor::Kind::kTcp);
+  EXPECT_EQ(Read(again), "x");
+  read.Start(loop(), ReadRequest(again));
+  Settle();
+  Write(connection.far, "y");
+  loop().Run();
+  EXPECT_EQ(read.result.error(), 0);
 }
 
 TEST_P(KernelOperationTest, AReusedNumberSeesNothingOfItsPredecessor) {

@@ -133,6 +133,22 @@ TEST_P(ThreadPoolTest, JobsThatBlockAfterManyQuickOnesEachGetAThread) {
   }
 }
 
+TEST_P(ThreadPoolTest, AJobThatArrivesJustAsAnotherIsTakenIsNotStranded) {
+  // With this limit no thread watches the queue, and so none could make up for a lost call.
+  ThreadPool pool({.max_threads = 2, .max_queued = 100});
+  for (int round = 0; round < 5000; ++round) {
+    std::latch together(2);
+    Submit(pool, Lane::kFast, [&] { together.arrive_and_wait(); });
+    const Instant then = loop().Now() + absl::Nanoseconds(round % 1000 * (1 << round % 7));
+    while (loop().Now() < then) {
+    }
+    Submit(pool, Lane::kFast, [&] { together.arrive_and_wait(); });
+    loop().Run();
+    ASSERT_TRUE(probes_[0].ran && probes_[1].ran);
+    probes_.clear();
+  }
+}
+
 TEST_P(ThreadPoolTest, AQuickJobReportsBackThoughTheNextOneBlocks) {
   ThreadPool pool({.max_threads = 2});
   Occupy(pool, 1);

@@ -105,6 +105,16 @@ WEFT_TEST(TlsOddPeer, AWriteOrAHalfCloseWaitsForTheRestOfATicket) {
 
 #endif
 
+WEFT_TEST(TlsOddPeer, AnErrorThatOtherCodeLeftOnTheThreadIsNotTheConnections) {
+  OddPeer peer;
+  peer.Connect();
+  ASSERT_OK(peer.server->Write("x"));
+  const internal::Owned<BIO> empty(BIO_new(BIO_s_mem()));
+  ASSERT_EQ(PEM_read_bio_X509(empty.get(), nullptr, nullptr, nullptr), nullptr);
+  ASSERT_NE(ERR_peek_error(), 0U);
+  EXPECT_OK(All([&] { return peer.ClientReads('x'); }, [&] { peer.Send(peer.Output()); }));
+}
+
 WEFT_TEST(TlsOddPeer, FollowsAKeyUpdate) {
   OddPeer peer;
   peer.Connect();
