@@ -9,6 +9,10 @@
 #include <span>
 #include <string_view>
 
+#if defined(__clang__) && __clang_major__ < 16
+#error "Weft's fibers need clang 16 or later, or GCC 12 or later."
+#endif
+
 namespace weft::internal {
 
 struct SpawnSite {
