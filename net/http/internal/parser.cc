@@ -99,8 +99,10 @@ std::optional<uint64_t> Parser<kIsRequest>::body_left() const {
 
 template <bool kIsRequest>
 auto Parser<kIsRequest>::Parse(std::string_view input, std::span<char> body) -> Progress {
-  if (input.empty()) return {};
   const bool in_head = !head_done();
+  // Beast charges the limit for all that it is offered of such a body, not for what is taken.
+  if (!in_head && beast_->need_eof()) input = input.substr(0, body.size());
+  if (input.empty()) return {};
   beast_->room = body;
   beast::error_code error;
   const size_t consumed = beast_->put({input.data(), input.size()}, error);

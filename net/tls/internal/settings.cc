@@ -23,12 +23,19 @@ Owned<BIO> Reader(std::string_view text) {
 // Without this, the library would ask on the terminal.
 int NoPassword(char*, int, int, void*) { return -1; }
 
+// The library decodes a certificate's extensions on first use, and publishes them in a way that
+// TSan cannot see. So that must happen before loops share it.
+X509* Decoded(X509* certificate) {
+  X509_get_extension_flags(certificate);
+  return certificate;
+}
+
 absl::StatusOr<std::vector<Owned<X509>>> ParseCertificates(std::string_view pem,
                                                            std::string_view what) {
   const Owned<BIO> reader = Reader(pem);
   std::vector<Owned<X509>> certificates;
   while (X509* next = PEM_read_bio_X509(reader.get(), nullptr, NoPassword, nullptr))
-    certificates.emplace_back(next);
+    certificates.emplace_back(Decoded(next));
   if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE)
     return Invalid(absl::StrCat("cannot read ", what));
   ERR_clear_error();
@@ -90,9 +97,16 @@ absl::Status TrustTheSystem(SSL_CTX* context) {
     return absl::FailedPreconditionError(
         "TLS: the system has no root certificates; install ca-certificates, or set SSL_CERT_FILE");
   }
-  if (SSL_CTX_load_verify_locations(context, file, directory) == 1) return absl::OkStatus();
-  return Invalid(
-      absl::StrCat("cannot load root certificates from ", file != nullptr ? file : directory));
+  if (SSL_CTX_load_verify_locations(context, file, directory) != 1) {
+    return Invalid(
+        absl::StrCat("cannot load root certificates from ", file != nullptr ? file : directory));
+  }
+  const auto* const loaded = X509_STORE_get0_objects(SSL_CTX_get_cert_store(context));
+  for (int i = 0; i < static_cast<int>(sk_X509_OBJECT_num(loaded)); ++i) {
+    if (X509* root = X509_OBJECT_get0_X509(sk_X509_OBJECT_value(loaded, i))) Decoded(root);
+  }
+  ERR_clear_error();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<SSL_CTX*> AddContext(Settings& settings) {
