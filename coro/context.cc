@@ -11,6 +11,7 @@
 #elif defined(ABSL_HAVE_THREAD_SANITIZER)
 #include <sanitizer/tsan_interface.h>
 
+#include <csignal>
 #include <vector>
 #endif
 
@@ -111,6 +112,17 @@ void* TakeTsanFiber() {
   return fiber;
 }
 
+// TSan holds a signal back until the context that it interrupted next makes a call such as this
+// one. A context that switches away may never do that, so none may arrive from here to the switch.
+thread_local sigset_t mask_before_switch;
+
+void BlockSignalsForSwitch() {
+  sigset_t all;
+  sigfillset(&all);
+  sigdelset(&all, SIGSEGV);
+  pthread_sigmask(SIG_BLOCK, &all, &mask_before_switch);
+}
+
 }  // namespace
 
 Context::~Context() {
@@ -125,11 +137,13 @@ Context::~Context() {
 WEFT_UNINSTRUMENTED void Context::SanitizedSwitch(Context& next, bool ending) {
   ended_ = ending;
   if (next.tsan_fiber_ == nullptr) next.tsan_fiber_ = TakeTsanFiber();
+  BlockSignalsForSwitch();
   __tsan_switch_to_fiber(next.tsan_fiber_, 0);
   weft_context_switch(&stack_pointer_, next.stack_pointer_);
+  Arrived();
 }
 
-void Context::Arrived() {}
+void Context::Arrived() { pthread_sigmask(SIG_SETMASK, &mask_before_switch, nullptr); }
 
 #endif
 

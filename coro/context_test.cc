@@ -1,6 +1,8 @@
 #include "weft/coro/context.h"
 
+#include <sys/syscall.h>
 #include <sys/time.h>
+#include <unistd.h>
 #include <unwind.h>
 
 #include <cfenv>
@@ -73,6 +75,19 @@ TEST_F(ContextTest, StartsWithItsMakersRoundingMode) {
   std::fesetround(FE_TONEAREST);
   home_.SwitchTo(other);
   EXPECT_EQ(std::fegetround(), FE_TONEAREST);
+}
+
+TEST_F(ContextTest, ASignalJustBeforeASwitchIsNotLeftBehind) {
+  static volatile std::sig_atomic_t heard;
+  heard = 0;
+  const auto previous = std::signal(SIGUSR1, [](int) { heard = 1; });
+  const pid_t process = getpid();
+  const pid_t thread = gettid();
+  // A raw call, so that a sanitizer takes the signal for one from outside.
+  Context other = Make([&] { syscall(SYS_tgkill, process, thread, SIGUSR1); });
+  home_.SwitchTo(other);
+  EXPECT_TRUE(heard != 0);
+  std::signal(SIGUSR1, previous);
 }
 
 TEST_F(ContextTest, SurvivesSignalsInMidSwitch) {

@@ -59,14 +59,14 @@ def weft_binary(name, **kwargs):
     """A program."""
     cc_binary(name = name, copts = _copts(), **kwargs)
 
-def weft_test(name, deps, srcs = None, size = "small", **kwargs):
+def weft_test(name, deps, srcs = None, **kwargs):
     """A GoogleTest program, from <name>.cc unless `srcs` says otherwise."""
     gtest = ["@googletest//:gtest", "@googletest//:gtest_main"]
     srcs, deps = _mergeable(name, srcs or [name + ".cc"], deps + gtest, testonly = True)
 
     # GCC finds one in `if (x) EXPECT_EQ(...)`.
     copts = _copts() + ["-Wno-dangling-else"]
-    cc_test(name = name, srcs = srcs, size = size, copts = copts, deps = deps, **kwargs)
+    cc_test(name = name, srcs = srcs, copts = copts, deps = deps, **kwargs)
 
 def weft_benchmark(name, deps):
     """A Google Benchmark program, from <name>.cc."""
@@ -90,7 +90,6 @@ def weft_fuzzer(name, deps):
     cc_test(
         name = name,
         srcs = [name + ".cc"],
-        size = "medium",
         args = select({
             fuzzing: ["-seed_inputs=" + ",".join(paths), "-max_total_time=60", "-timeout=20"],
             "//conditions:default": paths,

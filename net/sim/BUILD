@@ -31,7 +31,6 @@ weft_library(
 
 weft_test(
     name = "sim_test",
-    size = "medium",
     srcs = glob(["*_test.cc"]),
     tags = ["simulation"],
     deps = [

@@ -55,7 +55,6 @@ weft_binary(
 
 weft_test(
     name = "compare_test",
-    size = "medium",
     data = [":compare"],
     tags = [
         "exclusive",

@@ -64,11 +64,10 @@ weft_test(
 
 weft_test(
     name = "counter_test",
-    size = "medium",
     tags = ["simulation"],
     deps = [
         "//coro",
-        "//coro/testing",
+        "//coro/testing:each_backend",
         "//net",
         "//net/sim",
         "@abseil-cpp//absl/strings",

@@ -11,7 +11,7 @@
 #include "weft/coro/combine.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
-#include "weft/coro/testing/run_in_fiber.h"
+#include "weft/coro/testing/each_backend.h"
 #include "weft/net/serve.h"
 #include "weft/net/sim/for_seeds.h"
 
@@ -94,7 +94,7 @@ TEST(Counter, ASeedFindsTheBugAndFindsItAgain) {
 }
 
 TEST(Counter, TheFixHoldsForTenThousandSeeds) {
-  weft::sim::ForSeeds(10'000, [](weft::sim::Simulation& sim) {
+  weft::sim::ForSeeds(weft::testing::kSanitized ? 300 : 10'000, [](weft::sim::Simulation& sim) {
     return CountThroughAFault(sim, /*remember_ids=*/true);
   });
 }

@@ -11,7 +11,6 @@ weft_binary(
 
 weft_test(
     name = "gdb_test",
-    size = "medium",
     data = [
         "weft.py",
         ":stuck",

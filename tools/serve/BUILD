@@ -46,7 +46,6 @@ weft_binary(
 
 weft_test(
     name = "serve_test",
-    size = "medium",
     srcs = glob(["*_test.cc"]),
     data = [":serve"],
     deps = [

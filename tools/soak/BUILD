@@ -15,7 +15,6 @@ weft_library(
 
 weft_test(
     name = "soak",
-    size = "medium",
     srcs = ["soak_test.cc"],
     data = [
         "//tools/proxy",
