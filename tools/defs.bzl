@@ -63,10 +63,13 @@ def weft_test(name, deps, srcs = None, **kwargs):
     """A GoogleTest program, from <name>.cc unless `srcs` says otherwise."""
     gtest = ["@googletest//:gtest", "@googletest//:gtest_main"]
     srcs, deps = _mergeable(name, srcs or [name + ".cc"], deps + gtest, testonly = True)
-
-    # GCC finds one in `if (x) EXPECT_EQ(...)`.
-    copts = _copts() + ["-Wno-dangling-else"]
-    cc_test(name = name, srcs = srcs, copts = copts, deps = deps, **kwargs)
+    cc_test(
+        name = name,
+        srcs = srcs,
+        copts = _copts() + ["-Wno-dangling-else"],  # GCC finds one in `if (x) EXPECT_EQ(...)`.
+        deps = deps,
+        **kwargs
+    )
 
 def weft_benchmark(name, deps):
     """A Google Benchmark program, from <name>.cc."""
