@@ -157,8 +157,24 @@ void StackPool::Release(Stack stack) {
     return;
   }
   lock.unlock();
+  Discard(stack);
+}
+
+void StackPool::Trim() {
+  std::vector<Stack> idle;
+  std::unique_lock lock(mutex_);
+  for (auto& [size, size_class] : classes_) {
+    idle.insert(idle.end(), size_class.warm.begin(), size_class.warm.end());
+    size_class.warm.clear();
+  }
+  warm_ = 0;
+  lock.unlock();
+  for (const Stack stack : idle) Discard(stack);
+}
+
+void StackPool::Discard(Stack stack) {
   madvise(stack.memory.data(), stack.memory.size(), MADV_DONTNEED);
-  lock.lock();
+  const std::lock_guard lock(mutex_);
   ReturnToSlab(stack);
 }
 

@@ -44,6 +44,8 @@ class StackPool {
   absl::StatusOr<Stack> Acquire(size_t size);
   // Up to 1,024 stacks are kept ready. The memory of any more goes back to the system.
   void Release(Stack stack);
+  // Gives back those too. After a burst they lie all over, and each holds its slab's page tables.
+  void Trim();
 
  private:
   struct SizeClass {
@@ -51,6 +53,7 @@ class StackPool {
     List<StackSlab> with_room;
   };
 
+  void Discard(Stack stack);
   void ReturnToSlab(Stack stack);
 
   std::mutex mutex_;
@@ -66,7 +69,10 @@ class StackCache {
  public:
   StackCache(StackPool& pool, size_t size) : pool_(pool), size_(StackPool::RoundUp(size)) {}
   StackCache(const StackCache&) = delete;
-  ~StackCache() {
+  ~StackCache() { Flush(); }
+
+  // Releases all that it holds to the pool.
+  void Flush() {
     while (count_ > 0) pool_.Release(stacks_[--count_]);
   }
 

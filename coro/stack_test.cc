@@ -66,6 +66,23 @@ TEST(StackPool, UnmapsMostOfABurst) {
             1200);
 }
 
+TEST(StackPool, TrimKeepsOnlyWhatIsInUse) {
+  StackPool pool;
+  const Stack held = *pool.Acquire(kDefaultStackSize);
+  held.memory.back() = 'x';
+  std::vector<Stack> stacks(3000);
+  for (Stack& stack : stacks) stack = *pool.Acquire(kMinStackSize);
+  for (size_t i = 0; i < stacks.size(); ++i) pool.Release(stacks[i * 67 % stacks.size()]);
+  auto mapped = [&] {
+    return std::ranges::count_if(stacks, [](Stack stack) { return Mapped(stack.memory.data()); });
+  };
+  EXPECT_GE(mapped(), 1024);
+  pool.Trim();
+  EXPECT_EQ(mapped(), 0);
+  EXPECT_EQ(held.memory.back(), 'x');
+  pool.Release(held);
+}
+
 TEST(StackPool, RefusesAnAbsurdSize) {
   StackPool pool;
   EXPECT_TRUE(absl::IsInvalidArgument(pool.Acquire(static_cast<size_t>(-1)).status()));

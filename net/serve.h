@@ -32,8 +32,8 @@ struct ServeOptions {
   // Is told of handlers' errors and exceptions, and of trouble accepting, but not of cancellations
   // that the drain caused. It must not throw. By default they are logged.
   std::function<void(const absl::Status&)> on_error;
-  // Whenever hundreds of connections have fallen to half, gives malloc's free memory back to the
-  // system. Any thread that allocates meanwhile may wait for that.
+  // Calls TrimMemory (see "weft/coro/trim.h") a second after hundreds of connections have fallen to
+  // half, and after each further halving.
   bool trim_memory = false;
 };
 

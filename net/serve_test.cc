@@ -206,15 +206,18 @@ TEST_P(ServeTest, PausesWithoutDescriptorsAndResumes) {
   EXPECT_EXIT(in_child(), ::testing::ExitedWithCode(0), "");
 }
 
-TEST_P(ServeTest, TrimsMemoryOnceACrowdHasLeft) {
+TEST_P(ServeTest, TrimsMemoryUntilTheLastOfACrowdHasLeft) {
   options_.trim_memory = true;
   Run(SayLoopAndWait, [&] {
     auto trims = [] { return Runtime::Current().pool().stats().slow.started; };
     std::vector<TcpStream> crowd(260);
     for (TcpStream& stream : crowd) ReadByte(stream = Connect());
     EXPECT_EQ(trims(), 0U);
-    crowd.clear();
+    crowd.resize(10);
     testing::WaitUntil([&] { return trims() > 0; });
+    const uint64_t so_far = trims();
+    crowd.clear();
+    testing::WaitUntil([&] { return trims() > so_far; });
   });
 }
 

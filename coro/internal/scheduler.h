@@ -48,6 +48,7 @@ class Scheduler {
 
   List<Fiber, AliveTag>& fibers() { return alive_; }
   StackPool& stack_pool() const { return stack_pool_; }
+  void FlushStacks() { stacks_.Flush(); }
   uint64_t& random_state() { return random_state_; }
   Instant phase_start() const { return phase_start_; }
   void CountStall() { stalls_.Add(); }

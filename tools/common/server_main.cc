@@ -1,5 +1,6 @@
 #include "weft/tools/common/server_main.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -62,6 +63,9 @@ absl::Status Prepare(Arguments arguments) {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
   }
+  // Left to itself, malloc raises both for good after one large block, such as a fiber dump.
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  mallopt(M_TRIM_THRESHOLD, 1 << 20);
   std::signal(SIGPIPE, SIG_IGN);  // Losing whatever reads the log must not end the server.
   return absl::OkStatus();
 }

@@ -1,6 +1,7 @@
 // Runs `serve` and `proxy` under a crowd of clients, signals and shortages of descriptors. They
 // must give every byte right, and end where they began. CONTRIBUTING.md has the full-size command.
 
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -25,17 +26,23 @@
 #include "weft/tools/soak/crowd.h"
 #include "weft/tools/testing/program.h"
 
+#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
+constexpr bool kSanitized = true;
+#else
+constexpr bool kSanitized = false;
+#endif
+
 ABSL_FLAG(absl::Duration, time, absl::Seconds(3), "How long the crowd stays, on each back end.");
-ABSL_FLAG(int, connections, 300, "Half go to serve, and half through proxy.");
+ABSL_FLAG(int, connections, kSanitized ? 300 : 1200, "Half go to serve, and half through proxy.");
 
 namespace weft::testing {
 namespace {
 
-#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
-constexpr int64_t kSpareKib = INT32_MAX;  // A sanitizer holds on to what is freed.
-#else
-constexpr int64_t kSpareKib = 32 << 10;  // Mostly the stacks that are kept ready.
-#endif
+// How far above its start a program may end, for code paged in and tables that have grown.
+int64_t SpareKib(size_t most_open) {
+  if (kSanitized) return INT32_MAX;              // A sanitizer holds on to what is freed.
+  return most_open < 1200 ? 32 << 10 : 8 << 10;  // What a few hundred leave is not trimmed.
+}
 
 class Subject {
  public:
@@ -62,8 +69,8 @@ class Subject {
     return count;
   }
 
-  void ExpectBaseline() const {
-    auto back = [this] { return Descriptors() == descriptors_ && Kib() < kib_ + kSpareKib; };
+  void ExpectBaseline(int64_t spare_kib) const {
+    auto back = [&] { return Descriptors() == descriptors_ && Kib() < kib_ + spare_kib; };
     for (int tries = 0; tries < 300 && !back(); ++tries) absl::SleepFor(absl::Milliseconds(100));
     EXPECT_TRUE(back()) << ::testing::PrintToString(Open());
     std::puts(absl::StrCat(name_, ": descriptors ", descriptors_, " then ", Descriptors(),
@@ -162,8 +169,8 @@ TEST_P(SoakTest, EveryByteIsRightAndNothingIsLeft) {
                          " refused in a shortage")
                 .c_str());
   EXPECT_GT(counts.replies, 0U);
-  serve.ExpectBaseline();
-  proxy.ExpectBaseline();
+  serve.ExpectBaseline(SpareKib(counts.most_open));
+  proxy.ExpectBaseline(SpareKib(counts.most_open));
 }
 
 }  // namespace
@@ -172,6 +179,7 @@ TEST_P(SoakTest, EveryByteIsRightAndNothingIsLeft) {
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
   absl::ParseCommandLine(argc, argv);
+  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);  // Huge pages would blur the count of memory.
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;

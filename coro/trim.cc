@@ -1,0 +1,40 @@
+#include "weft/coro/trim.h"
+
+#include <malloc.h>
+
+#include <cstdlib>
+
+#include "weft/coro/internal/scheduler.h"
+#include "weft/coro/offload.h"
+#include "weft/coro/per_loop.h"
+#include "weft/coro/runtime.h"
+#include "weft/coro/status.h"
+
+namespace weft {
+namespace {
+
+// malloc_trim leaves the end of a thread's own heap alone. Freeing a block this large trims it.
+void TrimOwnHeap() {
+  void* volatile block = std::malloc(size_t{64} << 10);
+  std::free(block);
+}
+
+}  // namespace
+
+absl::Status TrimMemory() {
+  const Runtime& runtime = Runtime::Current();
+  for (size_t loop = 0; loop < runtime.loop_count(); ++loop) {
+    WEFT_RETURN_IF_ERROR(CallOn(loop, [&] {
+      runtime.scheduler(loop).FlushStacks();
+      TrimOwnHeap();
+    }));
+  }
+  return Offload(
+      [&] {
+        runtime.scheduler(0).stack_pool().Trim();
+        malloc_trim(0);
+      },
+      Lane::kSlow);
+}
+
+}  // namespace weft
