@@ -8,7 +8,6 @@
 #include "weft/coro/offload.h"
 #include "weft/coro/per_loop.h"
 #include "weft/coro/runtime.h"
-#include "weft/coro/status.h"
 
 namespace weft {
 namespace {
@@ -23,18 +22,20 @@ void TrimOwnHeap() {
 
 absl::Status TrimMemory() {
   const Runtime& runtime = Runtime::Current();
+  absl::Status status;  // A loop that is full of fibers is no reason to leave the rest.
   for (size_t loop = 0; loop < runtime.loop_count(); ++loop) {
-    WEFT_RETURN_IF_ERROR(CallOn(loop, [&] {
+    status.Update(CallOn(loop, [&] {
       runtime.scheduler(loop).FlushStacks();
       TrimOwnHeap();
     }));
   }
-  return Offload(
+  status.Update(Offload(
       [&] {
         runtime.scheduler(0).stack_pool().Trim();
         malloc_trim(0);
       },
-      Lane::kSlow);
+      Lane::kSlow));
+  return status;
 }
 
 }  // namespace weft

@@ -9,10 +9,11 @@
 
 namespace weft {
 
-// Frees the stacks that this runtime keeps ready, with their page tables, and malloc's free memory
-// but for up to M_TRIM_THRESHOLD in each thread's heap (see mallopt). It waits for each loop and
-// for the pool, and any thread that allocates meanwhile may wait for it. Cancelling leaves it part
-// done.
+// Frees the stacks that this runtime keeps ready, with their page tables, and malloc's free memory.
+// The end of a thread's heap can stay: on a loop, up to M_TRIM_THRESHOLD (see mallopt).
+//
+// It waits for each loop and for the pool, and any thread that allocates meanwhile may wait for it.
+// An error or a cancellation leaves it part done.
 absl::Status TrimMemory();
 
 }  // namespace weft

@@ -45,9 +45,10 @@ class Scheduler {
   }
   // Any thread.
   FiberStats stats() const;
+  // Any thread.
+  StackPool& stack_pool() const { return stack_pool_; }
 
   List<Fiber, AliveTag>& fibers() { return alive_; }
-  StackPool& stack_pool() const { return stack_pool_; }
   void FlushStacks() { stacks_.Flush(); }
   uint64_t& random_state() { return random_state_; }
   Instant phase_start() const { return phase_start_; }

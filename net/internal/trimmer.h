@@ -6,6 +6,7 @@
 #ifndef WEFT_NET_INTERNAL_TRIMMER_H_
 #define WEFT_NET_INTERNAL_TRIMMER_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 
@@ -39,8 +40,9 @@ class Trimmer {
     const CancelOn block(stop);
     while (fell_.Wait().ok() && Sleep(absl::Seconds(1)).ok()) {
       fell_.Reset();
-      const int64_t open = open_;
-      mark_ = open > 0 ? open / 2 : kNoCrowd;
+      // Only another crowd raises the mark, so a few clients that come and go cannot keep this up.
+      const int64_t left = std::min<int64_t>(open_, mark_);
+      mark_ = left > 0 ? left / 2 : kNoCrowd;
       TrimMemory().IgnoreError();
     }
   }

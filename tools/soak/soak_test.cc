@@ -41,7 +41,7 @@ namespace {
 // How far above its start a program may end, for code paged in and tables that have grown.
 int64_t SpareKib(size_t most_open) {
   if (kSanitized) return INT32_MAX;              // A sanitizer holds on to what is freed.
-  return most_open < 1200 ? 32 << 10 : 8 << 10;  // What a few hundred leave is not trimmed.
+  return most_open < 1000 ? 32 << 10 : 8 << 10;  // What a few hundred leave is not trimmed.
 }
 
 class Subject {
