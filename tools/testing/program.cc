@@ -8,7 +8,9 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
 #include <fstream>
+#include <stdexcept>
 #include <utility>
 
 #include "gtest/gtest.h"
@@ -70,7 +72,10 @@ std::string Program::ReadRest() {
 
 uint16_t Program::ReadPort() {
   const std::string line = ReadLine();
-  return std::stoi(line.substr(line.rfind(':', line.find(" (")) + 1));
+  const int64_t port =
+      std::strtol(line.c_str() + (line.rfind(':', line.find(" (")) + 1), nullptr, 10);
+  if (port == 0) throw std::runtime_error("the program gave no port, but said: " + line);
+  return port;
 }
 
 void Program::Signal(int signal) const {
