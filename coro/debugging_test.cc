@@ -37,7 +37,7 @@ WEFT_FIBER_SUITE(DebuggingTest);
 // Any number of backtrace lines, and the start of one more.
 std::string Frames() { return "\n( +(\\| )?(0x|.the last)[^\n]*\n)*[^\n]*"; }
 
-void ParksInAnEvent(Event& event) { event.Wait().IgnoreError(); }
+[[gnu::noinline]] void ParksInAnEvent(Event& event) { event.Wait().IgnoreError(); }
 
 WEFT_FIBER_TEST(DebuggingTest, ADumpShowsTheTreeWithWaitsAndBacktraces) {
   Event never;
@@ -79,7 +79,7 @@ WEFT_FIBER_TEST(DebuggingTest, ADumpAndTheCountersSurviveAStuckLoop) {
 }
 
 // It returns only after the report, which is therefore made while the loop is still held.
-void HoldsTheLoop(bool blocking) {
+[[gnu::noinline]] void HoldsTheLoop(bool blocking) {
   const Runtime& runtime = Runtime::Current();
   const uint64_t before = StatsOf(runtime).loops[1].fibers.stalls;
   while (StatsOf(runtime).loops[1].fibers.stalls == before) {
@@ -127,6 +127,7 @@ int Recurse(int depth) {
 // Larger than the stack and its guard together.
 void OneHugeFrame() {
   volatile char frame[600'000];
+  asm volatile("" : : "r"(frame) : "memory");  // Or an optimiser keeps only the byte in use.
   frame[0] = 1;
   std::exit(frame[0]);
 }
