@@ -8,6 +8,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "weft/loop/internal/epoll_backend.h"
 #include "weft/loop/internal/uring_backend.h"
 #include "weft/loop/loop.h"
@@ -23,6 +24,16 @@ std::string WhyNoIoUring(int error) {
   if (error == EINVAL) hint = " (Weft needs Linux 6.1 for it)";
   if (error == ENOMEM) hint = " (see ulimit -l)";
   return absl::StrCat("io_uring is unavailable: ", Describe(error), hint);
+}
+
+// The kernel gives back a closed ring's locked memory some time later. A program that has just
+// restarted, or that makes loops in quick succession, may be short of it only for a moment.
+Result<std::unique_ptr<Backend>> InsistOnIoUring(unsigned entries) {
+  for (int tries = 0;; ++tries) {
+    Result<std::unique_ptr<Backend>> uring = internal::CreateUringBackend(entries);
+    if (uring.error() != ENOMEM || tries == 200) return uring;
+    absl::SleepFor(absl::Milliseconds(10));
+  }
 }
 
 }  // namespace
@@ -42,7 +53,9 @@ Result<std::unique_ptr<Loop>> Loop::Create(const LoopOptions& options, std::stri
 
   std::string fallback_reason;
   if (kind != BackendKind::kEpoll) {
-    Result<std::unique_ptr<Backend>> uring = internal::CreateUringBackend(options.ring_entries);
+    Result<std::unique_ptr<Backend>> uring =
+        kind == BackendKind::kIoUring ? InsistOnIoUring(options.ring_entries)
+                                      : internal::CreateUringBackend(options.ring_entries);
     if (uring.ok()) return std::make_unique<Loop>(*std::move(uring));
     fallback_reason = WhyNoIoUring(uring.error());
     if (kind == BackendKind::kIoUring) return fail(uring.error(), fallback_reason);

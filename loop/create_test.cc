@@ -8,6 +8,7 @@
 #include <tuple>
 #include <vector>
 
+#include "absl/time/clock.h"
 #include "gtest/gtest.h"
 #include "weft/loop/loop.h"
 #include "weft/loop/testing/process_state.h"
@@ -67,6 +68,28 @@ TEST(CreateLoop, WorksOrFallsBackWithLittleLockedMemory) {
       }
     }
     _exit(HasFailure() ? 1 : 0);
+  };
+  EXPECT_EXIT(in_child(), ::testing::ExitedWithCode(0), "");
+}
+
+TEST(CreateLoop, ByNameWaitsForLockedMemoryToComeFree) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const LoopOptions options{.backend = BackendKind::kIoUring};
+  if (std::string why; !Loop::Create(options, &why).ok()) GTEST_SKIP() << why;
+  auto in_child = [&] {
+    std::ignore = setuid(65534);
+    rlimit usual{};
+    getrlimit(RLIMIT_MEMLOCK, &usual);
+    // To use up the real allowance would starve this user's other tests.
+    const rlimit none{0, usual.rlim_max};
+    setrlimit(RLIMIT_MEMLOCK, &none);
+    std::thread relief([&] {
+      absl::SleepFor(absl::Milliseconds(50));
+      setrlimit(RLIMIT_MEMLOCK, &usual);
+    });
+    const int error = Loop::Create(options).error();
+    relief.join();
+    _exit(error);
   };
   EXPECT_EXIT(in_child(), ::testing::ExitedWithCode(0), "");
 }

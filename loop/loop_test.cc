@@ -96,7 +96,7 @@ TEST_P(LoopTest, NoWakeUpIsLost) {
 TEST_P(LoopTest, ALoopMayBeDestroyedAsSoonAsAPostHasRun) {
   const size_t baseline = testing::OpenDescriptors();
   for (int round = 0; round < 200; ++round) {
-    std::unique_ptr<Loop> brief = NewLoop();
+    std::unique_ptr<Loop> brief = NewLoop(8);  // Leaves locked memory for other tests.
     std::jthread poster([target = brief.get()] { target->Post([target] { target->Stop(); }); });
     {
       const Loop::Hold hold(*brief);

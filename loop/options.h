@@ -23,7 +23,8 @@ bool AbslParseFlag(std::string_view text, BackendKind* kind, std::string* error)
 std::string AbslUnparseFlag(BackendKind kind);
 
 struct LoopOptions {
-  // A back end that is asked for by name is never replaced by another.
+  // A back end that is asked for by name is never replaced by another. Instead, io_uring waits for
+  // up to two seconds if locked memory is short.
   BackendKind backend = BackendKind::kAuto;
   // io_uring's submission queue. It limits the size of a batch, not the number of operations.
   unsigned ring_entries = 256;

@@ -1,6 +1,7 @@
 #include "weft/loop/testing/backends.h"
 
 #include <random>
+#include <stdexcept>
 #include <utility>
 
 #include "weft/loop/sim/sim_backend.h"
@@ -14,10 +15,9 @@ std::string NameOf(const ::testing::TestParamInfo<BackendKind>& test) {
 
 void BackendTest::SetUp() {
   GTEST_FLAG_SET(death_test_style, "threadsafe");  // A ring does not survive fork.
+  if (GetParam() != BackendKind::kIoUring) return;
   std::string why;
-  if (GetParam() == BackendKind::kIoUring && !Loop::Create({.backend = GetParam()}, &why).ok()) {
-    GTEST_SKIP() << why;
-  }
+  if (!Loop::Create({.backend = GetParam(), .ring_entries = 8}, &why).ok()) GTEST_SKIP() << why;
 }
 
 std::unique_ptr<Loop> BackendTest::NewLoop(unsigned ring_entries) {
@@ -26,7 +26,10 @@ std::unique_ptr<Loop> BackendTest::NewLoop(unsigned ring_entries) {
     return std::make_unique<Loop>(std::make_unique<sim::SimBackend>(
         std::make_shared<sim::SimHost>(world, world->AddMachine("host"))));
   }
-  return *Loop::Create({.backend = GetParam(), .ring_entries = ring_entries});
+  std::string why;
+  auto loop = Loop::Create({.backend = GetParam(), .ring_entries = ring_entries}, &why);
+  if (!loop.ok()) throw std::runtime_error(why);
+  return *std::move(loop);
 }
 
 void LoopTest::SetUp() {
