@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <cstdint>
 #include <cstdlib>
 #include <latch>
 #include <memory>
@@ -23,6 +24,7 @@
 #include "weft/coro/overflow.h"
 #include "weft/coro/per_loop.h"
 #include "weft/coro/stats.h"
+#include "weft/coro/status.h"
 #include "weft/coro/testing/each_backend.h"
 
 namespace weft {
@@ -212,19 +214,22 @@ TEST_P(DebuggingTest, AsanReportsAChildThatBorrowsFromTheBody) {
 
 #ifdef ABSL_HAVE_THREAD_SANITIZER
 
-// Relaxed atomics make the writes overlap without ordering them.
-void RacesOn(int& shared, std::atomic<int>& arrived) {
-  arrived.fetch_add(1, std::memory_order_relaxed);
-  while (arrived.load(std::memory_order_relaxed) < 2) std::this_thread::yield();
-  for (;;) ++shared, std::this_thread::yield();
+// TSan can miss two writes made at the same instant. So the fibers take turns, by relaxed atomics,
+// which it does not count as an order.
+void RacesOn(int64_t& shared, std::atomic<int>& writes, int turn) {
+  while (writes.load(std::memory_order_relaxed) < turn) std::this_thread::yield();
+  ++shared;
+  writes.fetch_add(1, std::memory_order_relaxed);
+  while (writes.load(std::memory_order_relaxed) < 2) std::this_thread::yield();
 }
 
 TEST_P(DebuggingTest, TsanReportsARaceBetweenLoopsWithBothFibersFrames) {
-  int shared = 0;
-  std::atomic<int> arrived = 0;
-  auto race = [&] { RacesOn(shared, arrived); };
+  int64_t shared =
+      0;  // TSan keeps four accesses for every 8 bytes. A neighbour's would evict ours.
+  std::atomic<int> writes = 0;
   auto plant = [&](Scope& scope) {
-    return scope.Spawn({.loop = 1}, race).IgnoreError(), scope.Spawn(race);
+    WEFT_RETURN_IF_ERROR(scope.Spawn({.loop = 1}, [&] { RacesOn(shared, writes, 0); }));
+    return scope.Spawn([&] { RacesOn(shared, writes, 1); });
   };
   setenv("TSAN_OPTIONS", "halt_on_error=1", 0);
   EXPECT_DEATH(RunInFiber([&] { return WithScope(plant); }, Options()),
