@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <latch>
 #include <vector>
 
 #include "gtest/gtest.h"
@@ -13,6 +14,7 @@
 #include "weft/coro/event.h"
 #include "weft/coro/runtime.h"
 #include "weft/coro/scope.h"
+#include "weft/coro/stats.h"
 #include "weft/coro/testing/each_backend.h"
 
 namespace weft {
@@ -24,26 +26,61 @@ bool Resident(char* address) {
   return mincore(page, 1, &flags) == 0 && (flags & 1) != 0;
 }
 
-WEFT_FIBER_SUITE(TrimTest);
-
-WEFT_FIBER_TEST(TrimTest, FreesTheIdleStacksOfEveryLoop) {
-  const size_t loops = Runtime::Current().loop_count();
-  std::vector<char*> frames(300);
+// Runs fibers all at once, spread from `first_loop` on, and returns an address in each one's stack.
+std::vector<char*> LeaveIdleStacks(size_t count, size_t first_loop) {
+  const size_t loops = Runtime::Current().loop_count() - first_loop;
+  std::vector<char*> frames(count);
   std::atomic<size_t> parked = 0;
   Event go;
   EXPECT_OK(WithScope([&](Scope& scope) {
-    for (size_t i = 0; i < frames.size(); ++i) {
-      EXPECT_OK(scope.Spawn({.loop = i % loops}, [&, i] {
+    for (size_t i = 0; i < count; ++i) {
+      EXPECT_OK(scope.Spawn({.loop = first_loop + i % loops}, [&, i] {
         frames[i] = static_cast<char*>(__builtin_frame_address(0));
-        if (++parked == frames.size()) go.Set();
+        if (++parked == count) go.Set();
         return go.Wait();
       }));
     }
   }));
-  EXPECT_EQ(std::ranges::count_if(frames, Resident), 300);
+  EXPECT_TRUE(std::ranges::all_of(frames, Resident));
+  return frames;
+}
+
+WEFT_FIBER_SUITE(TrimTest);
+
+WEFT_FIBER_TEST(TrimTest, FreesTheIdleStacksOfEveryLoop) {
+  const std::vector<char*> frames = LeaveIdleStacks(300, 0);
   EXPECT_OK(TrimMemory());
   // Each loop's last fiber, and the one that trims there, may keep theirs.
-  EXPECT_LE(static_cast<size_t>(std::ranges::count_if(frames, Resident)), 2 * loops);
+  EXPECT_LE(std::ranges::count_if(frames, Resident), 4);
+}
+
+TEST_P(TrimTest, GoesOnPastALoopThatIsFull) {
+  auto trim = [](Scope& scope) {
+    while (scope.Spawn(testing::Forever).ok()) continue;
+    const std::vector<char*> frames = LeaveIdleStacks(90, 1);
+    EXPECT_TRUE(absl::IsResourceExhausted(TrimMemory()));
+    EXPECT_LE(std::ranges::count_if(frames, Resident), 2);
+    scope.Cancel();
+  };
+  testing::RunInFiber([&] { return WithScope(trim); },
+                      Options({.loops = 2, .max_fibers_per_loop = 100}));
+}
+
+WEFT_FIBER_TEST(TrimTest, CancelledMidwayItSkipsTheRest) {
+  std::latch release(1);
+  Event stuck;
+  absl::Status trimmed;
+  EXPECT_OK(WithScope([&](Scope& scope) {
+    ASSERT_OK(scope.Spawn({.loop = 1}, [&] { stuck.Set(), release.wait(); }));
+    EXPECT_OK(stuck.Wait());
+    EXPECT_OK(scope.Spawn([&] { trimmed = TrimMemory(); }));
+    // This fiber, the one that trims, and its call on loop 0. It cannot get past loop 1.
+    testing::WaitUntil([] { return StatsOf(Runtime::Current()).loops[0].fibers.started == 3; });
+    scope.Cancel();
+    release.count_down();
+  }));
+  EXPECT_TRUE(absl::IsCancelled(trimmed)) << trimmed;
+  EXPECT_EQ(StatsOf(Runtime::Current()).pool.threads, 0U);
 }
 
 WEFT_FIBER_TEST(TrimTest, ObeysATimeout) {
