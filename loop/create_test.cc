@@ -1,5 +1,6 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -23,14 +24,17 @@ TEST(CreateLoop, FallsBackToEpollAndSaysWhyUnlessForced) {
     for (const int error : {EPERM, ENOSYS, EINVAL, ENOMEM}) {
       std::thread([=] {
         testing::FailSystemCall(call, error);
-        const auto automatic = Loop::Create();
+        const auto automatic = Loop::Create({.ring_entries = 8});
         ASSERT_TRUE(automatic.ok());
         EXPECT_EQ((*automatic)->backend_name(), "epoll");
+        const std::string reason((*automatic)->fallback_reason());
         std::string why;
-        const int forced = Loop::Create({.backend = BackendKind::kIoUring}, &why).error();
-        EXPECT_NE(forced, 0);
-        EXPECT_EQ(why, (*automatic)->fallback_reason());
+        EXPECT_FALSE(
+            Loop::Create({.backend = BackendKind::kIoUring, .ring_entries = 8}, &why).ok());
         EXPECT_TRUE(why.starts_with("io_uring is unavailable: ")) << why;
+        // A real shortage of locked memory may meet one of the two and not the other.
+        const bool shortage = error != ENOMEM && (why + reason).find("memory") != std::string::npos;
+        if (!shortage) EXPECT_EQ(why, reason);
       }).join();
     }
   }
@@ -74,15 +78,18 @@ TEST(CreateLoop, WorksOrFallsBackWithLittleLockedMemory) {
 
 TEST(CreateLoop, ByNameWaitsForLockedMemoryToComeFree) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  const LoopOptions options{.backend = BackendKind::kIoUring};
-  if (std::string why; !Loop::Create(options, &why).ok()) GTEST_SKIP() << why;
+  unsetenv("WEFT_BACKEND");
+  constexpr int kCannotTest = 255;
+  const LoopOptions options{.backend = BackendKind::kIoUring, .ring_entries = 8};
   auto in_child = [&] {
     std::ignore = setuid(65534);
+    if (!Loop::Create(options).ok()) _exit(kCannotTest);
     rlimit usual{};
     getrlimit(RLIMIT_MEMLOCK, &usual);
     // To use up the real allowance would starve this user's other tests.
     const rlimit none{0, usual.rlim_max};
     setrlimit(RLIMIT_MEMLOCK, &none);
+    if ((*Loop::Create())->backend_name() != "epoll") _exit(kCannotTest);
     std::thread relief([&] {
       absl::SleepFor(absl::Milliseconds(50));
       setrlimit(RLIMIT_MEMLOCK, &usual);
@@ -91,7 +98,12 @@ TEST(CreateLoop, ByNameWaitsForLockedMemoryToComeFree) {
     relief.join();
     _exit(error);
   };
-  EXPECT_EXIT(in_child(), ::testing::ExitedWithCode(0), "");
+  int code = 0;
+  auto exited = [&](int status) { return code = WEXITSTATUS(status), WIFEXITED(status); };
+  EXPECT_EXIT(in_child(), exited, "");
+  if (code == kCannotTest)
+    GTEST_SKIP() << "an ordinary user has no rings here, or no limit on them";
+  EXPECT_EQ(code, 0);
 }
 
 TEST(CreateLoop, TheEnvironmentChoosesUnlessAnOptionDoes) {

@@ -16,8 +16,10 @@ std::string NameOf(const ::testing::TestParamInfo<BackendKind>& test) {
 void BackendTest::SetUp() {
   GTEST_FLAG_SET(death_test_style, "threadsafe");  // A ring does not survive fork.
   if (GetParam() != BackendKind::kIoUring) return;
-  std::string why;
-  if (!Loop::Create({.backend = GetParam(), .ring_entries = 8}, &why).ok()) GTEST_SKIP() << why;
+  // Asked once, since a refusal for want of locked memory takes two seconds.
+  static std::string why;
+  static const bool available = Loop::Create({.backend = GetParam(), .ring_entries = 8}, &why).ok();
+  if (!available) GTEST_SKIP() << why;
 }
 
 std::unique_ptr<Loop> BackendTest::NewLoop(unsigned ring_entries) {
