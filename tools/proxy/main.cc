@@ -14,6 +14,8 @@ ABSL_FLAG(std::string, upstream, "",
           "The servers to pass connections to: HOST:PORT[,HOST:PORT...].");
 ABSL_FLAG(absl::Duration, connect_timeout, weft::tools::BalancerOptions().connect_timeout,
           "How long to try one upstream before the next.");
+ABSL_FLAG(absl::Duration, avoid_for, weft::tools::BalancerOptions().avoid_for,
+          "How long an upstream that cannot be reached is tried only if all the others fail.");
 ABSL_FLAG(absl::Duration, idle_timeout, weft::tools::BalancerOptions().idle_timeout,
           "Resets a connection that carries nothing for this long.");
 
@@ -43,13 +45,16 @@ std::string MetricsOf(const Balancer& balancer) {
 }
 
 absl::Status Main(Arguments) {
-  WEFT_ASSIGN_OR_RETURN(const auto upstreams, ParseUpstreams(absl::GetFlag(FLAGS_upstream)));
   const BalancerOptions options{.connect_timeout = absl::GetFlag(FLAGS_connect_timeout),
+                                .avoid_for = absl::GetFlag(FLAGS_avoid_for),
                                 .idle_timeout = absl::GetFlag(FLAGS_idle_timeout)};
   if (options.connect_timeout <= absl::ZeroDuration() ||
       options.idle_timeout <= absl::ZeroDuration()) {
     return absl::InvalidArgumentError("a timeout must be positive; inf means none");
   }
+  if (options.avoid_for < absl::ZeroDuration())
+    return absl::InvalidArgumentError("--avoid_for cannot be negative");
+  WEFT_ASSIGN_OR_RETURN(const auto upstreams, ParseUpstreams(absl::GetFlag(FLAGS_upstream)));
   Balancer balancer(upstreams, options);
   return ServeWithMetrics(
       "", [&] { return MetricsOf(balancer); },

@@ -19,7 +19,7 @@ class ProxyTest : public BackendTest {
   void Start(const std::string& upstreams) {
     proxy_.emplace(std::vector<std::string>{
         kProxy, "--port=0", "--metrics_port=0", "--threads=2", kNoStalls, kFullDrain,
-        "--backend=" + AbslUnparseFlag(GetParam()), "--upstream=" + upstreams});
+        "--avoid_for=inf", "--backend=" + AbslUnparseFlag(GetParam()), "--upstream=" + upstreams});
     port_ = proxy_->ReadPort();
     metrics_port_ = std::stoi(proxy_->last_line().substr(proxy_->last_line().rfind(':') + 1));
   }
@@ -76,6 +76,8 @@ TEST_P(ProxyTest, PassesOnAResetAndResetsWhenNothingIsUp) {
   cut.ReceiveRest();
   EXPECT_EQ(cut.error(), ECONNRESET);
 
+  const Client direct(upstream->port());
+  const Client holder = upstream->Accept();  // So that no other test can listen on its port.
   upstream.reset();
   Client refused(port_);
   refused.ReceiveRest();
@@ -93,11 +95,28 @@ TEST(ProxyFlags, TheGracePeriodBoundsADrain) {
   EXPECT_EQ(proxy.Wait(), 0);
 }
 
+TEST(ProxyFlags, AnUpstreamThatIsDownGetsItsTurnAgainAfterTheTimeGiven) {
+  Acceptor up;
+  const Acceptor deaf(false);
+  Program proxy({kProxy, "--port=0", "--avoid_for=0", kNoStalls, kFullDrain,
+                 "--upstream=" + At(deaf.port()) + "," + At(up.port())});
+  const uint16_t port = proxy.ReadPort();
+  for (int turn = 0; turn < 4; ++turn) {
+    Client client(port);
+    up.Accept().Send("reached");
+    EXPECT_EQ(client.ReceiveRest(), "reached");
+  }
+  proxy.Signal(SIGTERM);
+  const std::string log = proxy.ReadRest();
+  EXPECT_NE(log.find("is down"), log.rfind("is down")) << log;
+}
+
 TEST(ProxyFlags, AMistakeGetsOneLineThatNamesIt) {
   for (const auto& [flag, cause] : {std::pair{"--threads=1", "is required"},
                                     {"--upstream=a:1,b", "\"b\" needs a port"},
                                     {"--upstream=::1:80", "needs brackets"},
                                     {"--grace_period=-1s", "cannot be negative"},
+                                    {"--avoid_for=-1s", "cannot be negative"},
                                     {"--upstream=a:0", "port 0"}}) {
     Program proxy({kProxy, "--port=0", flag});
     EXPECT_NE(proxy.ReadLine().find(cause), std::string::npos) << proxy.last_line();
