@@ -84,6 +84,8 @@ WEFT_FIBER_TEST(DebuggingTest, ADumpAndTheCountersSurviveAStuckLoop) {
 [[gnu::noinline]] void HoldsTheLoop(bool blocking) {
   const Runtime& runtime = Runtime::Current();
   const uint64_t before = StatsOf(runtime).loops[1].fibers.stalls;
+  // A stall is reported once. If a slow machine has caused one already, this begins another.
+  if (before > 0) EXPECT_OK(Sleep(absl::Milliseconds(1)));
   while (StatsOf(runtime).loops[1].fibers.stalls == before) {
     if (blocking) absl::SleepFor(absl::Milliseconds(1));
   }

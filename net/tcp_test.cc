@@ -167,7 +167,7 @@ TEST_P(TcpTest, ANameIsTriedFamilyByFamilyPastRefusalsAndSilence) {
         const TcpListener silent = *TcpListener::Bind("127.0.0.1:0", {.backlog = 0});
         const TcpStream fills_its_backlog = *TcpStream::Connect(silent.address());
         const TcpListener good = *TcpListener::Bind("127.0.0.1:0");
-        const SocketAddress refusing = TcpListener::Bind("127.0.0.1:0")->address();
+        const SocketAddress refusing = *fills_its_backlog.LocalAddress();  // No one can listen.
         resolver->addresses = {refusing, silent.address(), good.address()};
         EXPECT_EQ(TcpStream::Connect("service.test:1")->peer_address(), good.address());
         resolver->addresses = {refusing, refusing};

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
@@ -42,6 +43,9 @@ WEFT_FIBER_TEST(UdpTest, AnswersASenderAndReportsTruncation) {
   EXPECT_EQ(ErrnoIn(server.Send("to nobody")), EDESTADDRREQ);
   EXPECT_EQ(UdpSocket::Adopt(UniqueFd(dup(server.descriptor().fd())))->address(), server.address());
 
+  // It then hears only itself, and no other test can take its port.
+  const UniqueFd holder(dup(server.descriptor().fd()));
+  ASSERT_EQ(connect(holder.get(), server.address().data(), server.address().size()), 0);
   EXPECT_OK(All([&] { EXPECT_EQ(ErrnoIn(server.Receive(buffer)), ECANCELED); },
                 [&] { return server.Close(); }));
   EXPECT_OK(client.Send("x"));
