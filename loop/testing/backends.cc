@@ -1,5 +1,8 @@
 #include "weft/loop/testing/backends.h"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <random>
 #include <stdexcept>
 #include <utility>
@@ -13,8 +16,21 @@ std::string NameOf(const ::testing::TestParamInfo<BackendKind>& test) {
   return test.param == kSimulated ? "sim" : AbslUnparseFlag(test.param);
 }
 
+bool LittleLockedMemory() {
+  rlimit locked{};
+  getrlimit(RLIMIT_MEMLOCK, &locked);
+  return locked.rlim_cur < 1 << 20;
+}
+
 void BackendTest::SetUp() {
   GTEST_FLAG_SET(death_test_style, "threadsafe");  // A ring does not survive fork.
+  if (GetParam() == BackendKind::kIoUring && geteuid() != 0 && LittleLockedMemory()) {
+    GTEST_SKIP() << "the tests of io_uring need a ulimit -l of 1024 or more";
+  }
+  SkipIfRefused();
+}
+
+void BackendTest::SkipIfRefused() {
   if (GetParam() != BackendKind::kIoUring) return;
   // Asked once, since a refusal for want of locked memory takes two seconds.
   static std::string why;

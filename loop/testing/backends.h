@@ -21,10 +21,14 @@ inline constexpr auto kSimulated = static_cast<BackendKind>(255);
 
 std::string NameOf(const ::testing::TestParamInfo<BackendKind>& test);
 
-// Skips the test where the kernel refuses the back end.
+// Under 1 MiB, where a test's first rings can leave no room for the rest.
+bool LittleLockedMemory();
+
+// Skips the test where the kernel refuses the back end, or has room for too few rings.
 class BackendTest : public ::testing::TestWithParam<BackendKind> {
  protected:
   void SetUp() override;
+  static void SkipIfRefused();
   static bool simulated() { return GetParam() == kSimulated; }
   // On the simulated back end, each has a world of its own.
   static std::unique_ptr<Loop> NewLoop(unsigned ring_entries = LoopOptions().ring_entries);

@@ -140,13 +140,13 @@ void Trouble(int kind, absl::Duration length, const TempDirectory& site, const S
 
 // With little locked memory the first loops use it up, and the rest must be free to fall back.
 std::string BackendFlag(BackendKind kind) {
-  rlimit locked{};
-  getrlimit(RLIMIT_MEMLOCK, &locked);
-  if (kind == BackendKind::kIoUring && locked.rlim_cur < 1 << 20) kind = BackendKind::kAuto;
+  if (kind == BackendKind::kIoUring && LittleLockedMemory()) kind = BackendKind::kAuto;
   return "--backend=" + AbslUnparseFlag(kind);
 }
 
-using SoakTest = BackendTest;
+class SoakTest : public BackendTest {
+  void SetUp() override { SkipIfRefused(); }
+};
 WEFT_ON_EACH_BACKEND(SoakTest);
 
 TEST_P(SoakTest, EveryByteIsRightAndNothingIsLeft) {
