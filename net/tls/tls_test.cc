@@ -1,9 +1,14 @@
 // tls::Stream is also in //net's conformance suite, and checked against other programs in
 // //tools/interop.
 
+#include <openssl/evp.h>
+#include <unistd.h>
+
+#include <atomic>
 #include <cstdlib>
 #include <memory>
 #include <string>
+#include <thread>
 #include <utility>
 
 #include "gtest/gtest.h"
@@ -13,6 +18,10 @@
 #include "weft/loop/testing/process_state.h"
 #include "weft/net/tls/certificates.h"
 #include "weft/net/tls/context.h"
+
+#ifndef OPENSSL_IS_BORINGSSL
+#include <openssl/kdf.h>
+#endif
 
 namespace weft::tls {
 namespace {
@@ -55,6 +64,31 @@ struct Session {
   absl::StatusOr<Stream> client;
   absl::StatusOr<Stream> server;
 };
+
+#if defined(ABSL_HAVE_THREAD_SANITIZER) && !defined(OPENSSL_IS_BORINGSSL)
+
+// A whole second handshake would mostly take a lock first, and hide the report.
+TEST(Tls, TheFirstHandshakeLeavesOtherThreadsNothingToRaceWith) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  auto in_a_new_process = [] {
+    const ServerContext server = ServerFor("a.test");
+    std::atomic<bool> done = false;
+    auto afterwards = [&](void (*step)()) {
+      while (!done.load(std::memory_order_relaxed)) std::this_thread::yield();
+      step();
+    };
+    std::thread derives(afterwards, [] { EVP_KDF_free(EVP_KDF_fetch(nullptr, "TLS13-KDF", "")); });
+    std::thread signs(afterwards, [] { EVP_MAC_free(EVP_MAC_fetch(nullptr, "HMAC", "")); });
+    testing::RunInFiber([&] { EXPECT_TRUE(Session(server, Trusting()).Works()); });
+    done.store(true, std::memory_order_relaxed);
+    derives.join();
+    signs.join();
+    _exit(HasFailure() ? 1 : 0);
+  };
+  EXPECT_EXIT(in_a_new_process(), ::testing::ExitedWithCode(0), "^$");
+}
+
+#endif
 
 WEFT_TEST(Tls, ChecksTheNameOrAddress) {
   for (const auto& [issued, asked] : {std::pair{"a.test", "A.Test."},

@@ -3,11 +3,18 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <mutex>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "weft/coro/status.h"
+
+#ifndef OPENSSL_IS_BORINGSSL
+#include <openssl/decoder.h>
+#include <openssl/kdf.h>
+#include <openssl/store.h>
+#endif
 
 namespace weft::tls::internal {
 namespace {
@@ -133,8 +140,24 @@ absl::StatusOr<SSL_CTX*> AddContext(Settings& settings) {
   return context;
 }
 
+// OpenSSL adds each kind of algorithm to one table of names on first use, and publishes them in a
+// way that TSan cannot see. So that must happen before threads make contexts or shake hands.
+void LoadAlgorithms() {
+#ifndef OPENSSL_IS_BORINGSSL
+  OPENSSL_init_ssl(0, nullptr);
+  auto load = [](auto... list) { (list(nullptr, [](auto*, void*) {}, nullptr), ...); };
+  load(EVP_ASYM_CIPHER_do_all_provided, EVP_CIPHER_do_all_provided, EVP_KDF_do_all_provided,
+       EVP_KEM_do_all_provided, EVP_KEYEXCH_do_all_provided, EVP_KEYMGMT_do_all_provided,
+       EVP_MAC_do_all_provided, EVP_MD_do_all_provided, EVP_RAND_do_all_provided,
+       EVP_SIGNATURE_do_all_provided, OSSL_DECODER_do_all_provided,
+       OSSL_STORE_LOADER_do_all_provided);
+#endif
+}
+
 template <typename Options>
 absl::StatusOr<std::shared_ptr<Settings>> Begin(const Options& options) {
+  static std::once_flag loaded;
+  std::call_once(loaded, LoadAlgorithms);
   auto settings = std::make_shared<Settings>();
   settings->handshake_timeout = options.handshake_timeout;
   for (const std::string& protocol : options.alpn) {
