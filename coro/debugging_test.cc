@@ -226,8 +226,8 @@ void RacesOn(int64_t& shared, std::atomic<int>& writes, int turn) {
 }
 
 TEST_P(DebuggingTest, TsanReportsARaceBetweenLoopsWithBothFibersFrames) {
-  int64_t shared =
-      0;  // TSan keeps four accesses for every 8 bytes. A neighbour's would evict ours.
+  // TSan keeps four accesses for every 8 bytes. A neighbour's would evict ours.
+  int64_t shared = 0;
   std::atomic<int> writes = 0;
   auto plant = [&](Scope& scope) {
     WEFT_RETURN_IF_ERROR(scope.Spawn({.loop = 1}, [&] { RacesOn(shared, writes, 0); }));
