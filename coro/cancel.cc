@@ -11,25 +11,29 @@ namespace weft {
 using internal::CancelReason;
 
 Timeout::Timeout(absl::Duration duration) {
-  const Instant now = fiber_.scheduler.loop().Now();
+  const Instant now = timed_.fiber.scheduler.loop().Now();
   deadline_ = now + duration;
   Begin(now);
 }
 
-Timeout::Timeout(Instant deadline) : deadline_(deadline) { Begin(fiber_.scheduler.loop().Now()); }
+Timeout::Timeout(Instant deadline) : deadline_(deadline) {
+  Begin(timed_.fiber.scheduler.loop().Now());
+}
 
 void Timeout::Begin(Instant now) {
-  block_.deadline = deadline_;
-  fiber_.Push(block_);
-  auto expire = [this] { internal::Cancel(fiber_, block_, CancelReason::kTimedOut); };
+  timed_.block.deadline = deadline_;
+  timed_.fiber.Push(timed_.block);
   if (deadline_ <= now) {
-    expire();
+    internal::Cancel(timed_.fiber, timed_.block, CancelReason::kTimedOut);
   } else if (deadline_ != Instant::Never()) {
-    timer_.StartAt(fiber_.scheduler.loop(), deadline_, expire);
+    timer_.StartAt(timed_.fiber.scheduler.loop(), deadline_,
+                   [this] { timed_.fiber.scheduler.overdue().Judge(timed_); });
   }
 }
 
-bool Timeout::expired() const { return fiber_.scheduler.loop().Now() >= deadline_; }
+void Timeout::EndDuringRound() { timed_.fiber.scheduler.overdue().Remove(timed_); }
+
+bool Timeout::expired() const { return timed_.fiber.scheduler.loop().Now() >= deadline_; }
 
 Shield::Shield() : block_{.shield = fiber_.scheduler.shields_hold()} { fiber_.Push(block_); }
 

@@ -16,6 +16,7 @@
 
 #include "absl/time/time.h"
 #include "weft/coro/internal/fiber.h"
+#include "weft/coro/internal/overdue.h"
 #include "weft/loop/instant.h"
 #include "weft/loop/loop.h"
 #include "weft/loop/timer.h"
@@ -24,20 +25,27 @@
 namespace weft {
 
 // Cancels its block at a deadline. An inner timeout cannot extend an outer one.
+//
+// If the loop is late, input that came in time still wins: fibers of this loop that are ready run
+// first, and get a few turns to read it and reply. CheckCancelled and `expired` go by the clock.
 class [[nodiscard]] Timeout {
  public:
   [[nodiscard]] explicit Timeout(absl::Duration duration);
   [[nodiscard]] explicit Timeout(Instant deadline);
-  ~Timeout() { fiber_.Pop(block_); }
+  ~Timeout() {
+    if (timed_.linked()) [[unlikely]]
+      EndDuringRound();
+    timed_.fiber.Pop(timed_.block);
+  }
 
   // Whether this timeout's own deadline has passed.
   bool expired() const;
 
  private:
   void Begin(Instant now);
+  void EndDuringRound();
 
-  internal::Fiber& fiber_ = internal::CurrentFiber();
-  internal::CancelBlock block_;
+  internal::TimedBlock timed_;
   Instant deadline_;
   Timer timer_;
 };

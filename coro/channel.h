@@ -99,7 +99,7 @@ class Channel final : private internal::ChannelCore {
 };
 
 // Waits until one of the offers can be completed, completes only that one, and returns its
-// position. If several can, each has a chance. A closed channel is always ready: receiving leaves
+// position. If several can, each is as likely. A closed channel is always ready: receiving leaves
 // the optional empty, and sending makes Select fail. Cancelling completes none. For a time limit,
 // use Timeout.
 //
@@ -109,14 +109,16 @@ class Channel final : private internal::ChannelCore {
 template <std::same_as<ChannelOffer>... Offers>
 absl::StatusOr<size_t> Select(Offers&&... offers) {
   std::array<internal::ChannelCore*, sizeof...(offers)> scratch;
-  return internal::ChannelCore::Select(std::array{&offers...}, scratch);
+  std::array all{&offers...};
+  return internal::ChannelCore::Select(all, scratch);
 }
 
 // As Select, but gives nothing instead of waiting.
 template <std::same_as<ChannelOffer>... Offers>
 absl::StatusOr<std::optional<size_t>> TrySelect(Offers&&... offers) {
   std::array<internal::ChannelCore*, sizeof...(offers)> scratch;
-  return internal::ChannelCore::TrySelect(std::array{&offers...}, scratch);
+  std::array all{&offers...};
+  return internal::ChannelCore::TrySelect(all, scratch);
 }
 
 }  // namespace weft

@@ -8,6 +8,7 @@
 #include <random>
 #include <string>
 #include <thread>
+#include <tuple>
 #include <vector>
 
 #include "gtest/gtest.h"
@@ -193,6 +194,21 @@ WEFT_FIBER_TEST(ChannelTest, PingPongDoesNotAllocate) {
     ping.Close();
   }));
   EXPECT_EQ(during, 0U);
+}
+
+WEFT_FIBER_TEST(ChannelTest, SelectChoosesEvenlyAmongThoseThatAreReady) {
+  std::array<Channel<int>, 16> channels;
+  std::optional<int> value;
+  std::array<int, 16> wins{};
+  for (const size_t ready : {3, 4, 5}) channels[ready].Close();
+  for (int round = 0; round < 3000; ++round) {
+    auto choose = [&](auto&... each) {
+      return round % 2 == 0 ? *Select(each.Receiving(value)...)
+                            : TrySelect(each.Receiving(value)...)->value();
+    };
+    ++wins[std::apply(choose, channels)];
+  }
+  for (const size_t ready : {3, 4, 5}) EXPECT_NEAR(wins[ready], 1000, 100);
 }
 
 }  // namespace

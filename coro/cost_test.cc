@@ -30,7 +30,8 @@ class CostTest : public testing::FiberTest {
  protected:
   static void Count(const std::function<void(const testing::SystemCalls&)>& body) {
     testing::CountSystemCalls([&](const testing::SystemCalls& calls) {
-      testing::RunInFiber([&] { body(calls); }, Options({.loops = 1}));
+      testing::RunInFiber([&] { body(calls); },
+                          Options({.loops = 1, .deadlock_threshold = absl::InfiniteDuration()}));
     });
   }
 };
@@ -90,6 +91,17 @@ TEST(BriefMutexTest, ExcludesAlsoWhenItsHolderIsSlow) {
     const std::jthread first(add), second(add), third(add);
   }
   EXPECT_EQ(count, 60'000);
+}
+
+TEST(BriefMutexTest, AWaiterSleepsOnceHoweverLongItIsHeld) {
+  testing::CountSystemCalls([](const testing::SystemCalls& calls) {
+    internal::BriefMutex mutex;
+    std::unique_lock held(mutex);
+    const std::jthread waiter([&] { const std::lock_guard lock(mutex); });
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    EXPECT_LE(calls.of(SYS_futex), 2U);
+    held.unlock();
+  });
 }
 
 WEFT_FIBER_SUITE(ReadyQueueTest);

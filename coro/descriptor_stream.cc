@@ -6,6 +6,7 @@
 #include <array>
 #include <tuple>
 
+#include "absl/strings/str_cat.h"
 #include "weft/coro/io.h"
 #include "weft/coro/status.h"
 #include "weft/loop/socket.h"
@@ -43,6 +44,7 @@ absl::StatusOr<size_t> DescriptorStream::DoRead(std::span<char> buffer) {
 
 absl::StatusOr<size_t> DescriptorStream::DoWrite(std::string_view first,
                                                  absl::Span<const std::string_view> rest) {
+  stranded_.reset();
   const IoResult size = rest.empty() ? AwaitIo(IoRequest::Write(descriptor_, first))
                                      : WriteVector(descriptor_, first, rest);
   if (size.ok()) return *size;
@@ -63,7 +65,41 @@ void DescriptorStream::DoAbort() {
   if (descriptor_.kind() == Descriptor::Kind::kTcp) std::ignore = ResetOnClose(descriptor_);
 }
 
-absl::Status DescriptorStream::DoClose() { return Check(descriptor_.Close(), "close"); }
+void DescriptorStream::DoStrand(std::string&& bytes) {
+  stranded_ = std::make_unique<std::string>(std::move(bytes));
+  only_goodbye_ = false;
+  DoAbort();
+}
+
+void DescriptorStream::LeaveGoodbye(std::string&& bytes) {
+  if (aborted()) return;
+  stranded_ = std::make_unique<std::string>(std::move(bytes));
+  only_goodbye_ = true;
+}
+
+absl::Status DescriptorStream::SendStranded() {
+  if (stranded_ == nullptr) return absl::OkStatus();
+  if (!descriptor_.is_open() || write_closed() || !Unstrand()) return LoseStranded();
+  if (descriptor_.kind() == Descriptor::Kind::kTcp)
+    std::ignore = SetOption(descriptor_, SOL_SOCKET, SO_LINGER, linger{});  // Undoes DoAbort.
+  const std::unique_ptr<std::string> bytes = std::move(stranded_);
+  if (!only_goodbye_) return WriteAll(*bytes);
+  // Unlike WriteAll, this does not reset the whole reply before it if it is cancelled.
+  WriteSome(*bytes).IgnoreError();
+  return absl::OkStatus();
+}
+
+absl::Status DescriptorStream::LoseStranded() {
+  if (std::exchange(stranded_, nullptr) == nullptr || only_goodbye_) return absl::OkStatus();
+  return absl::DataLossError(absl::StrCat(
+      "write ", Name(), ": buffered bytes were never sent; Flush or Close the BufferedStream"));
+}
+
+absl::Status DescriptorStream::DoClose() {
+  absl::Status status = LoseStranded();
+  status.Update(Check(descriptor_.Close(), "close"));
+  return status;
+}
 
 size_t DescriptorStream::Undelivered() const {
   return descriptor_.kind() == Descriptor::Kind::kTcp

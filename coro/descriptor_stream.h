@@ -5,6 +5,7 @@
 #ifndef WEFT_CORO_DESCRIPTOR_STREAM_H_
 #define WEFT_CORO_DESCRIPTOR_STREAM_H_
 
+#include <memory>
 #include <string>
 #include <utility>
 
@@ -25,6 +26,13 @@ class DescriptorStream : public Stream {
 
   size_t Undelivered() const final;
 
+  // Sends what a layer over this stream left with Strand or LeaveGoodbye, and makes the stream
+  // good again. Stranded bytes are lost after another write or a close, which is DataLoss here and
+  // in Close. Cancelling aborts the stream, as in WriteAll, unless only a goodbye was left.
+  absl::Status SendStranded();
+  void LeaveGoodbye(std::string&& bytes) final;
+  bool has_stranded() const { return stranded_ != nullptr; }
+
  private:
   // What error messages call this stream.
   virtual std::string Name() const;
@@ -34,11 +42,16 @@ class DescriptorStream : public Stream {
                                  absl::Span<const std::string_view> rest) final;
   absl::Status DoCloseWrite() final;
   void DoAbort() final;
+  void DoStrand(std::string&& bytes) final;
   absl::Status DoClose() final;
 
   absl::Status Check(int error, std::string_view call) const;
 
+  absl::Status LoseStranded();
+
   Descriptor descriptor_;
+  std::unique_ptr<std::string> stranded_;
+  bool only_goodbye_ = false;
 };
 
 }  // namespace weft

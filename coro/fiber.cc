@@ -36,8 +36,12 @@ absl::Status SleepUntil(Instant deadline) {
   timer.StartAt(self.scheduler.loop(), deadline, [&waiter] {
     if (waiter.Claim()) waiter.Wake();
   });
-  return waiter.Wait();
+  const absl::Status status = waiter.Wait();
+  // A loop that is late finds both due, but the timeout came first.
+  return status.ok() && deadline >= self.innermost->deadline ? CheckCancelled() : status;
 }
+
+absl::Status BeginWait() { return StatusOf(Checkpoint(CurrentFiber())); }
 
 void Yield() {
   Fiber& self = CurrentFiber();

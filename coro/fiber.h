@@ -40,6 +40,11 @@ void Yield();
 // notices a timeout that has just passed, and yields when the fiber has run for long enough.
 absl::Status CheckCancelled();
 
+// The same, for the start of a call of your own that may finish without waiting, such as a read
+// from a buffer. It spends from the fiber's budget and does not read the clock, so that on a late
+// loop input which came in time is still delivered.
+absl::Status BeginWait();
+
 }  // namespace weft
 
 #endif  // WEFT_CORO_FIBER_H_

@@ -5,10 +5,12 @@
 //   auto binding = request_id.Bind("a1b2");  // Until the end of this block.
 //   const std::string* id = request_id.Get();
 //
-// A child sees what its spawner saw at the time of Spawn, and keeps those values alive.
+// A child sees what its spawner saw at the time of Spawn, and keeps those values alive. It may
+// outlast the binding, so a value should own what it points to.
 //
 // Threads: Bind needs a fiber, and Get works anywhere. Fibers on several loops may read one value.
-// Lifetime: the FiberLocal outlives its bindings. It is usually a global.
+// Lifetime: the FiberLocal outlives every fiber that can see a binding of it. It is usually a
+// global.
 
 #ifndef WEFT_CORO_FIBER_LOCAL_H_
 #define WEFT_CORO_FIBER_LOCAL_H_
@@ -21,20 +23,19 @@
 namespace weft {
 namespace internal {
 
-// Immutable, so fibers can share the list.
-struct LocalBinding {
-  const void* key;
-  std::shared_ptr<const LocalBinding> outer;
+struct LocalSlot {
+  const void* key = nullptr;
+  std::shared_ptr<const void> value;
 };
+
+// A copy of `others` with `slot` in it. What that shadows is left out, so that a line of fibers
+// which each bind and spawn the next does not keep every value.
+Locals WithLocal(const Locals& others, LocalSlot slot);
 
 }  // namespace internal
 
 template <typename T>
 class FiberLocal {
-  struct Entry : internal::LocalBinding {
-    T value;
-  };
-
  public:
   // A local variable of the fiber that made it.
   class [[nodiscard]] Binding {
@@ -42,36 +43,34 @@ class FiberLocal {
     Binding(const Binding&) = delete;
     Binding& operator=(const Binding&) = delete;
     ~Binding() {
-      WEFT_REQUIRE(internal::CurrentFiber().locals == entry_,
+      WEFT_REQUIRE(internal::CurrentFiber().locals == own_,
                    "fiber-local bindings end on their own fiber, innermost first");
-      internal::current_fiber->locals = entry_->outer;
+      internal::current_fiber->locals = std::move(outer_);
     }
 
    private:
     friend class FiberLocal;
 
-    explicit Binding(std::shared_ptr<const Entry> entry) : entry_(std::move(entry)) {
-      internal::current_fiber->locals = entry_;
-    }
+    explicit Binding(internal::LocalSlot slot)
+        : own_(internal::WithLocal(internal::CurrentFiber().locals, std::move(slot))),
+          outer_(std::exchange(internal::current_fiber->locals, own_)) {}
 
-    std::shared_ptr<const Entry> entry_;
+    internal::Locals own_;
+    internal::Locals outer_;
   };
 
   constexpr FiberLocal() = default;
   FiberLocal(const FiberLocal&) = delete;
   FiberLocal& operator=(const FiberLocal&) = delete;
 
-  // Allocates once.
-  Binding Bind(T value) const {
-    return Binding(
-        std::make_shared<Entry>(Entry{{this, internal::CurrentFiber().locals}, std::move(value)}));
-  }
+  // It allocates.
+  Binding Bind(T value) const { return Binding({this, std::make_shared<T>(std::move(value))}); }
 
   // The innermost value, or null if there is none or this is not a fiber.
   const T* Get() const {
     const internal::Fiber* fiber = internal::current_fiber;
-    for (auto* entry = fiber ? fiber->locals.get() : nullptr; entry; entry = entry->outer.get()) {
-      if (entry->key == this) return &static_cast<const Entry*>(entry)->value;
+    for (auto* slot = fiber ? fiber->locals.get() : nullptr; slot && slot->key; ++slot) {
+      if (slot->key == this) return static_cast<const T*>(slot->value.get());
     }
     return nullptr;
   }

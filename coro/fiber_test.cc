@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <exception>
+#include <functional>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -177,6 +179,21 @@ WEFT_FIBER_TEST(FiberTest, ChildrenInheritLocalsAndKeepThemAlive) {
     });
   }));
   EXPECT_EQ(*name.Get(), "outer");
+}
+
+WEFT_FIBER_TEST(FiberTest, AShadowedLocalIsNotKeptByLaterFibers) {
+  static constinit FiberLocal<std::shared_ptr<int>> even, odd;
+  static constinit FiberLocal<int> constant;
+  const auto token = std::make_shared<int>();
+  const auto outermost = constant.Bind(7);
+  std::function<void(Scope&, int)> job = [&](Scope& scope, int number) {
+    const auto binding = (number % 2 == 0 ? even : odd).Bind(token);
+    ASSERT_LE(token.use_count(), 4);
+    ASSERT_EQ(*constant.Get(), 7);
+    if (number < 20'000) EXPECT_OK(scope.Spawn([&, number] { job(scope, number + 1); }));
+  };
+  EXPECT_OK(WithScope([&](Scope& scope) { return scope.Spawn([&] { job(scope, 0); }); }));
+  EXPECT_EQ(token.use_count(), 1);
 }
 
 WEFT_FIBER_TEST(FiberTest, AWaitHasOneWinner) {

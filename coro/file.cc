@@ -24,8 +24,9 @@ auto Count(std::atomic<int>& calls) {
 absl::StatusOr<File> File::Open(std::string_view path, const OpenOptions& options) {
   WEFT_ASSIGN_OR_RETURN(
       const FileHandle handle,
-      internal::FileCallFor<FileHandle>(
-          "open", path, [&](FileSystem& files, const auto&) { return files.Open(path, options); }));
+      internal::FileCallFor<FileHandle>("open", path, [&](FileSystem& files, const auto& stop) {
+        return files.OpenOrStop(path, options, stop);
+      }));
   return File(Runtime::Current().pool().files(), handle, std::string(path));
 }
 
@@ -70,9 +71,11 @@ void File::CloseInBackground() {
   work->Abandon([work] { delete work; });
 }
 
-absl::Status File::Run(std::string_view call, absl::FunctionRef<int()> body) const {
+absl::Status File::Run(std::string_view call,
+                       absl::FunctionRef<int(const std::stop_token&)> body) const {
   const auto counted = Count(calls_);
-  return internal::FileCall(call, path_, [body](FileSystem&, const auto&) { return body(); });
+  return internal::FileCall(call, path_,
+                            [body](FileSystem&, const auto& stop) { return body(stop); });
 }
 
 absl::StatusOr<size_t> File::Read(std::span<char> into, int64_t offset) const {
@@ -85,8 +88,8 @@ absl::StatusOr<size_t> File::ReadVector(absl::Span<const iovec> into, int64_t of
     if (const std::optional<size_t> size = files_->TryRead(handle_, into, offset)) return *size;
   }
   IoResult size = 0;
-  WEFT_RETURN_IF_ERROR(Run("read", [&] {
-    return (size = blocking::ReadFully(*files_, handle_, into, offset)).error();
+  WEFT_RETURN_IF_ERROR(Run("read", [&](const auto& stop) {
+    return (size = blocking::ReadFully(*files_, handle_, into, offset, stop)).error();
   }));
   return *size;
 }
@@ -96,25 +99,27 @@ absl::Status File::Write(std::string_view bytes, int64_t offset) const {
 }
 
 absl::Status File::WriteVector(absl::Span<const iovec> pieces, int64_t offset) const {
-  return Run("write",
-             [&] { return blocking::WriteFully(*files_, handle_, pieces, offset).error(); });
+  return Run("write", [&](const auto& stop) {
+    return blocking::WriteFully(*files_, handle_, pieces, offset, stop).error();
+  });
 }
 
 absl::Status File::Sync(SyncMode mode) const {
-  return Run("sync", [&] { return files_->Sync(handle_, mode); });
+  return Run("sync", [&](const auto&) { return files_->Sync(handle_, mode); });
 }
 
 absl::Status File::Truncate(int64_t size) const {
-  return Run("truncate", [&] { return files_->Truncate(handle_, size); });
+  return Run("truncate", [&](const auto&) { return files_->Truncate(handle_, size); });
 }
 
 absl::Status File::SetPermissions(mode_t permissions) const {
-  return Run("chmod", [&] { return files_->SetPermissions(handle_, permissions); });
+  return Run("chmod", [&](const auto&) { return files_->SetPermissions(handle_, permissions); });
 }
 
 absl::StatusOr<FileInfo> File::Stat() const {
   Result<FileInfo> info = FileInfo{};
-  WEFT_RETURN_IF_ERROR(Run("stat", [&] { return (info = files_->Stat(handle_)).error(); }));
+  WEFT_RETURN_IF_ERROR(
+      Run("stat", [&](const auto&) { return (info = files_->Stat(handle_)).error(); }));
   return *info;
 }
 

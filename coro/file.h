@@ -5,8 +5,8 @@
 //   WEFT_ASSIGN_OR_RETURN(weft::File file, weft::File::Open("data.bin"));
 //   WEFT_ASSIGN_OR_RETURN(size_t size, file.Read(buffer, /*offset=*/0));
 //
-// Cancelling stops a call only if it has not begun. One that has is waited for, and reports its
-// true outcome.
+// Cancelling stops a call that has not begun, or that waits for a FIFO, a terminal or a lease. Any
+// other is waited for, and reports its true outcome.
 //
 // Threads: fibers only, except destruction. Any number, on any loops, may use one file at once.
 // Lifetime: the destructor closes the file in the background, and cannot report an error: Close a
@@ -70,7 +70,8 @@ class File {
 
  private:
   // Runs `body`, which gives an errno, on the pool.
-  absl::Status Run(std::string_view call, absl::FunctionRef<int()> body) const;
+  absl::Status Run(std::string_view call,
+                   absl::FunctionRef<int(const std::stop_token&)> body) const;
   void RequireIdle() const;
   void CloseInBackground();
 

@@ -1,14 +1,19 @@
 #include "weft/coro/file.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
+#include <cstdlib>
 #include <string>
 
 #include "gtest/gtest.h"
 #include "weft/coro/cancel.h"
+#include "weft/coro/combine.h"
 #include "weft/coro/paths.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/loop/testing/process_state.h"
+#include "weft/loop/unique_fd.h"
 
 namespace weft {
 namespace {
@@ -94,6 +99,60 @@ WEFT_FIBER_TEST(FileTest, WritesAndManagesFiles) {
   EXPECT_EQ(Rename("/no/a", "/no/b").message(), "rename /no/a to /no/b: No such file or directory");
   EXPECT_EQ(File::Open("/dev/full", {.flags = O_WRONLY})->Write("x").message(),
             "write /dev/full: No space left on device");
+}
+
+WEFT_FIBER_TEST(FileTest, EveryWaitForAFifoObeysItsTimeout) {
+  const testing::TempDirectory directory;
+  const std::string fifo = directory / "fifo";
+  ASSERT_EQ(mkfifo(fifo.c_str(), 0600), 0);
+  auto briefly = [](auto call) {
+    const Timeout timeout(absl::Milliseconds(20));
+    return ErrnoIn(call());
+  };
+  EXPECT_EQ(briefly([&] { return ReadFile(fifo); }), ETIMEDOUT);
+  EXPECT_EQ(briefly([&] { return File::Open(fifo, {.flags = O_WRONLY}); }), ETIMEDOUT);
+  const File reader = *File::Open(fifo);
+  std::string buffer(1 << 22, 'x');
+  EXPECT_EQ(briefly([&] { return reader.Read(buffer, kCurrentPosition); }), ETIMEDOUT);
+  const File writer = *File::Open(fifo, {.flags = O_WRONLY});
+  EXPECT_EQ(briefly([&] { return ReadFile(fifo); }), ETIMEDOUT);
+  EXPECT_EQ(briefly([&] { return writer.Write(buffer); }), ETIMEDOUT);
+}
+
+WEFT_FIBER_TEST(FileTest, ReadFileOfAFifoWaitsForItsWriter) {
+  const testing::TempDirectory directory;
+  const std::string fifo = directory / "fifo";
+  ASSERT_EQ(mkfifo(fifo.c_str(), 0600), 0);
+  const std::string contents = testing::Pattern(300'000);
+  auto write = [&]() -> absl::Status {
+    WEFT_RETURN_IF_ERROR(Sleep(absl::Milliseconds(5)));
+    WEFT_ASSIGN_OR_RETURN(File file, File::Open(fifo, {.flags = O_WRONLY}));
+    WEFT_RETURN_IF_ERROR(file.Write(contents));
+    return file.Close();
+  };
+  EXPECT_OK(All([&] { EXPECT_TRUE(ReadFile(fifo).value_or("") == contents); }, write));
+}
+
+WEFT_FIBER_TEST(FileTest, AWaitForATerminalOrALeaseObeysItsTimeout) {
+  const testing::TempDirectory directory;
+  const std::string path = directory.Write("file", "x");
+  const UniqueFd master(posix_openpt(O_RDWR | O_NOCTTY));
+  ASSERT_EQ(unlockpt(master.get()), 0);
+  const File terminal = *File::Open(ptsname(master.get()), {.flags = O_RDWR});
+  {
+    const Timeout timeout(absl::Milliseconds(20));
+    EXPECT_EQ(ErrnoIn(terminal.Write(std::string(1 << 22, 'x'))), ETIMEDOUT);
+  }
+  UniqueFd holder(open(path.c_str(), O_RDWR));
+  ASSERT_EQ(fcntl(holder.get(), F_SETSIG, SIGWINCH), 0);  // The default, SIGIO, is fatal.
+  if (fcntl(holder.get(), F_SETLEASE, F_WRLCK) != 0)
+    GTEST_SKIP() << "the file system has no leases";
+  {
+    const Timeout timeout(absl::Milliseconds(20));
+    EXPECT_EQ(ErrnoIn(ReadFile(path)), ETIMEDOUT);
+  }
+  EXPECT_OK(
+      All([&] { EXPECT_EQ(ReadFile(path).value_or(""), "x"); }, [&] { holder = UniqueFd(); }));
 }
 
 }  // namespace

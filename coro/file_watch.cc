@@ -26,7 +26,7 @@ absl::Status FileWatch::Add(const std::string& path) {
 }
 
 absl::StatusOr<FileEvent> FileWatch::Next() {
-  WEFT_RETURN_IF_ERROR(CheckCancelled());
+  WEFT_RETURN_IF_ERROR(BeginWait());
   for (;;) {
     Result<std::optional<FileEvent>> event = events_.TryNext();
     WEFT_RETURN_IF_ERROR(ErrnoStatus(event.error(), "read", "inotify"));

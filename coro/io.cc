@@ -34,12 +34,14 @@ IoResult AwaitIo(const IoRequest& request) {
   IoResult result = loop.TryOrStart(operation, request, [&self, &result](IoResult outcome) {
     result = outcome;
     self.on_cancel = nullptr;
+    self.has_io_result = true;
     self.scheduler.MakeReady(self);
   });
   if (!operation.pending()) return result;
   const Callback<> cancel = [&loop, &operation] { loop.Cancel(operation); };
   self.on_cancel = &cancel;
   self.scheduler.Park(self, request.name());
+  self.has_io_result = false;
   return result.error() == ECANCELED ? Errno{ErrnoOf(self.cancel_reason())} : result;
 }
 

@@ -1,10 +1,10 @@
 // A mutex that may be held across waits, and its condition variable. For state that no wait happens
-// under, std::mutex is fine and faster.
+// under, std::mutex is fine and faster. Held across a wait, std::mutex can block the loop for good.
 //
 //   weft::Mutex mutex_;
 //   Session session_ ABSL_GUARDED_BY(mutex_);
 //
-//   weft::MutexLock lock(mutex_);
+//   weft::MutexLock lock(mutex_);  // Or std::lock_guard.
 //
 // Threads: any. Fibers and plain threads may wait; loop callbacks may try and notify.
 // Lifetime: each outlives every wait on it.
@@ -31,6 +31,11 @@ class ABSL_LOCKABLE Mutex {
   [[nodiscard]] bool TryLock() ABSL_EXCLUSIVE_TRYLOCK_FUNCTION(true);
   void Unlock() ABSL_UNLOCK_FUNCTION();
   void AssertHeld() const ABSL_ASSERT_EXCLUSIVE_LOCK();
+
+  // For std::lock_guard and std::unique_lock. There is no try_lock, so that std::lock on several
+  // does not compile: against a fair mutex its retries can go on for ever. Lock in a fixed order.
+  void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() { Lock(); }
+  void unlock() ABSL_UNLOCK_FUNCTION() { Unlock(); }
 
  private:
   Semaphore permit_{1};

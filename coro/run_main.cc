@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
+#include <iostream>
 
 #include "absl/strings/str_format.h"
 #include "weft/coro/cancel.h"
@@ -14,24 +15,32 @@ namespace weft {
 
 int RunMain(absl::FunctionRef<absl::Status()> main, const RuntimeOptions& options,
             std::source_location site) {
+  int signal = 0;
   const absl::Status status = Runtime::Run(
       options,
-      [main]() -> absl::Status {
+      [main, &signal]() -> absl::Status {
         const CancelHandle stop;
         SignalWatcher watcher;
-        const int error = watcher.Start(
-            CurrentLoop(), {SIGINT, SIGTERM}, [&stop](int) { stop.Cancel(); },
-            SignalWatcher::Repeat::kKill);
+        auto on_signal = [&stop, &signal](int number) {
+          signal = number;
+          stop.Cancel();
+        };
+        const int error = watcher.Start(CurrentLoop(), {SIGINT, SIGTERM}, on_signal,
+                                        SignalWatcher::Repeat::kKill);
         WEFT_RETURN_IF_ERROR(ErrnoStatus(error, "watching SIGINT and SIGTERM"));
         const CancelOn block(stop);
-        const absl::Status result = main();
-        return stop.cancelled() && absl::IsCancelled(result) ? absl::OkStatus() : result;
+        return main();
       },
       site);
   if (status.ok()) return 0;
-  absl::FPrintF(stderr, "%s: %s\n", program_invocation_short_name,
-                EscapeForLog(status.message().empty() ? status.ToString() : status.message()));
-  return 1;
+  if (signal == 0 || !absl::IsCancelled(status)) {
+    absl::FPrintF(stderr, "%s: %s\n", program_invocation_short_name,
+                  EscapeForLog(status.message().empty() ? status.ToString() : status.message()));
+  }
+  if (signal == 0) return 1;
+  std::cout.flush();
+  fcloseall();  // As exit does. Unlike fflush, it does not wait for a thread that reads stdin.
+  EndBySignal(signal);
 }
 
 }  // namespace weft

@@ -13,8 +13,13 @@
 
 namespace weft {
 
-// Runs `main` on a new Runtime, and returns an exit code: 0, or 1 after printing the error on one
-// line. The first SIGINT or SIGTERM cancels `main`, which is not an error. A second one kills.
+// Runs `main` on a new Runtime, and returns an exit code: 0 if it returned OK, or else 1 after
+// printing the error on one line.
+//
+// The first SIGINT or SIGTERM cancels `main`, and a second kills. If `main` then returns OK, as a
+// drained server does, the code is still 0. Otherwise its work was cut short, and RunMain does not
+// return: it prints any error but the cancellation, flushes standard output and other stdio
+// streams, and ends the process by that signal. So keep what needs destroying inside `main`.
 int RunMain(absl::FunctionRef<absl::Status()> main, const RuntimeOptions& options = {},
             std::source_location site = std::source_location::current());
 

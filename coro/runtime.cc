@@ -2,11 +2,13 @@
 
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "weft/coro/internal/loop_threads.h"
 #include "weft/coro/internal/scheduler.h"
+#include "weft/coro/internal/watchdog.h"
 #include "weft/coro/status.h"
 #include "weft/threadpool/cores.h"
 
@@ -25,23 +27,28 @@ absl::Status Runtime::Run(const RuntimeOptions& options, absl::FunctionRef<absl:
   ThreadPool pool(options.pool);
   Runtime runtime(options, threads.loops(), pool);
   const CoreSet cores = CoreSet::OfThisThread();
+  internal::Watchdog watchdog(options.deadlock_threshold);
   const absl::Cleanup stop = [&] {
+    watchdog.Stop();
     for (size_t index = 0; index < runtime.loop_count(); ++index) {
       threads.RunOn(index, [&] { runtime.scheduler(index).watch().reset(); });
     }
     threads.StopOthers();
     if (options.pin_loops) cores.ApplyToThisThread();
   };
+  std::vector<internal::ThreadWatch*> watches;
   for (size_t index = 0; index < runtime.loop_count(); ++index) {
     absl::Status status;
     threads.RunOn(index, [&] {
       internal::Scheduler& scheduler = runtime.scheduler(index);
-      status = scheduler.watch().emplace(scheduler).Start();
+      watches.push_back(&scheduler.watch().emplace(scheduler, watchdog));
+      status = watches.back()->Start();
       if (options.pin_loops)
         status.Update(ErrnoStatus(cores.Nth(index).ApplyToThisThread(), "pinning a loop"));
     });
     WEFT_RETURN_IF_ERROR(status);
   }
+  watchdog.Start(watches);
   return runtime.RunOnFirstLoop(main, site);
 }
 

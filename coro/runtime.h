@@ -48,6 +48,10 @@ struct RuntimeOptions {
   // error, with its backtrace, while it still does. The report is made by a SIGURG handler on that
   // thread, so a blocking sleep or poll that the fiber is in fails with EINTR.
   absl::Duration stall_threshold = absl::InfiniteDuration();
+  // A fiber that blocks its loop's thread on a lock for this long is reported on standard error,
+  // with its backtrace and the likely cause. Other blocking calls are left alone. It takes a
+  // thread, which sleeps while the loops do. Infinite turns it off.
+  absl::Duration deadlock_threshold = absl::Seconds(2);
 };
 
 // Replaces first in, first out as the order in which ready fibers run.

@@ -5,6 +5,7 @@
 #include <array>
 #include <atomic>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <stdexcept>
 #include <string>
@@ -73,7 +74,22 @@ TEST_P(RuntimeTest, TheOrderOfReadyFibersCanBeReplaced) {
 
 TEST_P(RuntimeTest, RunMainTurnsSignalsAndErrorsIntoExitCodes) {
   auto run = [](absl::FunctionRef<absl::Status()> main) { std::exit(RunMain(main, Options())); };
-  EXPECT_EXIT(run([] { return raise(SIGTERM), testing::Forever(); }), ExitedWithCode(0), "^$");
+  auto interrupted = [](int signal) { return raise(signal), testing::Forever(); };
+  EXPECT_EXIT(run([&] { return interrupted(SIGTERM).IgnoreError(), absl::OkStatus(); }),
+              ExitedWithCode(0), "^$");
+  for (const int signal : {SIGINT, SIGTERM}) {
+    EXPECT_EXIT(run([&] { return interrupted(signal); }), ::testing::KilledBySignal(signal), "^$");
+  }
+  auto with_stdin_locked = [&] {  // As by an abandoned job that reads a line.
+    std::thread([] { flockfile(stdin), raise(SIGTERM), pause(); }).detach();
+    return testing::Forever();
+  };
+  EXPECT_EXIT(run(with_stdin_locked), ::testing::KilledBySignal(SIGTERM), "");
+  auto fails_too = [&] {
+    std::setvbuf(stderr, nullptr, _IOFBF, BUFSIZ);
+    return interrupted(SIGTERM).IgnoreError(), absl::DataLossError("half done");
+  };
+  EXPECT_EXIT(run(fails_too), ::testing::KilledBySignal(SIGTERM), "^coro_test: half done\n$");
   EXPECT_EXIT(run([] { return absl::NotFoundError("no such thing"); }), ExitedWithCode(1),
               "^coro_test: no such thing\n$");
   EXPECT_EXIT(run([] { return raise(SIGINT), raise(SIGINT), testing::Forever(); }),

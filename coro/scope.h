@@ -40,6 +40,7 @@ class Runtime;
 class Waiter;
 
 namespace internal {
+struct Survey;
 // As if the calling child had ended by throwing this.
 void FailScope(Scope& scope, std::exception_ptr exception);
 }  // namespace internal
@@ -86,6 +87,7 @@ class Scope final {
   friend void internal::Cancel(internal::Fiber&, internal::CancelBlock&, internal::CancelReason);
   friend void internal::FailScope(Scope&, std::exception_ptr);
   friend class internal::Scheduler;
+  friend struct internal::Survey;
   using Lock = std::unique_lock<internal::BriefMutex>;
   using Children = List<internal::Fiber, internal::SiblingTag>;
 

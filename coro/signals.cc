@@ -24,7 +24,7 @@ absl::Status Signals::Watch(absl::Span<const int> signals) {
 }
 
 absl::StatusOr<int> Signals::Next() {
-  WEFT_RETURN_IF_ERROR(CheckCancelled());
+  WEFT_RETURN_IF_ERROR(BeginWait());
   WEFT_REQUIRE(loop_ == &CurrentLoop() && waiter_ == nullptr,
                "one fiber at a time waits for signals, on the loop that called Watch");
   if (arrived_.empty()) {

@@ -20,7 +20,9 @@
 namespace weft {
 namespace {
 
-constexpr int kMadviseGuardInstall = 102;  // Newer than some C libraries' headers.
+// Newer than some C libraries' headers.
+constexpr int kMadvisePopulateRead = 22;
+constexpr int kMadviseGuardInstall = 102;
 constexpr size_t kMaxWarm = 1024;
 constexpr size_t kSlabBytes = size_t{32} << 20;
 
@@ -83,7 +85,11 @@ struct StackSlab : ListNode<> {
   void Put(Stack stack) { used &= ~(uint64_t{1} << (stack.memory.data() - base) / stride); }
 
   absl::Status InstallGuard(char* guard) {
-    if (madvise(guard, kStackGuardSize, kMadviseGuardInstall) == 0) return absl::OkStatus();
+    if (madvise(guard, kStackGuardSize, kMadviseGuardInstall) == 0) {
+      // qemu-user accepts any advice and ignores it. A real guard cannot be paged in.
+      if (!advice_works) advice_works = madvise(guard, 1, kMadvisePopulateRead) != 0;
+      if (advice_works) return absl::OkStatus();
+    }
     if (++protected_guards <= MaxProtectedGuards() &&
         mprotect(guard, kStackGuardSize, PROT_NONE) == 0) {
       ++mprotected;
@@ -100,6 +106,7 @@ struct StackSlab : ListNode<> {
   uint64_t used = 0;
   size_t guarded = 0;  // Guards go in on first use, from the bottom, and stay.
   size_t mprotected = 0;
+  bool advice_works = false;
 };
 
 size_t StackPool::RoundUp(size_t size) {

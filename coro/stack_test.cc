@@ -48,6 +48,13 @@ TEST(StackPool, EveryStackHasAGuardOnOlderKernels) {
   }).join();
 }
 
+TEST(StackPool, EveryStackHasAGuardWhereAdviceIsIgnoredAsInQemu) {
+  std::thread([] {
+    testing::FailSystemCall(SYS_madvise, 0);
+    ExpectGuards();
+  }).join();
+}
+
 TEST(StackPool, ReusesAReleasedStack) {
   StackPool pool;
   const Stack first = *pool.Acquire(kDefaultStackSize);

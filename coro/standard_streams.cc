@@ -52,7 +52,7 @@ class StandardStream final : public Stream {
   template <typename Method, typename Bytes>
   absl::StatusOr<size_t> Transfer(const char* call, SharedStream& stream, Method start,
                                   Bytes bytes) {
-    IoResult size = Errno{ErrnoOf(CheckCancelled())};
+    IoResult size = Errno{ErrnoOf(BeginWait())};
     if (size.ok()) {
       size = internal::Await(call, stream, size, [&](auto done) {
         (stream.*start)(CurrentLoop(), Runtime::Current().pool(), bytes, done);

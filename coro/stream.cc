@@ -11,15 +11,13 @@
 #include "weft/queue/require.h"
 
 namespace weft {
-namespace {
 
-absl::Status AbortedError() {
+absl::Status Stream::RefuseWrite() {
+  Abort();
   CheckCancelled().IgnoreError();  // So that a retry loop cannot hold the thread.
   return WithErrno(
       absl::FailedPreconditionError("the stream was aborted, or an earlier write failed"), EPIPE);
 }
-
-}  // namespace
 
 absl::StatusOr<size_t> Stream::Read(std::span<char> buffer) {
   WEFT_REQUIRE(!reading_, "one reader and one writer may wait on a stream at a time");
@@ -49,7 +47,7 @@ absl::StatusOr<std::string> Stream::ReadToEnd(size_t max_size) {
 absl::Status Stream::WritePieces(absl::Span<const std::string_view> pieces) {
   WEFT_REQUIRE(!writing_, "one reader and one writer may wait on a stream at a time");
   if (calls_.closed()) return PendingCalls::ClosedError("write");
-  if (aborted_) return AbortedError();
+  if (aborted()) return RefuseWrite();
   const PendingCalls::Call call(calls_);
   writing_ = true;
   const absl::Cleanup done = [this] { writing_ = false; };
@@ -70,7 +68,7 @@ absl::Status Stream::WritePieces(absl::Span<const std::string_view> pieces) {
 absl::StatusOr<size_t> Stream::WriteSome(std::string_view bytes) {
   WEFT_REQUIRE(!writing_, "one reader and one writer may wait on a stream at a time");
   if (calls_.closed()) return PendingCalls::ClosedError("write");
-  if (aborted_) return AbortedError();
+  if (aborted()) return RefuseWrite();
   if (bytes.empty()) return 0;
   const PendingCalls::Call call(calls_);
   writing_ = true;
@@ -84,11 +82,25 @@ absl::Status Stream::CloseWrite() {
   WEFT_REQUIRE(!writing_, "one reader and one writer may wait on a stream at a time");
   if (calls_.closed()) return PendingCalls::ClosedError("shutdown");
   const PendingCalls::Call call(calls_);
-  return aborted_ ? AbortedError() : DoCloseWrite();
+  if (aborted()) return RefuseWrite();
+  WEFT_RETURN_IF_ERROR(DoCloseWrite());
+  write_closed_ = true;
+  return absl::OkStatus();
 }
 
 void Stream::Abort() {
-  if (!std::exchange(aborted_, true)) DoAbort();
+  if (std::exchange(health_, Health::kAborted) != Health::kAborted) DoAbort();
+}
+
+void Stream::Strand(std::string bytes) {
+  if (aborted()) return Abort();
+  health_ = Health::kStranded;
+  DoStrand(std::move(bytes));
+}
+
+bool Stream::Unstrand() {
+  if (health_ == Health::kStranded) health_ = Health::kGood;
+  return !aborted();
 }
 
 absl::Status Stream::Close() {

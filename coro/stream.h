@@ -9,6 +9,7 @@
 #define WEFT_CORO_STREAM_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -50,9 +51,21 @@ class Stream {
   // sockets have no reset: their peer sees a plain end.
   void Abort();
 
+  // For a layer over this stream that is destroyed with `bytes` unsent, since a destructor cannot
+  // wait. It aborts the stream. But the socket or pipe beneath keeps the bytes, so that net::Serve
+  // can still send them if its handler returns OK.
+  void Strand(std::string bytes);
+
+  // The same for bytes that only mark a clean end, as TLS's close_notify does. It aborts nothing,
+  // and a later write drops them.
+  virtual void LeaveGoodbye(std::string&&) {}
+
   // Cancels any pending read and write, waits for them to return, and closes. It ignores
   // cancellation itself. Closing again only waits for that.
   absl::Status Close();
+
+  // Whether CloseWrite has succeeded.
+  bool write_closed() const { return write_closed_; }
 
   // How many written bytes the peer has yet to acknowledge, or 0 if the stream cannot tell.
   virtual size_t Undelivered() const { return 0; }
@@ -60,27 +73,37 @@ class Stream {
  protected:
   // For a subclass's own waiting calls, so that Close ends those too.
   PendingCalls& calls() { return calls_; }
-  bool aborted() const { return aborted_; }
+  bool aborted() const { return health_ != Health::kGood; }
+  // Takes back the abort that Strand made. False if a write has failed, or Abort was called, since.
+  bool Unstrand();
 
   Stream() = default;
   Stream(Stream&&) noexcept = default;
   Stream& operator=(Stream&&) noexcept = default;
 
  private:
-  // Each of the first two spends from the fiber's budget and checks for cancellation.
+  // Each of the first two spends from the fiber's budget and checks for cancellation, as BeginWait
+  // does.
   virtual absl::StatusOr<size_t> DoRead(std::span<char> buffer) = 0;
   // Writes at least one byte of `first`, which is not empty, and may go on into `rest`.
   virtual absl::StatusOr<size_t> DoWrite(std::string_view first,
                                          absl::Span<const std::string_view> rest) = 0;
   virtual absl::Status DoCloseWrite() = 0;
   virtual void DoAbort() = 0;
+  // A layer passes the bytes on, as it would have written them.
+  virtual void DoStrand(std::string&&) { DoAbort(); }
   // Called once, when no other call is pending.
   virtual absl::Status DoClose() = 0;
+
+  enum class Health : uint8_t { kGood, kStranded, kAborted };
+
+  absl::Status RefuseWrite();
 
   PendingCalls calls_;
   bool reading_ = false;
   bool writing_ = false;
-  bool aborted_ = false;
+  bool write_closed_ = false;
+  Health health_ = Health::kGood;
 };
 
 }  // namespace weft

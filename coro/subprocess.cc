@@ -70,7 +70,7 @@ absl::StatusOr<Captured> Capture(ProcessOptions options, std::string_view input,
       feed, [&] { return collect(child.output(), captured.output); },
       [&] { return collect(child.errors(), captured.errors); });
 
-  // Only now, as reaping the child gives up the means to end its group.
+  // Only now, as reaping the child gives up the means to end its descendants.
   const CancelHandle give_up;
   const CancelOn block(give_up);
   if (!status.ok()) give_up.Cancel();

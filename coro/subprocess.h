@@ -4,8 +4,8 @@
 //   if (git.status.ok()) Use(git.output);
 //
 // Threads: fibers only, on one loop at a time. Each pipe is a Stream of its own.
-// Lifetime: destroying a Subprocess that was not waited for kills the child, which is then reaped
-// in the background.
+// Lifetime: destroying a Subprocess that was not waited for kills the child and its descendants.
+// The child is then reaped in the background.
 
 #ifndef WEFT_CORO_SUBPROCESS_H_
 #define WEFT_CORO_SUBPROCESS_H_
@@ -34,8 +34,8 @@ class Subprocess {
 
   absl::Status Signal(int signal);
 
-  // A child that fails is not an error here: look at its status. Cancelling terminates the child,
-  // and returns once it is reaped.
+  // A child that fails is not an error here: look at its status. Cancelling terminates the child
+  // and its descendants, and returns once they are gone.
   absl::StatusOr<ExitStatus> Wait();
 
  private:
@@ -56,7 +56,7 @@ struct Captured {
 
 // Runs a child to its end, feeds it `input`, and collects what it writes to streams that the
 // options leave to be inherited. More than `max_size` bytes on either is ResourceExhausted. That,
-// or cancelling, terminates and reaps the child.
+// or cancelling, ends the child and its descendants, as Subprocess::Wait does.
 absl::StatusOr<Captured> Capture(ProcessOptions options, std::string_view input = {},
                                  size_t max_size = size_t{64} << 20);
 

@@ -1,9 +1,13 @@
-// Event, Semaphore, Mutex and ConditionVariable.
+// Event, Semaphore, Mutex, ConditionVariable and Once.
 
+#include <cstdint>
+
+#include "absl/cleanup/cleanup.h"
 #include "weft/coro/event.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/internal/waiting.h"
 #include "weft/coro/mutex.h"
+#include "weft/coro/once.h"
 #include "weft/coro/semaphore.h"
 
 namespace weft {
@@ -138,6 +142,22 @@ void ConditionVariable::NotifyAll() {
   Wakeups wakeups;
   const std::lock_guard lock(mutex_);
   wakeups.ClaimAll(waits_);
+}
+
+absl::Status Once::CallInTurn(absl::FunctionRef<absl::Status()> function) {
+  WEFT_REQUIRE(caller_.load(std::memory_order_relaxed) != Caller(),
+               "a Once or a Lazy cannot be used by its own function");
+  const absl::Status turn = turn_.Acquire();
+  if (done()) return absl::OkStatus();
+  WEFT_RETURN_IF_ERROR(turn);
+  caller_.store(Caller(), std::memory_order_relaxed);
+  const absl::Cleanup pass_on = [this] {
+    caller_.store(nullptr, std::memory_order_relaxed);
+    turn_.Release(done() ? SIZE_MAX : 1);  // All at once, as one of them may be on a busy loop.
+  };
+  WEFT_RETURN_IF_ERROR(function());
+  done_.store(true, std::memory_order_release);
+  return absl::OkStatus();
 }
 
 }  // namespace weft

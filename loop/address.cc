@@ -105,6 +105,18 @@ std::string SocketAddress::ToString() const {
   return family() == AF_INET6 ? absl::StrCat("[", host(), "]:", port()) : host();
 }
 
+internal::Arrival SocketAddress::arrival() const {
+  internal::Arrival arrival{};
+  if (family() == AF_INET || family() == AF_INET6)
+    std::memcpy(&arrival, storage_.bytes + sizeof(sockaddr_in6), sizeof arrival);
+  return arrival;
+}
+
+void SocketAddress::set_arrival(const internal::Arrival& arrival) {
+  if (family() == AF_INET || family() == AF_INET6)
+    std::memcpy(storage_.bytes + sizeof(sockaddr_in6), &arrival, sizeof arrival);
+}
+
 bool SocketAddress::operator==(const SocketAddress& other) const {
   return size_ == other.size_ && std::memcmp(data(), other.data(), size_) == 0;
 }

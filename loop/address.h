@@ -18,6 +18,17 @@
 
 namespace weft {
 
+namespace internal {
+
+// Where a datagram arrived, on a socket that is bound to every address.
+struct Arrival {
+  int family;  // Of `address`, whose first four bytes hold an IPv4 one. AF_UNSPEC if unknown.
+  unsigned interface;
+  in6_addr address;
+};
+
+}  // namespace internal
+
 class SocketAddress {
  public:
   // No address: its family is AF_UNSPEC.
@@ -44,6 +55,11 @@ class SocketAddress {
 
   bool operator==(const SocketAddress& other) const;
 
+  // Not part of the public interface. A sender's address remembers which of this host's it sent to,
+  // so that a reply leaves from that one. Comparing and printing ignore it.
+  internal::Arrival arrival() const;
+  void set_arrival(const internal::Arrival& arrival);
+
   template <typename Sink>
   friend void AbslStringify(Sink& sink, const SocketAddress& address) {
     sink.Append(address.ToString());
@@ -55,6 +71,8 @@ class SocketAddress {
     sockaddr any;
     sockaddr_in v4;
     sockaddr_in6 v6;
+    char bytes[sizeof(sockaddr_in6) +
+               sizeof(internal::Arrival)];  // An IP address has room after it.
   } storage_{};
   socklen_t size_ = 0;
 };

@@ -57,6 +57,10 @@ class Backend {
   // `deadline`; it may return sooner. With Instant::Past() it never sleeps.
   virtual void Wait(Instant deadline) = 0;
 
+  // Finishes everything that is ready, however much that is, and never sleeps. The loop calls it
+  // before timers fire. A back end whose Wait can leave results behind must override it.
+  virtual void FinishAllReady() { Wait(Instant::Past()); }
+
   // For a loop that is embedded in another, and called after each of its turns. Submits what is
   // queued, and gives a descriptor that is readable whenever Wait has something to do, or after a
   // later Wake. Wait(Instant::Past()) and this call together must clear that.
@@ -72,7 +76,7 @@ class Backend {
     finished_.PushBack(operation);
   }
 
-  // For a Wait that leaves results that are ready to the next. Timers must not overtake those.
+  // For a Wait that leaves results to the next, and has seen that no timer is due yet.
   void PutOffTimers() { puts_off_timers_ = true; }
 
   static const IoRequest& RequestOf(const Operation& operation) { return operation.request_; }

@@ -4,9 +4,12 @@
 #include <sys/syscall.h>
 
 #include <array>
+#include <atomic>
+#include <csignal>
 #include <deque>
 #include <functional>
 #include <string>
+#include <thread>
 
 #include "absl/time/clock.h"
 #include "gtest/gtest.h"
@@ -30,6 +33,8 @@ class BatchingTest : public testing::LoopTest {
   void MakeReady(int count, const std::function<void()>& before_sending = [] {}) {
     for (int i = 0; i < count; ++i) {
       Reader& reader = readers_.emplace_back(Connect());
+      // Or many runs in a row would leave every port in TIME_WAIT.
+      ASSERT_EQ(ResetOnClose(reader.connection.far), 0);
       reader.read.Start(loop(), IoRequest::Read(reader.connection.near, reader.buffer));
     }
     Settle();
@@ -69,6 +74,54 @@ TEST_P(BatchingTest, NorDoesATimerThatComesDueDuringABatchBeatThem) {
   MakeReady(300, [&] { SendBehindTheLoop(first.far, "x"); });
   loop().Run();
   EXPECT_EQ(before_the_timer, 300);
+}
+
+TEST_P(BatchingTest, NorDoesOneThatComesDueWhileACallbackHoldsTheLoop) {
+  testing::Connection early = Connect(), late = Connect();
+  std::array<char, 8> buffer;
+  Operation first;
+  testing::Recorded second;
+  Timer timer;
+  int before_the_timer = -1;
+  second.Start(loop(), IoRequest::Read(late.near, buffer));
+  const std::function<void()> hold = [&] {
+    timer.Start(loop(), absl::Milliseconds(1), [&] { before_the_timer = second.completions; });
+    SendBehindTheLoop(late.far, "x");
+    absl::SleepFor(absl::Milliseconds(2));
+  };
+  loop().Start(first, IoRequest::Read(early.near, buffer), [&hold](IoResult) { hold(); });
+  Settle();
+  SendBehindTheLoop(early.far, "x");
+  loop().Run();
+  EXPECT_EQ(before_the_timer, 1);
+}
+
+// As after SIGSTOP and SIGCONT, the wait ends with EINTR and no results.
+TEST_P(BatchingTest, NorDoesOneThatComesDueWhileTheThreadIsStopped) {
+  testing::Connection connection = Connect();
+  static int peer;
+  peer = connection.far.fd();
+  const auto previous = std::signal(SIGUSR1, [](int) {
+    send(peer, "x", 1, 0);
+    poll(nullptr, 0, 60);
+  });
+  std::array<char, 8> buffer;
+  testing::Recorded read;
+  read.Start(loop(), IoRequest::Read(connection.near, buffer));
+  int before_the_timer = -1;
+  Timer timer;
+  timer.Start(loop(), absl::Milliseconds(50), [&] { before_the_timer = read.completions; });
+  const Instant deadline = timer.deadline();
+  std::atomic<bool> in_time = false;
+  std::thread stopper([&, thread = pthread_self()] {
+    absl::SleepFor(absl::Milliseconds(5));
+    pthread_kill(thread, SIGUSR1);
+    in_time = loop().Now() < deadline;
+  });
+  loop().Run();
+  stopper.join();
+  std::signal(SIGUSR1, previous);
+  if (in_time) EXPECT_EQ(before_the_timer, 1);
 }
 
 TEST_P(BatchingTest, AResetThatAWriteTookStillReachesTheReader) {

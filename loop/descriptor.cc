@@ -15,6 +15,7 @@ Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
   host_ = other.host_;
   fd_ = std::exchange(other.fd_, -1);
   kind_ = other.kind_;
+  binding_ = other.binding_;
   lost_ = other.lost_;
   registry_ = std::move(other.registry_);
   return *this;

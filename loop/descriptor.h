@@ -36,6 +36,9 @@ class Descriptor {
     kPipe,    // Anything else that can be polled: a pipe, a terminal, an eventfd.
   };
 
+  // For a UDP socket that was bound to serve, or adopted.
+  enum class Binding : uint8_t { kNone, kOneAddress, kEveryAddress };
+
   // A closed descriptor. Operations on it fail with EBADF.
   Descriptor() = default;
   // Takes ownership of `fd`, which is non-blocking and belongs to `host`.
@@ -51,6 +54,9 @@ class Descriptor {
   // For calls that Weft does not wrap. Do not read from it or close it.
   int fd() const { return fd_; }
   Kind kind() const { return kind_; }
+  // These two are for back ends, and for what makes sockets.
+  Binding binding() const { return binding_; }
+  void set_binding(Binding binding) { binding_ = binding; }
   Host& host() const { return host_ != nullptr ? *host_ : Host::Kernel(); }
 
   // Closes an idle descriptor now. Returns 0 or an errno; closing twice is not an error.
@@ -65,6 +71,7 @@ class Descriptor {
   Host* host_ = nullptr;
   int fd_ = -1;
   Kind kind_ = Kind::kSocket;
+  Binding binding_ = Binding::kNone;
   // The errno that the connection was lost with. The kernel tells it once, to a read or a write,
   // and later reads would find only a clean end.
   uint8_t lost_ = 0;

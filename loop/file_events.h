@@ -2,11 +2,13 @@
 // "weft/loop/file_watcher.h".
 //
 // A watched directory reports changes to itself and to its entries, but not to what is deeper. A
-// watched file is followed by name, so it is still watched after an editor replaces it. If it
-// is a symbolic link that is pointed elsewhere, that is reported; Add it again to follow it there.
+// watched file is followed by name, so it is still watched after an editor replaces it. When a
+// symbolic link anywhere on the way is pointed elsewhere, as in a Kubernetes volume, that is
+// reported as a change to the path, which is then watched where it now leads.
 //
-// The kernel does not report writes made through another hard link, mount or machine, nor the
-// removal of a watched directory while some process has it open.
+// The kernel does not report writes made through another hard link or machine, a new mount, nor the
+// removal of a watched directory while some process has it open. A file that is mounted by itself
+// reports writes from the other side only if it is watched itself, not through its directory.
 //
 // Threads: one at a time.
 
@@ -15,12 +17,15 @@
 
 #include <sys/inotify.h>
 
+#include <compare>
 #include <cstdint>
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
-#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "weft/loop/host.h"
 #include "weft/loop/result.h"
@@ -36,7 +41,8 @@ struct FileEvent {
     kRemoved,
     kMovedAway,
     kMovedHere,
-    // `path` is no longer watched: its directory was removed, moved or unmounted.
+    // `path` is no longer watched: a directory before its first link was removed, moved or
+    // unmounted, or the kernel refused to watch where it now leads.
     kWatchEnded,
     // The kernel's queue was full, and events were lost. Look at everything again. `path` is empty.
     kOverflow,
@@ -61,22 +67,53 @@ class FileEvents {
   // Events that were already taken from the kernel are still reported.
   void Remove(const std::string& path);
 
-  // The next event, or none if there is none yet. It never blocks.
+  // The next event, or none if there is none yet. It never waits for one, but it looks a path up
+  // again when something on its way has changed.
   Result<std::optional<FileEvent>> TryNext();
   // Readable when the kernel has more. Wait on it only after TryNext has given none.
   int fd() const { return inotify_.get(); }
 
  private:
-  struct Watch {
-    std::string path;
-    std::string only_name;  // For a file: its name in the directory that is really watched.
+  class Walk;
+
+  // What one of the kernel's watches is to a path.
+  enum class Role : uint8_t {
+    kContents,         // The watched directory itself, or a file that is mounted.
+    kNamedDirectory,   // A directory on the way, before any link.
+    kLinkedDirectory,  // One after a link, which is waited for if it goes.
+    kLink,             // An entry on the way that is a link, or is missing.
+    kFile,             // The watched file's entry, or a link in its place.
   };
 
-  int AddDirectory(const std::string& directory, Watch watch);
-  void Translate(const inotify_event& event, std::string_view name);
+  struct Step {
+    auto operator<=>(const Step&) const = default;
+
+    int number = 0;    // The kernel's, for the directory.
+    std::string name;  // Of the entry, if it is about one.
+    Role role = Role::kContents;
+    std::string path;  // As given to Add.
+  };
+
+  struct Watch {
+    std::string start;  // The working directory when it was added.
+    std::pair<dev_t, ino_t> start_id;
+    bool is_directory = false;
+    bool exists = false;
+    std::vector<Step> steps;
+  };
+
+  int Resolve(const std::string& path, Watch& watch);
+  void ReplaceSteps(Watch& watch, std::vector<Step> steps);
+  void Translate(const inotify_event& event, const std::string& name);
+  void OnChange(const Step& step, const inotify_event& event, const std::string& name);
+  void OnLost(const Step& step);
+  // Resolves a watched path again. Null if that has ended the watch.
+  const Watch* Follow(const std::string& path);
+  void End(const std::string& path);
 
   UniqueFd inotify_;
-  std::multimap<int, Watch> watches_;  // By the kernel's number for the directory.
+  std::map<std::string, Watch> watches_;
+  std::set<Step> steps_;  // Of all the watches.
   std::deque<FileEvent> ready_;
 };
 

@@ -1,11 +1,14 @@
 #include "weft/loop/file_watcher.h"
 
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 
 #include <filesystem>
 #include <fstream>
 #include <memory>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -107,6 +110,107 @@ TEST_P(FileWatcherTest, ItsCallbackMayDestroyItAndLosesNoEvent) {
   loop().Run();
   Watch(directory_.path());
   EXPECT_EQ(Take(), (Seen{{Kind::kModified, file}}));
+}
+
+TEST_P(FileWatcherTest, FollowsEachSwapOfALinkInTheMiddle) {
+  auto publish = [&](int n) {
+    const std::string version = "..v" + std::to_string(n);
+    directory_.Write(version + "/conf", "x");
+    fs::create_symlink(version, directory_ / "..next");
+    fs::rename(directory_ / "..next", directory_ / "..data");
+    fs::remove_all(directory_ / ("..v" + std::to_string(n - 1)));
+  };
+  publish(0);
+  fs::create_symlink("..data/conf", directory_ / "conf");
+  const std::string paths[] = {directory_ / "conf", directory_ / "..data/conf",
+                               directory_ / "..data"};
+  int version = 0;
+  for (const std::string& path : paths) {
+    Watch(path);
+    for (int round = 0; round < 3; ++round) {
+      publish(++version);
+      EXPECT_EQ(Take(), (Seen{{Kind::kMovedHere, path}}));
+      std::ofstream(paths[0], std::ios::app) << "more";
+      EXPECT_EQ(Take(), (Seen{{Kind::kModified, path == paths[2] ? paths[1] : path}}));
+    }
+    events_.Remove(path);
+  }
+  std::ifstream watches("/proc/self/fdinfo/" + std::to_string(events_.fd()));
+  for (std::string line; std::getline(watches, line);) EXPECT_FALSE(line.starts_with("inotify"));
+}
+
+TEST_P(FileWatcherTest, WaitsWhileALinkLeadsNowhere) {
+  const std::string path = directory_ / "current/conf";
+  directory_.Write("release/conf", "x");
+  fs::create_symlink("release", directory_ / "current");
+  Watch(path);
+  fs::remove(directory_ / "current");
+  EXPECT_EQ(Take(), (Seen{{Kind::kRemoved, path}}));
+  fs::create_symlink("current", directory_ / "current");
+  EXPECT_EQ(Take(), Seen{});
+  fs::remove(directory_ / "current");
+  fs::create_symlink("release", directory_ / "current");
+  EXPECT_EQ(Take(), (Seen{{Kind::kCreated, path}}));
+  fs::rename(directory_ / "release", directory_ / "old");
+  EXPECT_EQ(Take(), (Seen{{Kind::kMovedAway, path}}));
+  fs::rename(directory_ / "old", directory_ / "release");
+  EXPECT_EQ(Take(), (Seen{{Kind::kMovedHere, path}}));
+}
+
+TEST_P(FileWatcherTest, OutlastsTheRemovalOfWhatALinkLeadsTo) {
+  const std::string path = directory_ / "current/etc/conf";
+  directory_.Write("release/etc/conf", "x");
+  fs::create_symlink("release", directory_ / "current");
+  Watch(path);
+  for (const bool in_use : {false, true}) {
+    std::ifstream reader;
+    if (in_use) reader.open(path);
+    for (const char* name : {"release/etc", "release"}) fs::remove_all(directory_ / name), Take();
+    directory_.Write("release/etc/conf", "x");
+    EXPECT_EQ(Take(), (Seen{{Kind::kCreated, path}}));
+  }
+}
+
+TEST_P(FileWatcherTest, ARelativePathKeepsItsMeaning) {
+  const fs::path before = fs::current_path();
+  directory_.Write("a/b/file", "");
+  fs::current_path(directory_ / "a/b");
+  Watch("file");
+  fs::rename(directory_ / "a", directory_ / "c");
+  fs::rename(directory_.Write("new", ""), "file");
+  EXPECT_EQ(Take(), (Seen{{Kind::kMovedHere, "file"}}));
+  Watch("file");
+  fs::current_path(before);
+  fs::rename(directory_.Write("new", ""), directory_ / "c/b/file");
+  directory_.Write("c/b/file", "");
+  EXPECT_EQ(Take(), (Seen{{Kind::kMovedHere, "file"}, {Kind::kModified, "file"}}));
+}
+
+TEST_P(FileWatcherTest, EndsWhenADirectoryFurtherUpIsMoved) {
+  const std::string path = directory_.Write("a/b/file", "");
+  Watch(path);
+  directory_.Write("a/neighbour", "x");
+  fs::rename(directory_ / "a", directory_ / "c");
+  EXPECT_EQ(Take(), (Seen{{Kind::kWatchEnded, path}}));
+}
+
+TEST_P(FileWatcherTest, SeesWritesFromTheOtherSideOfAMount) {
+  const std::string host = directory_.Write("host/conf", ""),
+                    guest = directory_.Write("guest/conf", "");
+  bool mounted = false;
+  int error = -1;
+  std::thread([&] {  // The mount ends with this thread.
+    mounted = unshare(CLONE_NEWNS) == 0 &&
+              mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
+              mount(host.c_str(), guest.c_str(), nullptr, MS_BIND, nullptr) == 0;
+    error = events_.Add(guest);
+  })
+      .join();
+  if (!mounted) GTEST_SKIP() << "this user may not mount";
+  ASSERT_EQ(error, 0);
+  Watch(directory_.Write("unrelated", ""));
+  std::ofstream(host, std::ios::app) << "more";
+  EXPECT_EQ(Take(), (Seen{{Kind::kModified, guest}}));
 }
 
 }  // namespace

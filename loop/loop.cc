@@ -88,7 +88,8 @@ void Loop::Turn(bool may_sleep) {
   turns_.Add();
   Loop* const outer = std::exchange(current_, this);
 
-  Wait(may_sleep);   // 1
+  Wait(may_sleep);  // 1
+  CollectTimers();
   RunCompletions();  // 2
   CollectPosts();    // 3
   RunTasks(posted_);
@@ -159,13 +160,18 @@ void Loop::RunCompletions() {
   }
 }
 
-void Loop::RunTimers() {
+// The clock is read before the I/O is collected. So whatever came before a timer's deadline runs
+// before that timer, wherever the thread is held up.
+void Loop::CollectTimers() {
   if (std::exchange(backend_->puts_off_timers_, false) || timers_.empty()) return;
-  const Instant now = Now();
-  timers_.CollectDue(now.nanos());
+  timers_.CollectDue(Now().nanos());
+  if (timers_.has_due()) backend_->FinishAllReady();
+}
+
+void Loop::RunTimers() {
   while (TimerNode* node = timers_.PopDue()) {
     fired_timers_.Add();
-    static_cast<Timer*>(node)->Fire(now);
+    static_cast<Timer*>(node)->Fire();
   }
 }
 

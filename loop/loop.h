@@ -182,6 +182,7 @@ class Loop {
   void Wait(bool may_sleep);
   bool SpinForPost(Instant deadline);
   void RunCompletions();
+  void CollectTimers();
   void RunTimers();
   void CollectPosts();
   static void RunTasks(List<Task>& tasks);

@@ -165,5 +165,23 @@ TEST_P(KernelMessageTest, AFullWriteGoesOnUntilDoneOrCancelled) {
   EXPECT_GT(write.written(), 0U);
 }
 
+TEST_P(MessageTest, ASocketOnEveryAddressRepliesFromTheOneThatWasAsked) {
+  Descriptor server = *BindDatagram(loop().host(), SocketAddress::Parse("0.0.0.0:0").value());
+  Descriptor client = NewUdp(), other = NewUdp();
+  for (const char* host : {"127.0.0.2", "127.0.0.1"}) {
+    const SocketAddress asked = SocketAddress::FromHost(host, LocalAddress(server)->port()).value();
+    ASSERT_TRUE(Await(IoRequest::Send(client, "query", {.address = asked})).ok());
+    EXPECT_EQ(Receive(server), "query");
+    const Envelope back{.address = envelope_.address};
+    EXPECT_EQ(back.address, *LocalAddress(client));
+    ASSERT_TRUE(Await(IoRequest::Send(server, "reply", back)).ok());
+    EXPECT_EQ(Receive(client), "reply");
+    EXPECT_EQ(envelope_.address, asked);
+    ASSERT_TRUE(Await(IoRequest::Send(other, "aside", back)).ok());
+    EXPECT_EQ(Receive(client), "aside");
+    EXPECT_EQ(envelope_.address, *LocalAddress(other));
+  }
+}
+
 }  // namespace
 }  // namespace weft

@@ -4,6 +4,9 @@
 #include <netinet/in.h>
 #include <sys/stat.h>
 
+#include "weft/loop/internal/arrival.h"
+#include "weft/loop/socket.h"
+
 namespace weft {
 
 Result<Pipe> OpenPipe() {
@@ -30,18 +33,21 @@ Result<Descriptor> Adopt(UniqueFd fd) {
       fcntl(fd.get(), F_SETFD, FD_CLOEXEC) < 0) {
     return Errno{};
   }
-  auto kind = Descriptor::Kind::kPipe;
-  if (S_ISSOCK(status.st_mode)) {
-    auto option = [&fd](int name) {
-      int value = 0;
-      Host::Kernel().GetOption(fd.get(), SOL_SOCKET, name, &value, sizeof value);
-      return value;
-    };
-    kind = option(SO_TYPE) == SOCK_STREAM && option(SO_PROTOCOL) == IPPROTO_TCP
-               ? Descriptor::Kind::kTcp
-               : Descriptor::Kind::kSocket;
+  if (!S_ISSOCK(status.st_mode))
+    return Descriptor(Host::Kernel(), fd.Release(), Descriptor::Kind::kPipe);
+  auto option = [number = fd.get()](int name) {
+    int value = 0;
+    Host::Kernel().GetOption(number, SOL_SOCKET, name, &value, sizeof value);
+    return value;
+  };
+  const bool tcp = option(SO_TYPE) == SOCK_STREAM && option(SO_PROTOCOL) == IPPROTO_TCP;
+  Descriptor socket(Host::Kernel(), fd.Release(),
+                    tcp ? Descriptor::Kind::kTcp : Descriptor::Kind::kSocket);
+  const Result<SocketAddress> local = LocalAddress(socket);
+  if (option(SO_TYPE) == SOCK_DGRAM && local.ok()) {
+    if (const int error = internal::NoteBinding(socket, *local)) return Errno{error};
   }
-  return Descriptor(Host::Kernel(), fd.Release(), kind);
+  return socket;
 }
 
 }  // namespace weft

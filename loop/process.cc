@@ -1,10 +1,12 @@
 #include "weft/loop/process.h"
 
 #include <poll.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <memory>
 #include <system_error>
 #include <thread>
@@ -27,6 +29,16 @@ void ReapInBackground(pid_t pid) {
   }
 }
 
+std::vector<internal::PipeEnd> ChildsEnds(const std::array<Descriptor, 3>& own_ends) {
+  std::vector<internal::PipeEnd> ends;
+  for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (struct stat status;
+        own_ends[number].is_open() && fstat(own_ends[number].fd(), &status) == 0)
+      ends.push_back({.inode = status.st_ino, .writes = number != STDIN_FILENO});
+  }
+  return ends;
+}
+
 }  // namespace
 
 Result<Process> Process::Spawn(Host& host, const ProcessOptions& options) {
@@ -44,10 +56,11 @@ Result<Process> Process::Spawn(Host& host, const ProcessOptions& options) {
   Process process;
   process.pid_ = child->pid;
   process.pidfd_ = {host, static_cast<int>(*pidfd), Descriptor::Kind::kPipe};
+  process.descendants_ = {child->pid, options.new_process_group, ChildsEnds(child->pipes)};
   process.input_ = std::move(child->pipes[STDIN_FILENO]);
   process.output_ = std::move(child->pipes[STDOUT_FILENO]);
   process.errors_ = std::move(child->pipes[STDERR_FILENO]);
-  process.leads_group_ = options.new_process_group;
+  process.signals_group_ = options.new_process_group;
   process.kill_after_ = options.kill_after;
   return process;
 }
@@ -58,20 +71,30 @@ Process& Process::operator=(Process&& other) noexcept {
   return *std::construct_at(this, std::move(other));
 }
 
-int Process::Signal(int signal) {
-  // The kernel may have reaped it for a wait whose callback has yet to run.
-  auto send = [this](int number) {
-    return ErrorOf(syscall(SYS_pidfd_send_signal, pidfd_.fd(), number, nullptr, 0));
-  };
+int Process::SignalChild(int signal) {
   if (!pidfd_.is_open()) return ESRCH;
-  if (!leads_group_) return send(signal);
-  const int error = send(0);
+  return ErrorOf(syscall(SYS_pidfd_send_signal, pidfd_.fd(), signal, nullptr, 0));
+}
+
+// It asks the pidfd first, as the child may have been reaped for a wait whose callback has yet to
+// run.
+int Process::Signal(int signal) {
+  if (!signals_group_) return SignalChild(signal);
+  const int error = SignalChild(0);
   return error != 0 ? error : ErrorOf(kill(-pid_, signal));
+}
+
+int Process::SignalAll(int signal) {
+  const int error = SignalChild(0);
+  // A wait that is pending may have reaped it a moment ago, and left its descendants.
+  if (error == ESRCH && !pidfd_.busy()) return error;
+  if (!descendants_.Signal(signal)) SignalChild(signal);
+  return error;
 }
 
 void Process::KillAndForget() {
   WEFT_REQUIRE(!pidfd_.busy(), "a process cannot be destroyed while a wait for it is pending");
-  if (!origin_.forked() && Signal(SIGKILL) != ESRCH) ReapInBackground(pid_);
+  if (!origin_.forked() && SignalAll(SIGKILL) != ESRCH) ReapInBackground(pid_);
 }
 
 void ProcessWait::Start(Loop& loop, Process& process, Callback<Result<ExitStatus>> done) {
@@ -89,11 +112,9 @@ void ProcessWait::Cancel() {
   pollfd ended{.fd = process_->pidfd_.fd(), .events = POLLIN};
   terminated_ = poll(&ended, 1, 0) == 0;
   kill_at_ = loop_->Now() + process_->kill_after_;
-  // A group may have members left after its leader has ended.
-  const int error =
-      process_->leads_group_ ? ErrorOf(kill(-process_->pid_, SIGTERM)) : process_->Signal(SIGTERM);
+  const int error = process_->SignalAll(SIGTERM);
   if (error == EPERM && terminated_) return loop_->Cancel(reap_);  // It has become another user.
-  timer_.StartAt(*loop_, kill_at_, [this] { process_->Signal(SIGKILL); });
+  timer_.StartAt(*loop_, kill_at_, [this] { process_->SignalAll(SIGKILL); });
 }
 
 void ProcessWait::OnReaped(IoResult reaped) {
@@ -105,17 +126,16 @@ void ProcessWait::OnReaped(IoResult reaped) {
   if (reaped.ok() || reaped.error() == ECHILD) process_->pidfd_.Close();
   if (!process_->exit_status_)
     return done_(Errno{reaped.error() == ECANCELED ? EPERM : reaped.error()});
-  FinishWithGroup();
+  FinishWithDescendants();
 }
 
-// The rest of a cancelled group are not this process's children, so only asking shows them gone.
-// While any is left, the group's id cannot be reused.
-void ProcessWait::FinishWithGroup() {
+// Descendants are not this process's children, so only asking shows them gone.
+void ProcessWait::FinishWithDescendants() {
   constexpr absl::Duration kAskEvery = absl::Milliseconds(10);
-  if (cancelled_ && process_->leads_group_ && kill(-process_->pid_, 0) == 0) {
+  if (cancelled_ && process_->descendants_.AnyLeft()) {
     if (loop_->Now() < kill_at_)
-      return timer_.Start(*loop_, kAskEvery, [this] { FinishWithGroup(); });
-    kill(-process_->pid_, SIGKILL);
+      return timer_.Start(*loop_, kAskEvery, [this] { FinishWithDescendants(); });
+    process_->descendants_.Signal(SIGKILL);
   }
   if (terminated_) return done_(Errno{ECANCELED});
   done_(*process_->exit_status_);

@@ -9,6 +9,11 @@
 // A child gets no descriptors but its standard three, no blocked signals and no ignored ones. Exit
 // is learnt from a pidfd (Linux 5.4), so SIGCHLD is left alone. It must not be set to SIG_IGN.
 //
+// Cancelling a wait, or destroying the Process, also ends what the child has started, such as a
+// shell's pipeline. They are found in /proc, which takes a free descriptor. That spares any that
+// has called setsid, and one whose parent has ended and that holds none of the child's pipes. What
+// a child leaves running when it exits by itself is not touched.
+//
 // Threads: one at a time. While a wait is pending, its loop's.
 // Lifetime: destroying a Process whose child has not been waited for kills the child, which is then
 // reaped in the background. Moving or destroying it during a wait stops the program.
@@ -28,6 +33,7 @@
 #include "absl/time/time.h"
 #include "weft/loop/callback.h"
 #include "weft/loop/descriptor.h"
+#include "weft/loop/internal/descendants.h"
 #include "weft/loop/loop.h"
 #include "weft/loop/result.h"
 #include "weft/loop/timer.h"
@@ -57,12 +63,13 @@ struct ProcessOptions {
   // Changes to the environment. An empty optional removes the variable.
   std::map<std::string, std::optional<std::string>> environment;
   bool inherit_environment = true;
-  // Empty means this process's.
+  // Empty means this process's. An inherited PWD is made to agree.
   std::string directory;
   Stdio input;
   Stdio output;
   Stdio errors;
-  // Signals then reach the child's own children too, and the terminal's do not reach it.
+  // Signal and cancelling then reach the whole group. The child cannot read the terminal, and the
+  // terminal's signals do not reach it.
   bool new_process_group = false;
   // From the SIGTERM that cancelling sends to the SIGKILL.
   absl::Duration kill_after = absl::Seconds(2);
@@ -101,6 +108,8 @@ class Process {
  private:
   friend class ProcessWait;
 
+  int SignalChild(int signal);
+  int SignalAll(int signal);
   void KillAndForget();
 
   internal::Origin origin_;
@@ -109,7 +118,8 @@ class Process {
   Descriptor input_;
   Descriptor output_;
   Descriptor errors_;
-  bool leads_group_ = false;
+  bool signals_group_ = false;
+  internal::Descendants descendants_;
   absl::Duration kill_after_;
   std::optional<ExitStatus> exit_status_;
 };
@@ -121,7 +131,7 @@ class ProcessWait {
 
   // Waiting again gives the same status.
   void Start(Loop& loop, Process& process, Callback<Result<ExitStatus>> done);
-  // Terminates the child, and its group if it has one. The wait then completes with ECANCELED; with
+  // Terminates the child and its descendants. The wait then completes with ECANCELED; with
   // the child's status if it had already ended; or with EPERM if it cannot be signalled.
   void Cancel();
 
@@ -129,7 +139,7 @@ class ProcessWait {
 
  private:
   void OnReaped(IoResult reaped);
-  void FinishWithGroup();
+  void FinishWithDescendants();
 
   Loop* loop_ = nullptr;
   Process* process_ = nullptr;

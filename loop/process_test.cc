@@ -1,6 +1,7 @@
 #include "weft/loop/process.h"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -154,6 +155,91 @@ TEST_P(ProcessTest, CancellingAGroupReachesGrandchildren) {
   Read(process.output(), true);
   EXPECT_EQ(Wait(process, true).error(), ECANCELED);
   EXPECT_EQ(Read(process.output()), "");  // Ends only when the grandchild has let go of the pipe.
+}
+
+TEST_P(ProcessTest, CancellingOrDroppingAShellEndsAllThatItStarted) {
+  auto in_a_new_session = [this](bool terminal) {
+    ASSERT_GT(setsid(), 0);
+    const UniqueFd master(terminal ? posix_openpt(O_RDWR | O_NOCTTY) : -1);
+    if (terminal) {
+      ASSERT_EQ(unlockpt(master.get()), 0);
+      ASSERT_TRUE(UniqueFd(open(ptsname(master.get()), O_RDWR)));
+      ASSERT_EQ(write(master.get(), "typed\n", 6), 6);
+      EXPECT_EQ(Output("head -n 1 </dev/tty"), "typed\n");
+    }
+    Process bystander = Shell("exec sleep 1000");
+    for (const char* script :
+         {"(echo; sleep 1000) | cat", "(trap '' TERM; echo; sleep 1000) | cat",
+          "(sleep 1000 &); echo; sleep 1000", "timeout 1000 sh -c 'echo; sleep 1000' | cat",
+          "echo; for i in $(seq 200); do sleep 1000 & done; wait"}) {
+      for (const bool drop : {false, true}) {
+        Process process = Shell(script, {.kill_after = absl::Milliseconds(20)});
+        Descriptor output = std::move(process.output());
+        Read(output, true);
+        drop ? void(process = {}) : void(Wait(process, true).ok());
+        EXPECT_EQ(Read(output), "");  // Ends only when they have all let go of the pipe.
+      }
+    }
+    EXPECT_EQ(bystander.Signal(SIGINT), 0);
+    EXPECT_EQ(*Wait(bystander), ExitStatus{.signal = SIGINT});
+    _exit(HasFailure() ? 1 : 0);
+  };
+  for (const bool terminal : {false, true})
+    EXPECT_EXIT(in_a_new_session(terminal), ::testing::ExitedWithCode(0), "");
+}
+
+TEST_P(ProcessTest, CancellingTerminatesAndReapsWhatAChildThatHasEndedLeft) {
+  ASSERT_EQ(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);  // As a container's first process is.
+  Process process = Shell("sleep 1000 &", {.kill_after = absl::InfiniteDuration()});
+  siginfo_t info;
+  ASSERT_EQ(waitid(P_PID, process.pid(), &info, WEXITED | WNOWAIT), 0);
+  EXPECT_TRUE(Wait(process, true)->ok());
+  EXPECT_EQ(Read(process.output()), "");
+  prctl(PR_SET_CHILD_SUBREAPER, 0);
+}
+
+TEST_P(ProcessTest, ADescendantInAGroupOfItsOwnGetsToCleanUp) {
+  const std::string worker =
+      "trap 'echo cleaned; exit' TERM; echo; while :; do sleep 0.01; done 2>&-";
+  for (int round = 0; round < 5; ++round) {
+    Process process =
+        Shell("timeout 1000 sh -c \"$WORKER\"; true",
+              {.environment = {{"WORKER", worker}}, .kill_after = absl::InfiniteDuration()});
+    Read(process.output(), true);
+    EXPECT_EQ(Wait(process, true).error(), ECANCELED);
+    EXPECT_TRUE(Read(process.output()).starts_with("cleaned\n"));
+  }
+}
+
+TEST_P(ProcessTest, CancellingSparesThoseThatReadItsOutput) {
+  Process first = Shell("echo word; sleep 1000");
+  Process second = Shell("cat; echo $?", {.input = Stdio::Fd(first.output().fd())});
+  EXPECT_EQ(Read(second.output(), true), "word\n");
+  EXPECT_EQ(Wait(first, true).error(), ECANCELED);
+  EXPECT_EQ(Read(second.output()), "0\n");
+  EXPECT_TRUE(Wait(second)->ok());
+}
+
+TEST_P(ProcessTest, AChildStaysInThisProcessGroup) {
+  Process process = Shell("exec sleep 1000");
+  EXPECT_EQ(getpgid(process.pid()), getpgid(0));
+  EXPECT_EQ(Wait(process, true).error(), ECANCELED);
+}
+
+TEST_P(ProcessTest, PwdNamesTheChildsOwnDirectory) {
+  auto pwd = [this](ProcessOptions options) {
+    options.command = {"printenv", "PWD"};
+    options.output = Stdio::Pipe();
+    Process process = *Process::Spawn(loop().host(), options);
+    const std::string output = Read(process.output());
+    EXPECT_TRUE(Wait(process).ok());
+    return output;
+  };
+  setenv("PWD", "/proc", 1);
+  EXPECT_EQ(pwd({.directory = "/dev/../dev"}), "/dev\n");
+  EXPECT_EQ(pwd({}), std::filesystem::current_path().native() + "\n");
+  EXPECT_EQ(pwd({.environment = {{"PWD", "chosen"}}, .directory = "/dev"}), "chosen\n");
+  EXPECT_EQ(pwd({.inherit_environment = false, .directory = "/dev"}), "");
 }
 
 TEST_P(ProcessTest, AnExitThatCameFirstBeatsTheCancellation) {

@@ -71,12 +71,12 @@ void TakeDefaultAction(int signal) {
   raise(signal);
 }
 
-[[noreturn]] void Kill(int signal) {
+}  // namespace
+
+void EndBySignal(int signal) {
   TakeDefaultAction(signal);
   _exit(128 + signal);  // Default actions do not apply to a container's first process.
 }
-
-}  // namespace
 
 int SignalWatcher::Start(Loop& loop, absl::Span<const int> signals, Callback<int> on_signal,
                          Repeat repeat) {
@@ -141,7 +141,7 @@ void SignalWatcher::Handle(int signal) {
     const LockedTable table;
     for (SignalWatcher& watcher : table->watchers) {
       if ((watcher.watched_ & Bit(signal)) == 0) continue;
-      if (watcher.heard_ && watcher.repeat_ == Repeat::kKill) Kill(signal);
+      if (watcher.heard_ && watcher.repeat_ == Repeat::kKill) EndBySignal(signal);
       watcher.heard_ = true;
       if (std::exchange(watcher.arrived_, watcher.arrived_ | Bit(signal)) != 0) continue;
       watcher.hold_->loop().Post(watcher.task_, [&watcher] { watcher.Deliver(); });

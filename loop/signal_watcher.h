@@ -63,6 +63,10 @@ class SignalWatcher : private ListNode<> {
   bool heard_ = false;
 };
 
+// Ends the process as `signal` does when nothing handles it, so that its parent is told the cause.
+// Any thread or signal handler.
+[[noreturn]] void EndBySignal(int signal);
+
 }  // namespace weft
 
 #endif  // WEFT_LOOP_SIGNAL_WATCHER_H_

@@ -3,6 +3,8 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
+#include "weft/loop/internal/arrival.h"
+
 namespace weft {
 namespace {
 
@@ -18,6 +20,7 @@ Result<Descriptor> OpenBound(Host& host, const SocketAddress& address, int type,
   if (socket->kind() == Descriptor::Kind::kTcp) set(SOL_SOCKET, SO_REUSEADDR, 1);
   if (options.reuse_port) set(SOL_SOCKET, SO_REUSEPORT, 1);
   if (address.family() == AF_INET6) set(IPPROTO_IPV6, IPV6_V6ONLY, options.ipv6_only ? 1 : 0);
+  if (error == 0 && type == SOCK_DGRAM) error = internal::NoteBinding(*socket, address);
   if (error == 0) error = host.Bind(socket->fd(), address);
   if (error == 0 && type == SOCK_STREAM) error = host.Listen(socket->fd(), options.backlog);
   if (error != 0) return Errno{error};

@@ -32,7 +32,8 @@ struct BindOptions {
 // restart. Port 0 picks a free one, which LocalAddress tells.
 Result<Descriptor> Listen(Host& host, const SocketAddress& address, BindOptions options = {});
 
-// A datagram socket bound to `address`.
+// A datagram socket bound to `address`. On 0.0.0.0 or [::], what is sent to an address that came
+// with a datagram, or to a copy of it, leaves from the address that the datagram was sent to.
 Result<Descriptor> BindDatagram(Host& host, const SocketAddress& address, BindOptions options = {});
 
 Result<SocketAddress> LocalAddress(const Descriptor& socket);

@@ -8,8 +8,9 @@ void Timer::StartRepeating(Loop& loop, absl::Duration period, Callback<> fire) {
   period_nanos_ = absl::ToInt64Nanoseconds(period);
 }
 
-void Timer::Fire(Instant now) {
+void Timer::Fire() {
   if (period_nanos_ != 0) {
+    const Instant now = loop_->Now();
     const int64_t into_period = (now.nanos() - deadline().nanos()) % period_nanos_;
     loop_->timers_.Insert(*this, (now + absl::Nanoseconds(period_nanos_ - into_period)).nanos());
   }

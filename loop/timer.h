@@ -59,7 +59,7 @@ class Timer : private TimerNode {
  private:
   friend class Loop;
 
-  void Fire(Instant now);
+  void Fire();
 
   Loop* loop_ = nullptr;
   int64_t period_nanos_ = 0;

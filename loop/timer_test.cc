@@ -1,6 +1,7 @@
 #include "weft/loop/timer.h"
 
 #include <memory>
+#include <thread>
 #include <vector>
 
 #include "absl/time/clock.h"
@@ -113,6 +114,18 @@ TEST(RepeatingTimer, DoesNotDriftAndMergesMissedTicks) {
   });
   loop.Run();
   EXPECT_EQ(ticks, (std::vector<int64_t>{10, 20, 30, 85, 90, 100}));
+}
+
+TEST_P(TimerTest, ANewLoopsFirstTurnSleepsUntilIt) {
+  // On a new thread, as the end of a ring interrupts the one that made it some time later.
+  std::thread([] {
+    const std::unique_ptr<Loop> loop = NewLoop();
+    bool fired = false;
+    Timer timer;
+    timer.Start(*loop, absl::Milliseconds(5), [&] { fired = true; });
+    loop->RunOnce();
+    EXPECT_TRUE(fired);
+  }).join();
 }
 
 }  // namespace

@@ -16,9 +16,13 @@ absl::StatusOr<HostAndPort> HostAndPort::Parse(std::string_view text,
   auto refuse = [text](std::string_view why) {
     return absl::InvalidArgumentError(absl::StrCat("\"", EscapeForLog(text), "\" ", why));
   };
+  if (absl::StrContains(text, "://"))
+    return refuse("is a URL; give only HOST:PORT, as in example.com:80");
   const bool bracketed = text.starts_with('[');
   if (!bracketed && std::ranges::count(text, ':') > 1) {
-    return refuse("is not HOST:PORT; an IPv6 address needs brackets, as in [::1]:80");
+    const bool ipv6 = absl::StrContains(text, "::") || std::ranges::count(text, ':') >= 7;
+    return refuse(ipv6 ? "is not HOST:PORT; an IPv6 address needs brackets, as in [::1]:80"
+                       : "is not one HOST:PORT, as in example.com:80");
   }
   const size_t colon = text.find(':', bracketed ? text.find(']') : 0);
   std::string_view host = text.substr(0, colon);

@@ -21,14 +21,18 @@ constexpr absl::Duration kFlushOnClose = absl::Seconds(10);
 }  // namespace
 
 BufferedStream::~BufferedStream() {
-  if (!output_.empty()) inner_.Abort();
+  if (!output_.empty() && !aborted()) inner_.Strand(std::move(output_));
+}
+
+void BufferedStream::DoStrand(std::string&& bytes) {
+  inner_.Strand(std::exchange(output_, {}) + bytes);
 }
 
 template <typename Find>
 absl::StatusOr<std::string_view> BufferedStream::ReadWhen(Find find) {
   if (calls().closed()) return PendingCalls::ClosedError("read");
   const PendingCalls::Call call(calls());
-  WEFT_RETURN_IF_ERROR(CheckCancelled());
+  WEFT_RETURN_IF_ERROR(BeginWait());
   for (;;) {
     if (const size_t size = find(buffered().substr(0, options_.max_read))) {
       return std::string_view(input_).substr(std::exchange(begin_, begin_ + size), size);
@@ -91,7 +95,7 @@ absl::StatusOr<size_t> BufferedStream::ReadWhileFlushing(std::span<char> buffer)
 }
 
 absl::StatusOr<size_t> BufferedStream::DoRead(std::span<char> buffer) {
-  WEFT_RETURN_IF_ERROR(CheckCancelled());
+  WEFT_RETURN_IF_ERROR(BeginWait());
   if (buffered().empty() && buffer.size() >= kReadSize) return ReadWhileFlushing(buffer);
   if (buffered().empty()) WEFT_RETURN_IF_ERROR(Fill().status());
   const size_t size = buffered().copy(buffer.data(), buffer.size());
@@ -103,7 +107,7 @@ absl::StatusOr<size_t> BufferedStream::DoWrite(std::string_view first,
                                                absl::Span<const std::string_view>) {
   WEFT_RETURN_IF_ERROR(output_turn_.Acquire());
   const absl::Cleanup release = [this] { output_turn_.Release(); };
-  if (write_closed_) return ErrnoStatus(EPIPE, "write");
+  if (write_closed()) return ErrnoStatus(EPIPE, "write");
   if (output_.size() + first.size() > options_.write_buffer) WEFT_RETURN_IF_ERROR(WriteOutput());
   if (first.size() > options_.write_buffer) return inner_.WriteSome(first);
   output_.append(first);
@@ -134,7 +138,6 @@ absl::Status BufferedStream::WriteOutput() {
 
 absl::Status BufferedStream::DoCloseWrite() {
   WEFT_RETURN_IF_ERROR(FlushInTurn());
-  write_closed_ = true;
   return inner_.CloseWrite();
 }
 

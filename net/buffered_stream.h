@@ -14,8 +14,9 @@
 // Cancelling a read or a Flush loses no bytes in either direction.
 //
 // Threads: as Stream.
-// Lifetime: `inner` outlives it. Destroying it with bytes unflushed aborts `inner`. Views that it
-// returns last until the next read.
+// Lifetime: `inner` outlives it. Views that it returns last until the next read. Destroying it with
+// bytes unflushed aborts `inner`, whose Close then gives DataLoss. But if it was a handler's, which
+// then returns OK, Serve sends them.
 
 #ifndef WEFT_NET_BUFFERED_STREAM_H_
 #define WEFT_NET_BUFFERED_STREAM_H_
@@ -65,6 +66,7 @@ class BufferedStream final : public Stream {
                                  absl::Span<const std::string_view> rest) override;
   absl::Status DoCloseWrite() override;
   void DoAbort() override { inner_.Abort(); }
+  void DoStrand(std::string&& bytes) override;
   absl::Status DoClose() override;
 
   // `find` gives the size to return, or 0 if it needs more.
@@ -81,7 +83,6 @@ class BufferedStream final : public Stream {
   size_t begin_ = 0;
   size_t end_;
   bool filling_ = false;
-  bool write_closed_ = false;
   Semaphore output_turn_{1};  // The reader flushes too.
   std::string output_;
 };

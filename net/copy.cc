@@ -20,8 +20,9 @@ struct Way {
     WEFT_RETURN_IF_ERROR(Copy());
     ended.Set();
     // The other way may be stuck on a peer that is itself stuck, writing to this one.
-    while (!write_error.ok() && Now() < last_progress + kLastReply) {
-      const Timeout timeout(last_progress + kLastReply);
+    for (Instant seen = Instant::Never(); !write_error.ok() && seen != last_progress;) {
+      seen = last_progress;
+      const Timeout timeout(seen + kLastReply);
       const absl::Status status = opposite->ended.Wait();
       if (status.ok() || !timeout.expired()) return status;
     }
@@ -75,8 +76,11 @@ absl::Status CopyBothWays(Stream& a, Stream& b, absl::Duration idle_timeout, Cop
   back.opposite = &forth;
 
   auto watch = [&]() -> absl::Status {
-    while (Now() < last_progress + idle_timeout)
-      WEFT_RETURN_IF_ERROR(SleepUntil(last_progress + idle_timeout));
+    // Not by the clock, which on a late loop is ahead of the I/O that has been collected.
+    for (Instant seen = Instant::Never(); seen != last_progress;) {
+      seen = last_progress;
+      WEFT_RETURN_IF_ERROR(SleepUntil(seen + idle_timeout));
+    }
     return absl::DeadlineExceededError("copy: the connection was idle for too long");
   };
   auto copy = [&] { return All([&] { return forth.Run(); }, [&] { return back.Run(); }); };

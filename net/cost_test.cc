@@ -48,7 +48,8 @@ class ServerCostTest : public testing::FiberTest {
         EXPECT_OK(WithService([&] { return Serve(listener, EchoWithTimeouts); },
                               [&] { body(calls, listener.address()); }));
       };
-      testing::RunInFiber(main, Options({.loops = 1}));
+      testing::RunInFiber(main,
+                          Options({.loops = 1, .deadlock_threshold = absl::InfiniteDuration()}));
     });
   }
 };

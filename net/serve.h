@@ -30,16 +30,21 @@ struct ServeOptions {
   // For handlers' fibers. 0 means the Runtime's default.
   size_t stack_size = 0;
   // Is told of handlers' errors and exceptions, and of trouble accepting, but not of cancellations
-  // that the drain caused. It must not throw. By default they are logged.
+  // that the drain caused. It must not throw. By default they go to LogWarning.
   std::function<void(const absl::Status&)> on_error;
   // Calls TrimMemory (see "weft/coro/trim.h") a second after hundreds of connections have fallen to
   // half, and after each further halving.
   bool trim_memory = false;
 };
 
-// Gives each connection to the loop that has the fewest, and closes it when `handler` returns. A
-// handler's failure ends only its own connection. When descriptors or memory run out, accepting
-// pauses and resumes by itself.
+// Gives each connection to the loop that has the fewest, and closes it when `handler` returns. When
+// descriptors or memory run out, accepting pauses and resumes by itself.
+//
+// A handler's failure ends only its own connection, with a reset, so that half a reply cannot pass
+// for a whole one. To end cleanly in spite of an error, call CloseWrite or Close first. If it
+// returns OK with bytes left in a BufferedStream, they are sent within 10 seconds, or `on_error` is
+// told. Where unread input would reset a reply that is still on its way, Serve lingers (see
+// "weft/net/linger.h") while the client keeps reading.
 //
 // Handlers are shielded from the caller's cancellation. When that comes, Serve drains: it closes
 // the listener, cancels every CancelOnDrain block, cancels the handlers that are left after the
@@ -51,10 +56,12 @@ absl::Status Serve(UnixListener& listener, absl::FunctionRef<absl::Status(UnixSt
                    const ServeOptions& options = {});
 
 // Marks its block as idle: the waits in it are cancelled as soon as the enclosing Serve drains. Put
-// it around the wait for a next request. Outside a handler and its children it does nothing.
+// it around the wait for a next request. A handler that returns that cancellation closes cleanly.
+// Outside a handler and the fibers that it spawns it does nothing.
 class [[nodiscard]] CancelOnDrain {
  public:
   [[nodiscard]] CancelOnDrain();
+  ~CancelOnDrain();
 
  private:
   std::optional<CancelOn> block_;
@@ -64,11 +71,11 @@ class [[nodiscard]] CancelOnDrain {
 // waits only 50 ms more, for one that is already on its way, and then returns 0.
 absl::StatusOr<size_t> ReadUnlessDrained(Stream& stream, std::span<char> buffer);
 
-// Whether the enclosing Serve is draining.
+// Whether the enclosing Serve is draining or, for a fiber that has outlasted it, has returned.
 bool Draining();
 
-// Tells the enclosing Serve's `on_error` of a failure that does not end the handler. Outside Serve
-// it is logged.
+// Tells the enclosing Serve's `on_error` of a failure that does not end the handler. Outside Serve,
+// or once that has returned, it is logged.
 void ReportError(const absl::Status& error);
 
 }  // namespace weft::net

@@ -2,12 +2,14 @@
 
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdlib>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -16,10 +18,13 @@
 #include "absl/time/clock.h"
 #include "gtest/gtest.h"
 #include "weft/coro/combine.h"
+#include "weft/coro/event.h"
 #include "weft/coro/offload.h"
 #include "weft/coro/per_loop.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/loop/unique_fd.h"
+#include "weft/net/buffered_stream.h"
+#include "weft/net/tls/certificates.h"
 
 namespace weft::net {
 namespace {
@@ -97,11 +102,136 @@ TEST_P(ServeTest, AFailureEndsOnlyItsOwnConnection) {
     for (const char* command : {"t", "e", "."}) {
       TcpStream stream = Connect();
       EXPECT_OK(stream.WriteAll(command));
-      EXPECT_EQ(ReadToEnd(stream).value_or("reset"), *command == 't' ? "reset" : "bye");
+      EXPECT_EQ(ReadToEnd(stream).value_or("reset"), *command == '.' ? "bye" : "reset");
     }
   });
   EXPECT_EQ(errors_, (std::vector{absl::InternalError("exception: thrown"),
                                   absl::DataLossError("returned")}));
+}
+
+TEST_P(ServeTest, AHandlerThatEndsTheStreamItselfMayStillFail) {
+  auto handler = [](TcpStream& stream) -> absl::Status {
+    const bool half = ReadByte(stream) == 'h';
+    WEFT_RETURN_IF_ERROR(stream.WriteAll(testing::Pattern(1 << 20)));
+    WEFT_RETURN_IF_ERROR(half ? stream.CloseWrite() : stream.Close());
+    return absl::InvalidArgumentError("refused");
+  };
+  Run(handler, [&] {
+    for (const char* command : {"h", "c"}) {
+      TcpStream stream = Connect();
+      EXPECT_OK(stream.WriteAll(command));
+      EXPECT_TRUE(ReadToEnd(stream).value_or("reset") == testing::Pattern(1 << 20));
+    }
+  });
+  EXPECT_EQ(errors_.size(), 2U);
+}
+
+TEST_P(ServeTest, BytesLeftInABufferAreSentIfTheHandlerSucceeds) {
+  const tls::TestAuthority authority;
+  const auto server = *tls::ServerContext::Create({.identities = {authority.Issue("a.test")}});
+  const auto client = *tls::ClientContext::Create({.roots = authority.root()});
+  auto reply = [](Stream& stream) -> absl::Status {
+    BufferedStream lower(stream);
+    WEFT_RETURN_IF_ERROR(lower.WriteAll("whole "));
+    BufferedStream upper(lower, {});
+    return upper.WriteAll("reply");
+  };
+  auto handler = [&](TcpStream& tcp) -> absl::Status {
+    const char command = ReadByte(tcp);
+    if (command == 's' || command == 'u') {
+      WEFT_ASSIGN_OR_RETURN(tls::Stream secure, server.Accept(tcp));
+      return command == 's' ? reply(secure) : secure.WriteAll("whole reply");
+    }
+    WEFT_RETURN_IF_ERROR(reply(tcp));
+    return command == 'e' ? absl::AbortedError("failed") : absl::OkStatus();
+  };
+  Run(handler, [&] {
+    for (const char* command : {".", "s", "u", "e"}) {
+      TcpStream tcp = Connect();
+      EXPECT_OK(tcp.WriteAll(command));
+      std::optional<tls::Stream> secure;
+      if (*command == 's' || *command == 'u') secure = *client.Connect(tcp, "a.test");
+      EXPECT_EQ((secure ? ReadToEnd(*secure) : ReadToEnd(tcp)).value_or("reset"),
+                *command == 'e' ? "reset" : "whole reply");
+    }
+  });
+  EXPECT_EQ(errors_, std::vector{absl::AbortedError("failed")});
+}
+
+TEST_P(ServeTest, BufferedBytesThatCanNoLongerBeSentAreReported) {
+  auto handler = [](TcpStream& tcp) -> absl::Status {
+    const char command = ReadByte(tcp);
+    {
+      BufferedStream buffered(tcp);
+      WEFT_RETURN_IF_ERROR(buffered.WriteAll("left"));
+      if (command == 'c') return tcp.Close();
+      if (command == 'h') return tcp.CloseWrite();
+    }
+    if (command == 'l') return tcp.Close();
+    EXPECT_FALSE(tcp.WriteAll("out of order").ok());
+    return absl::OkStatus();
+  };
+  Run(handler, [&] {
+    for (const char* command : {"c", "h", "l", "w"}) {
+      TcpStream stream = Connect();
+      EXPECT_OK(stream.WriteAll(command));
+      EXPECT_EQ(ReadToEnd(stream).value_or(""), "");
+    }
+  });
+  EXPECT_EQ(std::ranges::count_if(errors_, absl::IsDataLoss), 4);
+}
+
+TEST_P(ServeTest, InputThatTheHandlerLeftUnreadDoesNotCutItsReply) {
+  const std::string reply = testing::Pattern(1 << 20);
+  auto handler = [&](TcpStream& stream) { return ReadByte(stream), stream.WriteAll(reply); };
+  Run(handler, [&] {
+    TcpStream stream = Connect();
+    EXPECT_OK(stream.WriteAll("x\n"));
+    EXPECT_OK(Sleep(absl::Milliseconds(20)));
+    EXPECT_TRUE(ReadToEnd(stream).value_or("reset") == reply);
+  });
+}
+
+TEST_P(ServeTest, ACancellationFromElsewhereIsAFailureDuringADrainToo) {
+  auto handler = [](TcpStream& stream) -> absl::Status {
+    WEFT_RETURN_IF_ERROR(stream.WriteAll("half"));
+    testing::WaitUntil(Draining);
+    return absl::CancelledError("a job");
+  };
+  Run(handler, [&] {
+    TcpStream stream = Connect();
+    ReadByte(stream);
+    drain_.Cancel();
+    EXPECT_EQ(ErrnoIn(ReadToEnd(stream)), ECONNRESET);
+  });
+  EXPECT_EQ(errors_, std::vector{absl::CancelledError("a job")});
+}
+
+TEST_P(ServeTest, WorkThatOutlastsServeCanStillAskAboutIt) {
+  Event reporting, returned;
+  std::atomic<int> reports = 0;
+  auto background = [&] {
+    ReportError(absl::AbortedError("during"));
+    EXPECT_OK(returned.Wait());
+    EXPECT_TRUE(Draining());
+    ReportError(absl::AbortedError("after"));
+    const CancelOnDrain idle;
+    EXPECT_TRUE(absl::IsCancelled(testing::Forever()));
+  };
+  auto serve = [&](Scope& outer) {
+    auto on_error = [&](const absl::Status&) {
+      reporting.Set();
+      Sleep(absl::Milliseconds(20)).IgnoreError();
+      ++reports;
+    };
+    auto handler = [&](TcpStream&) { return outer.Spawn({.loop = 1}, background); };
+    EXPECT_OK(Race([&] { return Serve(listener_, handler, {.on_error = on_error}); },
+                   [&] { return Connect(), reporting.Wait(); }));
+    EXPECT_EQ(reports, 1);
+    returned.Set();
+  };
+  testing::RunInFiber([&] { return WithScope(serve); }, Options());
+  EXPECT_EQ(reports, 1);
 }
 
 TEST_P(ServeTest, DrainingClosesIdleConnectionsAndLetsBusyOnesFinish) {

@@ -4,6 +4,9 @@
 //   WEFT_ASSIGN_OR_RETURN(weft::IncomingDatagram query, socket.Receive(buffer));
 //   if (!query.truncated) WEFT_RETURN_IF_ERROR(socket.Send(Answer(query.bytes()), query.from));
 //
+// A reply to `from`, or to a copy of it, leaves from the address that was asked, also on a socket
+// that is bound to 0.0.0.0 or [::].
+//
 // Cancelling a call loses no datagram and sends none, except as SendBatch says.
 //
 // Threads: fibers of one loop at a time. One may receive while any number send.

@@ -110,5 +110,32 @@ WEFT_FIBER_TEST(UnixTest, PassesDescriptors) {
   EXPECT_EQ(*kept.ReadToEnd(20), "through");
 }
 
+WEFT_FIBER_TEST(UdpTest, AConnectedClientHearsAServerThatIsOnEveryAddress) {
+  std::vector<UdpSocket> servers;
+  servers.push_back(*UdpSocket::Bind("0.0.0.0:0"));
+  if (auto both = UdpSocket::Bind("[::]:0"); both.ok()) servers.push_back(*std::move(both));
+  UniqueFd inherited(socket(AF_INET, SOCK_DGRAM, 0));
+  const SocketAddress any = SocketAddress::Parse("0.0.0.0:0").value();
+  ASSERT_EQ(bind(inherited.get(), any.data(), any.size()), 0);
+  const uint16_t port = Host::Kernel().LocalAddress(inherited.get())->port();
+  UdpSocket early = *UdpSocket::Connect(SocketAddress::FromHost("127.0.0.2", port).value());
+  ASSERT_OK(early.Send("query"));  // As under socket activation.
+  servers.push_back(*UdpSocket::Adopt(std::move(inherited)));
+  std::array<char, 8> buffer;
+  const Timeout timeout(absl::Seconds(30));
+  ASSERT_OK(servers.back().Send("reply", servers.back().Receive(buffer)->from));
+  ASSERT_OK(early.Receive(buffer));
+  for (UdpSocket& server : servers) {
+    for (const char* host : {"127.0.0.2", "127.0.0.1", "::1"}) {
+      auto client =
+          UdpSocket::Connect(SocketAddress::FromHost(host, server.address().port()).value());
+      if (host[0] == ':' && (!client.ok() || server.address().family() == AF_INET)) continue;
+      ASSERT_OK(client->Send("query"));
+      ASSERT_OK(server.Send("reply", server.Receive(buffer)->from));
+      ASSERT_OK(client->Receive(buffer)) << server.address().ToString() << " at " << host;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace weft::net

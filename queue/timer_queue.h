@@ -73,6 +73,7 @@ class TimerQueue {
   // wait for the next call. `now` never goes back.
   void CollectDue(uint64_t now);
 
+  bool has_due() const { return !due_.empty(); }
   // The next collected node, by deadline and then by insertion, or null.
   TimerNode* PopDue() { return due_.PopFront(); }
 

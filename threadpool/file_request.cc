@@ -49,7 +49,9 @@ void FileRequest::Finish() {
 
 void FileRequest::Open(std::string_view path, const OpenOptions& options, Done done) {
   Begin(done, path);
-  Submit([this, options] { return Store(files_.Open(path_, options), file_); });
+  Submit([this, options](const std::stop_token& stop) {
+    return Store(files_.OpenOrStop(path_, options, stop), file_);
+  });
 }
 
 void FileRequest::Close(FileHandle file, Done done) {
@@ -75,7 +77,9 @@ void FileRequest::StartRead(FileHandle file, absl::Span<const iovec> into, int64
     return loop_.Defer(finished_inline_, [this] { Finish(); });
   }
   pieces_ = into;
-  Submit([this, file, offset] { return blocking::ReadFully(files_, file, pieces_, offset); });
+  Submit([this, file, offset](const std::stop_token& stop) {
+    return blocking::ReadFully(files_, file, pieces_, offset, stop);
+  });
 }
 
 void FileRequest::Stat(FileHandle file, Done done) {
@@ -107,7 +111,9 @@ void FileRequest::WriteVector(FileHandle file, absl::Span<const iovec> pieces, i
 
 void FileRequest::StartWrite(FileHandle file, absl::Span<const iovec> pieces, int64_t offset) {
   pieces_ = pieces;
-  Submit([this, file, offset] { return blocking::WriteFully(files_, file, pieces_, offset); });
+  Submit([this, file, offset](const std::stop_token& stop) {
+    return blocking::WriteFully(files_, file, pieces_, offset, stop);
+  });
 }
 
 void FileRequest::Sync(FileHandle file, SyncMode mode, Done done) {

@@ -42,7 +42,8 @@ class FileRequest {
 
   bool pending() const { return pending_; }
 
-  // A call that has not begun fails with ECANCELED. One that has reports its true outcome.
+  // A call that has not begun fails with ECANCELED, and so does one that waits for a FIFO, a
+  // terminal or a lease. Any other reports its true outcome.
   void Cancel() { work_.Cancel(); }
 
   // Sets file().

@@ -126,14 +126,14 @@ TEST_P(FileRequestTest, FileSystemsThatRefuseNoWaitReadTheSame) {
 TEST_P(FileRequestTest, AnOpenThatBlocksLeavesTheLoopRunning) {
   const std::string fifo = directory_ / "fifo";
   ASSERT_EQ(mkfifo(fifo.c_str(), 0600), 0);
-  int writer = -1;
+  int reader = -1;
   Timer timer;
   timer.Start(loop(), absl::Milliseconds(2), [&] {
     EXPECT_TRUE(request().pending());
-    writer = open(fifo.c_str(), O_RDWR | O_CLOEXEC);
+    reader = open(fifo.c_str(), O_RDWR | O_CLOEXEC);
   });
-  Close(Open(fifo));
-  close(writer);
+  Close(Open(fifo, O_WRONLY));
+  close(reader);
 }
 
 TEST_P(FileRequestTest, WritesSyncsAndTruncates) {

@@ -1,6 +1,6 @@
 #include "weft/threadpool/file_steps.h"
 
-#include <sys/stat.h>
+#include <poll.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -11,6 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "weft/loop/io_buffer.h"
+#include "weft/threadpool/internal/inherit.h"
 
 namespace weft::blocking {
 namespace {
@@ -76,29 +77,70 @@ int WriteAll(FileSystem& files, FileHandle file, std::string_view bytes) {
       .error();
 }
 
-// Ownership first, since changing it clears the set-id bits.
-int Inherit(FileSystem& files, FileHandle file, const FileInfo& old) {
-  mode_t permissions = old.permissions;
-  if (files.SetOwner(file, old.user, old.group) != 0) {
-    permissions &= ~S_ISUID;
-    // What the old group could do must not pass to another.
-    if (files.SetOwner(file, static_cast<uid_t>(-1), old.group) != 0) {
-      permissions &= ~(S_ISGID | (S_IRWXG & ~(permissions << 3)));
-    }
+// One transfer, which for a FIFO or a terminal first waits where `stop` can end that.
+template <typename Transfer>
+IoResult WhenReady(FileSystem& files, FileHandle file, short event, const std::stop_token& stop,
+                   Transfer transfer) {
+  if (!file.waits) return transfer();
+  for (;;) {
+    if (const int error = files.AwaitReady(file, event, stop)) return Errno{error};
+    if (const IoResult moved = transfer(); moved.error() != EAGAIN) return moved;
   }
-  const int error = files.SetPermissions(file, permissions);
-  return error == EPERM || error == ENOTSUP ? 0 : error;  // As on FAT, which has none.
 }
 
-int Replace(FileSystem& files, std::string_view name, mode_t new_file_mode,
+Result<internal::FileTraits> TraitsOf(FileSystem& files, std::string_view path,
+                                      const Result<FileInfo>& info) {
+  if (!info.ok()) return Errno{info.error()};
+  if (info->type != FileType::kRegular)
+    return Errno{info->type == FileType::kDirectory ? EISDIR : EINVAL};
+  Result<FileAttributes> attributes = files.GetAttributes(path);
+  if (!attributes.ok()) return Errno{attributes.error()};
+  return internal::FileTraits{*info, *std::move(attributes)};
+}
+
+// Writes a new file with `fill`, and renames it to `path` once it is on disk. Where the file system
+// allows, it has no name until then, so that a process which is killed leaves nothing behind.
+int WriteAndRename(FileSystem& files, const std::string& parent, const std::string& path,
+                   mode_t mode, absl::FunctionRef<int(FileHandle)> fill) {
+  const std::string prefix = parent + "/.weft-";
+  std::string temporary;
+  Result<FileHandle> file = files.OpenUnnamed(parent, mode);
+  const bool unnamed = file.ok();
+  if (!unnamed) file = OpenUnique(files, prefix, mode, temporary);
+  if (!file.ok()) return file.error();
+  int error = fill(*file);
+  auto step = [&error](auto call) { error = error != 0 ? error : call(); };
+  auto sync = [&] { return files.Sync(*file, SyncMode::kAll); };
+  auto close = [&] { step([closed = files.Close(*file)] { return closed; }); };
+  step(sync);
+  if (unnamed) {
+    step([&] {
+      return CreateUnique(files, prefix, temporary, [&] { return files.Link(*file, temporary); });
+    });
+  } else {
+    close();
+  }
+  const bool has_name = !unnamed || error == 0;
+  step([&] { return files.Rename(temporary, path); });
+  if (error != 0 && has_name) files.Unlink(temporary);
+  if (unnamed) {
+    step(sync);  // Its count of links has changed since the first.
+    close();
+  }
+  return error;
+}
+
+// `source` is null unless this is a copy.
+int Replace(FileSystem& files, std::string_view name, const internal::FileTraits* source,
             absl::FunctionRef<int(FileHandle)> fill) {
   const Result<std::filesystem::path> path = FollowLinks(files, name);
   if (!path.ok()) return path.error();
   // By its own name, so that the kernel can refuse another user's link (fs.protected_symlinks).
-  const Result<FileInfo> old = files.Stat(name, Symlinks::kFollow);
+  const Result<internal::FileTraits> old =
+      TraitsOf(files, name, files.Stat(name, Symlinks::kFollow));
   if (!old.ok() && (old.error() != ENOENT || !path->has_filename())) return old.error();
-  if (old.ok() && old->type != FileType::kRegular) {
-    return old->type == FileType::kDirectory ? EISDIR : EINVAL;
+  if (old.ok() && source != nullptr) {
+    if (const int error = files.CheckWritable(name)) return error;
   }
 
   // Opened first, so that nothing has changed if it cannot be.
@@ -107,40 +149,37 @@ int Replace(FileSystem& files, std::string_view name, mode_t new_file_mode,
   if (!directory.ok()) return directory.error();
   const absl::Cleanup close_directory = [&] { files.Close(*directory); };
 
-  std::string temporary;
-  const Result<FileHandle> file =
-      OpenUnique(files, parent + "/.weft-", old.ok() ? 0600 : new_file_mode, temporary);
-  if (!file.ok()) return file.error();
-  int error = fill(*file);
-  if (error == 0 && old.ok()) error = Inherit(files, *file, *old);
-  if (error == 0) error = files.Sync(*file, SyncMode::kAll);
-  if (const int closed = files.Close(*file); error == 0) error = closed;
-  if (error == 0) error = files.Rename(temporary, path->native());
-  if (error == 0) return files.Sync(*directory, SyncMode::kAll);
-  files.Unlink(temporary);
-  return error;
+  const mode_t mode = old.ok() ? 0600 : source != nullptr ? source->info.permissions & 0777 : 0666;
+  const int error = WriteAndRename(files, parent, *path, mode, [&](FileHandle file) {
+    const int failed = fill(file);
+    return failed != 0 ? failed
+                       : internal::Inherit(files, file, old.ok() ? &*old : nullptr, source);
+  });
+  return error != 0 ? error : files.Sync(*directory, SyncMode::kAll);
 }
 
 }  // namespace
 
-IoResult ReadFully(FileSystem& files, FileHandle file, absl::Span<const iovec> into,
-                   int64_t offset) {
-  if (offset == kCurrentPosition) return files.Read(file, into, offset);
+IoResult ReadFully(FileSystem& files, FileHandle file, absl::Span<const iovec> into, int64_t offset,
+                   const std::stop_token& stop) {
+  if (offset == kCurrentPosition)
+    return WhenReady(files, file, POLLIN, stop, [&] { return files.Read(file, into, offset); });
   return Repeat(into, offset,
                 [&](auto pieces, int64_t at) { return files.Read(file, pieces, at); });
 }
 
 IoResult WriteFully(FileSystem& files, FileHandle file, absl::Span<const iovec> from,
-                    int64_t offset) {
+                    int64_t offset, const std::stop_token& stop) {
   return Repeat(from, offset, [&](auto pieces, int64_t at) {
-    const IoResult written = files.Write(file, pieces, at);
+    const IoResult written =
+        WhenReady(files, file, POLLOUT, stop, [&] { return files.Write(file, pieces, at); });
     return written.ok() && *written == 0 ? Errno{EIO} : written;
   });
 }
 
 Result<std::string> ReadFile(FileSystem& files, std::string_view path, size_t max_size,
                              const std::stop_token& stop) {
-  const Result<FileHandle> file = files.Open(path, {});
+  const Result<FileHandle> file = files.OpenOrStop(path, {}, stop);
   if (!file.ok()) return Errno{file.error()};
   const absl::Cleanup close = [&] { files.Close(*file); };
   const Result<FileInfo> info = files.Stat(*file);
@@ -157,7 +196,8 @@ Result<std::string> ReadFile(FileSystem& files, std::string_view path, size_t ma
     const size_t size = contents.size();
     const size_t wanted = std::min(size < expected ? expected - size : kProbe, kStep);
     contents.resize(size + wanted);
-    const IoResult more = files.Read(*file, {iovec{&contents[size], wanted}}, kCurrentPosition);
+    const IoResult more =
+        ReadFully(files, *file, {iovec{&contents[size], wanted}}, kCurrentPosition, stop);
     if (!more.ok()) return Errno{more.error()};
     contents.resize(size + *more);
     if (*more == 0) return contents;
@@ -168,7 +208,7 @@ Result<std::string> ReadFile(FileSystem& files, std::string_view path, size_t ma
 
 int ReplaceFile(FileSystem& files, std::string_view path, std::string_view contents,
                 const std::stop_token& stop) {
-  return Replace(files, path, 0666, [&](FileHandle file) {
+  return Replace(files, path, nullptr, [&](FileHandle file) {
     int error = 0;
     for (size_t at = 0; at < contents.size() && error == 0; at += kStep) {
       error = stop.stop_requested() ? ECANCELED : WriteAll(files, file, contents.substr(at, kStep));
@@ -183,12 +223,11 @@ int CopyFile(FileSystem& files, std::string_view from, std::string_view to,
   const Result<FileHandle> source = files.Open(from, {.flags = O_RDONLY | O_NONBLOCK});
   if (!source.ok()) return source.error();
   const absl::Cleanup close = [&] { files.Close(*source); };
-  const Result<FileInfo> info = files.Stat(*source);
-  if (!info.ok()) return info.error();
-  if (info->type != FileType::kRegular) return info->type == FileType::kDirectory ? EISDIR : EINVAL;
+  const Result<internal::FileTraits> traits = TraitsOf(files, from, files.Stat(*source));
+  if (!traits.ok()) return traits.error();
 
-  return Replace(files, to, info->permissions & 0777, [&](FileHandle file) {
-    const IoBuffer buffer(std::clamp<size_t>(info->size, 4096, kStep));
+  return Replace(files, to, &*traits, [&](FileHandle file) {
+    const IoBuffer buffer(std::clamp<size_t>(traits->info.size, 4096, kStep));
     while (!stop.stop_requested()) {
       const IoResult size =
           files.Read(*source, {iovec{buffer.data(), buffer.size()}}, kCurrentPosition);

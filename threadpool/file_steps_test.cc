@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,14 @@ class FaultyDisk : public KernelFileSystem {
     return Fails("rename") ? EROFS : KernelFileSystem::Rename(from, to);
   }
 
+  Result<FileHandle> OpenUnnamed(std::string_view directory, mode_t mode) override {
+    return unnamed ? KernelFileSystem::OpenUnnamed(directory, mode) : Errno{ENOTSUP};
+  }
+  int Link(FileHandle file, std::string_view path) override {
+    return Fails("link") ? EMLINK : KernelFileSystem::Link(file, path);
+  }
+
+  bool unnamed = false;
   std::vector<std::string> calls;
   size_t failing_call = -1;
 
@@ -84,16 +93,24 @@ TEST_F(FileStepsTest, ReplaceSyncsTheFileThenRenamesThenSyncsTheDirectory) {
 TEST_F(FileStepsTest, AFailureAtAnyStepIsReportedAndLeavesAWholeFile) {
   const size_t baseline = testing::OpenDescriptors();
   const std::string source = directory_.Write("source", "new!");
-  const std::vector errors = {ENOSPC, ENOSPC, EIO, EDQUOT, EROFS, EIO};
-  for (const bool copy : {false, true}) {
-    for (size_t step = 0; step < errors.size(); ++step) {
+  const std::map<std::string, int> errors = {{"write", ENOSPC}, {"sync", EIO},
+                                             {"close", EDQUOT}, {"link", EMLINK},
+                                             {"rename", EROFS}, {"sync directory", EIO}};
+  for (const int variant : {0, 1, 2, 3}) {
+    for (size_t step = 0;; ++step) {
       FaultyDisk disk;
+      disk.unnamed = variant >= 2;
       disk.failing_call = step;
       const std::string path = directory_.Write("file", "old");
-      EXPECT_EQ(copy ? CopyFile(disk, source, path) : ReplaceFile(disk, path, "new!"),
-                errors[step]);
-      EXPECT_EQ(directory_.Read("file"), step == errors.size() - 1 ? "new!" : "old");
+      const int error =
+          variant % 2 == 1 ? CopyFile(disk, source, path) : ReplaceFile(disk, path, "new!");
+      const bool failed = step < disk.calls.size();
+      EXPECT_EQ(error, failed ? errors.at(disk.calls[step]) : 0);
+      disk.calls.resize(step);
+      EXPECT_EQ(directory_.Read("file"),
+                std::ranges::count(disk.calls, "rename") > 0 ? "new!" : "old");
       EXPECT_EQ(Entries(), 2U);
+      if (!failed) break;
     }
   }
   EXPECT_EQ(testing::OpenDescriptors(), baseline);

@@ -13,7 +13,9 @@
 #include <sys/uio.h>
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,6 +38,7 @@ struct FileHandle {
   int fd = -1;
   bool direct = false;  // Opened with O_DIRECT, so no read can be served from the cache.
   Storage storage = Storage::kUnknown;
+  bool waits = false;  // A FIFO or a terminal, where a read or a write can wait for ever.
 };
 
 // As an offset: the file's own position, for pipes, terminals and appending.
@@ -73,6 +76,9 @@ struct DirectoryEntry {
   FileType type = FileType::kRegular;  // Of the entry itself, not of what a link points to.
 };
 
+// Extended attributes by name. A file's ACL is one of them.
+using FileAttributes = std::map<std::string, std::string>;
+
 class FileSystem {
  public:
   // The real one.
@@ -108,6 +114,36 @@ class FileSystem {
   virtual Result<std::vector<DirectoryEntry>> ListDirectory(std::string_view path) = 0;
   // Bits for temporary names.
   virtual uint64_t Random() = 0;
+
+  // The rest are for what not every file system has. By default it has none of it.
+
+  // As Open, but `stop` ends a wait for a FIFO's reader or for a lease, with ECANCELED. A FIFO's
+  // writer is awaited by the first read instead. Each transfer on a handle that `waits` must follow
+  // AwaitReady, and may give EAGAIN.
+  virtual Result<FileHandle> OpenOrStop(std::string_view path, const OpenOptions& options,
+                                        const std::stop_token& /*stop*/) {
+    return Open(path, options);
+  }
+  // Waits for POLLIN or POLLOUT, or gives ECANCELED.
+  virtual int AwaitReady(FileHandle /*file*/, short /*event*/, const std::stop_token& /*stop*/) {
+    return 0;
+  }
+  // A new file that has no name, and vanishes with the process, until Link gives it one.
+  virtual Result<FileHandle> OpenUnnamed(std::string_view /*directory*/, mode_t /*mode*/) {
+    return Errno{ENOTSUP};
+  }
+  virtual int Link(FileHandle /*unnamed*/, std::string_view /*path*/) { return ENOTSUP; }
+  // Those that this user may read.
+  virtual Result<FileAttributes> GetAttributes(std::string_view /*path*/) {
+    return FileAttributes();
+  }
+  // No value removes it, if it is there.
+  virtual int SetAttribute(FileHandle /*file*/, const std::string& /*name*/,
+                           std::optional<std::string_view> /*value*/) {
+    return ENOTSUP;
+  }
+  // 0 if this user may write to the file.
+  virtual int CheckWritable(std::string_view /*path*/) { return 0; }
 };
 
 }  // namespace weft

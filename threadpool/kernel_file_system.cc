@@ -3,9 +3,12 @@
 #include <dirent.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
+#include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,11 +17,16 @@
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
 #include "absl/base/no_destructor.h"
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "weft/loop/host.h"
+#include "weft/loop/io_buffer.h"
+#include "weft/loop/unique_fd.h"
 
 namespace weft {
 namespace {
@@ -96,6 +104,8 @@ Storage StorageOf(int fd) {
       return Storage::kUnknown;
   }
 }
+
+std::string ProcPath(FileHandle file) { return absl::StrCat("/proc/thread-self/fd/", file.fd); }
 
 }  // namespace
 
@@ -244,5 +254,82 @@ Result<std::vector<DirectoryEntry>> KernelFileSystem::ListDirectory(std::string_
 }
 
 uint64_t KernelFileSystem::Random() { return Host::Kernel().Random(); }
+
+Result<FileHandle> KernelFileSystem::OpenOrStop(std::string_view path, const OpenOptions& options,
+                                                const std::stop_token& stop) {
+  struct stat status = {};
+  if ((options.flags & (O_NONBLOCK | O_PATH)) == 0)
+    WithPath(path, [&](const char* name) { return stat(name, &status); });
+  const bool fifo = S_ISFIFO(status.st_mode);
+  const bool regular = S_ISREG(status.st_mode);
+  OpenOptions prompt = options;
+  if (fifo || regular) prompt.flags |= O_NONBLOCK;
+  Result<FileHandle> file = Open(path, prompt);
+  // There is no event for a FIFO's first reader, or for the end of another process's lease.
+  for (; (fifo && file.error() == ENXIO) || (regular && file.error() == EWOULDBLOCK);
+       file = Open(path, prompt)) {
+    if (stop.stop_requested()) return Errno{ECANCELED};
+    absl::SleepFor(absl::Milliseconds(10));
+  }
+  if (!file.ok()) return file;
+  file->waits = fifo || (S_ISCHR(status.st_mode) && isatty(file->fd) != 0);
+  if (regular || file->waits)
+    fcntl(file->fd, F_SETFL, options.flags | (file->waits ? O_NONBLOCK : 0));
+  return file;
+}
+
+int KernelFileSystem::AwaitReady(FileHandle file, short event, const std::stop_token& stop) {
+  std::array<pollfd, 2> entries{{{.fd = file.fd, .events = event}}};
+  if (poll(entries.data(), 1, 0) == 1) return 0;
+  const UniqueFd stopped(eventfd(0, EFD_CLOEXEC));
+  if (!stopped) return errno;
+  const std::stop_callback on_stop(stop, [&stopped] { eventfd_write(stopped.get(), 1); });
+  entries[1] = {.fd = stopped.get(), .events = POLLIN};
+  if (TEMP_FAILURE_RETRY(poll(entries.data(), entries.size(), -1)) < 0) return errno;
+  return entries[0].revents != 0 ? 0 : ECANCELED;
+}
+
+Result<FileHandle> KernelFileSystem::OpenUnnamed(std::string_view directory, mode_t mode) {
+  const Result<FileHandle> file = Open(directory, {.flags = O_RDWR | O_TMPFILE, .mode = mode});
+  if (!file.ok() || access(ProcPath(*file).c_str(), F_OK) == 0) return file;
+  Close(*file);
+  return Errno{ENOTSUP};  // Link needs /proc.
+}
+
+int KernelFileSystem::Link(FileHandle unnamed, std::string_view path) {
+  return ErrorOf(WithPath(path, [unnamed](const char* name) {
+    return linkat(AT_FDCWD, ProcPath(unnamed).c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW);
+  }));
+}
+
+Result<FileAttributes> KernelFileSystem::GetAttributes(std::string_view path) {
+  FileAttributes attributes;
+  const long error = WithPath(path, [&](const char* file) -> long {
+    const IoBuffer names(XATTR_LIST_MAX);
+    const IoBuffer value(XATTR_SIZE_MAX);
+    const ssize_t length = listxattr(file, names.data(), names.size());
+    for (ssize_t at = 0; at < length;
+         at += static_cast<ssize_t>(std::strlen(names.data() + at)) + 1) {
+      const ssize_t size = getxattr(file, names.data() + at, value.data(), value.size());
+      if (size >= 0) attributes[names.data() + at].assign(value.data(), size);
+      if (size < 0 && errno != ENODATA && errno != EACCES) return size;
+    }
+    return length;
+  });
+  if (error < 0 && errno != ENOTSUP) return Errno{};
+  return attributes;
+}
+
+int KernelFileSystem::SetAttribute(FileHandle file, const std::string& name,
+                                   std::optional<std::string_view> value) {
+  if (value) return ErrorOf(fsetxattr(file.fd, name.c_str(), value->data(), value->size(), 0));
+  const int error = ErrorOf(fremovexattr(file.fd, name.c_str()));
+  return error == ENODATA ? 0 : error;
+}
+
+int KernelFileSystem::CheckWritable(std::string_view path) {
+  return ErrorOf(
+      WithPath(path, [](const char* name) { return faccessat(AT_FDCWD, name, W_OK, AT_EACCESS); }));
+}
 
 }  // namespace weft

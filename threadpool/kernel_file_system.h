@@ -33,6 +33,15 @@ class KernelFileSystem : public FileSystem {
   Result<std::string> RealPath(std::string_view path) override;
   Result<std::vector<DirectoryEntry>> ListDirectory(std::string_view path) override;
   uint64_t Random() override;
+  Result<FileHandle> OpenOrStop(std::string_view path, const OpenOptions& options,
+                                const std::stop_token& stop) override;
+  int AwaitReady(FileHandle file, short event, const std::stop_token& stop) override;
+  Result<FileHandle> OpenUnnamed(std::string_view directory, mode_t mode) override;
+  int Link(FileHandle unnamed, std::string_view path) override;
+  Result<FileAttributes> GetAttributes(std::string_view path) override;
+  int SetAttribute(FileHandle file, const std::string& name,
+                   std::optional<std::string_view> value) override;
+  int CheckWritable(std::string_view path) override;
 };
 
 }  // namespace weft

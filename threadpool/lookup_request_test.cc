@@ -1,5 +1,8 @@
 #include "weft/threadpool/lookup_request.h"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <deque>
 #include <latch>
@@ -96,6 +99,20 @@ TEST(SystemResolver, ReturnsAddressesWithThePort) {
   ASSERT_EQ(addresses->size(), 1U);
   EXPECT_EQ(addresses->front().ToString(), "127.0.0.1:8080");
   EXPECT_EQ(Resolver::System()->Lookup("", 80).error(), EINVAL);
+}
+
+TEST(SystemResolver, SaysSoWhenNoDescriptorIsFree) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // So that it is the process's first look-up.
+  auto look_up = [](bool reverse) {
+    const rlimit none{0, 0};
+    setrlimit(RLIMIT_NOFILE, &none);
+    _exit(
+        reverse
+            ? Resolver::System()->ReverseLookup(SocketAddress::Parse("127.0.0.1:1").value()).error()
+            : Resolver::System()->Lookup("localhost", 1).error());
+  };
+  for (const bool reverse : {false, true})
+    EXPECT_EXIT(look_up(reverse), ::testing::ExitedWithCode(EMFILE), "");
 }
 
 }  // namespace

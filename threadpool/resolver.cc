@@ -10,7 +10,9 @@ namespace weft {
 namespace {
 
 Errno FromLookupError(int code) {
-  if (code == EAI_SYSTEM && errno != 0) return {};
+  // If glibc cannot open its own configuration, it says that there is no such name.
+  const bool shortage = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+  if (shortage || (code == EAI_SYSTEM && errno != 0)) return {};
   if (code == EAI_MEMORY) return {ENOMEM};
   if (code == EAI_FAMILY) return {EAFNOSUPPORT};
   const bool unknown = code == EAI_NONAME || code == EAI_NODATA || code == EAI_ADDRFAMILY;
@@ -23,6 +25,7 @@ class SystemResolver final : public Resolver {
     if (host.empty() || absl::StrContains(host, '\0')) return Errno{EINVAL};
     const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
     addrinfo* first = nullptr;
+    errno = 0;
     const int code = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &first);
     if (code != 0) return FromLookupError(code);
     std::vector<SocketAddress> addresses;
@@ -36,6 +39,7 @@ class SystemResolver final : public Resolver {
 
   Result<std::string> ReverseLookup(const SocketAddress& address) override {
     char name[NI_MAXHOST];
+    errno = 0;
     const int code =
         getnameinfo(address.data(), address.size(), name, sizeof name, nullptr, 0, NI_NAMEREQD);
     if (code != 0) return FromLookupError(code);

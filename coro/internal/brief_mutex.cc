@@ -1,7 +1,6 @@
 #include "weft/coro/internal/brief_mutex.h"
 
 #include <cerrno>
-#include <ctime>
 
 #include "weft/loop/internal/futex.h"
 #include "weft/loop/internal/spinner.h"
@@ -10,15 +9,12 @@ namespace weft::internal {
 
 void BriefMutex::LockSlowly() {
   constexpr int kSpins = 100;
-  constexpr timespec kLongestSleep{.tv_nsec = 200'000};
   for (int i = 0; i < kSpins; ++i) {
     Spinner::Relax();
-    if (free_.load(std::memory_order_relaxed) != 0 && try_lock()) return;
+    if (state_.load(std::memory_order_relaxed) == kFree && try_lock()) return;
   }
   const int saved_errno = errno;
-  sleepers_.fetch_add(1, std::memory_order_relaxed);
-  while (!try_lock()) FutexWait(free_, &kLongestSleep);
-  sleepers_.fetch_sub(1, std::memory_order_relaxed);
+  while (state_.exchange(kWanted, std::memory_order_acquire) != kFree) FutexWait(state_);
   errno = saved_errno;
 }
 

@@ -1,7 +1,6 @@
-// A mutex for a few dozen instructions, as in a channel. It costs one atomic step, where std::mutex
-// costs two and two calls, and it spins for a moment before it sleeps.
+// A mutex for a few dozen instructions, as in a channel. Unlike std::mutex it is inline, takes four
+// bytes, and spins for a moment before it sleeps.
 //
-// The price is that Unlock can miss a thread that is just going to sleep, so sleeps are short.
 // Whoever locks it next may destroy it at once.
 
 #ifndef WEFT_CORO_INTERNAL_BRIEF_MUTEX_H_
@@ -18,20 +17,26 @@ class BriefMutex {
     if (!try_lock()) [[unlikely]]
       LockSlowly();
   }
-  bool try_lock() { return free_.exchange(0, std::memory_order_acquire) != 0; }
+  bool try_lock() {
+    uint32_t expected = kFree;
+    return state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire,
+                                          std::memory_order_relaxed);
+  }
+  // One step both frees the lock and learns of sleepers, so none can slip in between.
   void unlock() {
-    const bool wanted = sleepers_.load(std::memory_order_relaxed) != 0;
-    free_.store(1, std::memory_order_release);
-    if (wanted) [[unlikely]]
-      Wake(&free_);
+    if (state_.exchange(kFree, std::memory_order_release) == kWanted) [[unlikely]]
+      Wake(&state_);
   }
 
  private:
+  static constexpr uint32_t kWanted = 0;  // Held, and a thread may be asleep in FutexWait.
+  static constexpr uint32_t kHeld = 1;
+  static constexpr uint32_t kFree = 2;
+
   void LockSlowly();
   static void Wake(void* futex);
 
-  std::atomic<uint32_t> free_ = 1;
-  std::atomic<uint32_t> sleepers_ = 0;
+  std::atomic<uint32_t> state_ = kFree;
 };
 
 }  // namespace weft::internal

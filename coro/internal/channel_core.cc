@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdint>
+#include <utility>
 
 #include "weft/coro/internal/waiting.h"
 #include "weft/coro/status.h"
@@ -18,13 +19,13 @@ absl::Status StatusOf(const Offer& offer) {
   return offer.sends && offer.found_closed ? ClosedChannelError() : absl::OkStatus();
 }
 
-// A fixed seed keeps runs repeatable.
-size_t Random() {
+// A number below `limit`. A fixed seed keeps runs repeatable.
+size_t Random(size_t limit) {
   static constinit thread_local uint64_t of_plain_thread = 0;
   uint64_t& state =
       current_fiber != nullptr ? current_fiber->scheduler.random_state() : of_plain_thread;
   state = state * 6364136223846793005U + 1442695040888963407U;  // Knuth's MMIX generator.
-  return state >> 40;
+  return (state >> 32) * limit >> 32;
 }
 
 }  // namespace
@@ -32,7 +33,7 @@ size_t Random() {
 // Locks in address order, so that two selects cannot deadlock.
 class ChannelCore::AllLocked {
  public:
-  AllLocked(std::span<Offer* const> offers, std::span<ChannelCore*> scratch) {
+  AllLocked(std::span<Offer*> offers, std::span<ChannelCore*> scratch) {
     std::ranges::transform(offers, scratch.begin(), [](Offer* offer) { return &offer->channel; });
     std::ranges::sort(scratch);
     channels_ = {scratch.begin(), std::ranges::unique(scratch).begin()};
@@ -47,12 +48,12 @@ class ChannelCore::AllLocked {
   std::span<ChannelCore*> channels_;
 };
 
-absl::StatusOr<size_t> ChannelCore::Select(std::span<Offer* const> offers,
+absl::StatusOr<size_t> ChannelCore::Select(std::span<Offer*> offers,
                                            std::span<ChannelCore*> scratch) {
   const WaitingCall waiting;
   WEFT_RETURN_IF_ERROR(waiting.status());
   Waiter waiter("select");
-  std::optional<size_t> chosen;
+  const Offer* chosen = nullptr;
   {
     Wakeups wakeups;
     const AllLocked locked(offers, scratch);
@@ -64,34 +65,36 @@ absl::StatusOr<size_t> ChannelCore::Select(std::span<Offer* const> offers,
   }
   if (!chosen) {
     absl::Status status = waiter.Wait();
-    for (size_t i = 0; i < offers.size(); ++i) {
-      const std::lock_guard lock(offers[i]->channel.mutex_);
-      offers[i]->Unlink();
-      if (offers[i]->taken) chosen = i;
+    for (Offer* offer : offers) {
+      const std::lock_guard lock(offer->channel.mutex_);
+      offer->Unlink();
+      if (offer->taken) chosen = offer;
     }
     if (!chosen) return status;
   }
-  WEFT_RETURN_IF_ERROR(StatusOf(*offers[*chosen]));
-  return *chosen;
+  WEFT_RETURN_IF_ERROR(StatusOf(*chosen));
+  return chosen->position;
 }
 
-absl::StatusOr<std::optional<size_t>> ChannelCore::TrySelect(std::span<Offer* const> offers,
+absl::StatusOr<std::optional<size_t>> ChannelCore::TrySelect(std::span<Offer*> offers,
                                                              std::span<ChannelCore*> scratch) {
   Wakeups wakeups;
   const AllLocked locked(offers, scratch);
-  const std::optional<size_t> chosen = AttemptAny(offers, wakeups);
-  if (chosen) WEFT_RETURN_IF_ERROR(StatusOf(*offers[*chosen]));
-  return chosen;
+  const Offer* const chosen = AttemptAny(offers, wakeups);
+  if (chosen == nullptr) return std::nullopt;
+  WEFT_RETURN_IF_ERROR(StatusOf(*chosen));
+  return chosen->position;
 }
 
-// From a random start, so that a channel that is always ready cannot starve the others.
-std::optional<size_t> ChannelCore::AttemptAny(std::span<Offer* const> offers, Wakeups& wakeups) {
-  const size_t start = Random();
-  for (size_t step = 0; step < offers.size(); ++step) {
-    const size_t index = (start + step) % offers.size();
-    if (offers[index]->channel.Attempt(*offers[index], wakeups)) return index;
+// In a random order (a Fisher-Yates shuffle), so that each offer that is ready is as likely to win.
+Offer* ChannelCore::AttemptAny(std::span<Offer*> offers, Wakeups& wakeups) {
+  uint32_t position = 0;
+  for (Offer* offer : offers) offer->position = position++;
+  for (; !offers.empty(); offers = offers.subspan(1)) {
+    std::swap(offers[0], offers[Random(offers.size())]);
+    if (offers[0]->channel.Attempt(*offers[0], wakeups)) return offers[0];
   }
-  return std::nullopt;
+  return nullptr;
 }
 
 absl::Status ChannelCore::Complete(Offer& offer) {

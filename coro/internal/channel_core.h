@@ -4,6 +4,7 @@
 #define WEFT_CORO_INTERNAL_CHANNEL_CORE_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -23,6 +24,7 @@ struct Offer : QueuedWait {
   ChannelCore& channel;
   void* const value;  // A T to move from, or a std::optional<T> to set.
   const bool sends;
+  uint32_t position = 0;  // In its Select.
   // Written by whoever completes the offer, under the channel's mutex.
   bool taken = false;
   bool found_closed = false;
@@ -30,11 +32,10 @@ struct Offer : QueuedWait {
 
 class ChannelCore {
  public:
-  // Completes exactly one offer and returns its position, or none if cancelled. It may reorder
-  // `scratch`, which is as long as `offers`.
-  static absl::StatusOr<size_t> Select(std::span<Offer* const> offers,
-                                       std::span<ChannelCore*> scratch);
-  static absl::StatusOr<std::optional<size_t>> TrySelect(std::span<Offer* const> offers,
+  // Completes exactly one offer and returns its position, or none if cancelled. It reorders
+  // `offers`, and overwrites `scratch`, which is as long.
+  static absl::StatusOr<size_t> Select(std::span<Offer*> offers, std::span<ChannelCore*> scratch);
+  static absl::StatusOr<std::optional<size_t>> TrySelect(std::span<Offer*> offers,
                                                          std::span<ChannelCore*> scratch);
 
   // The same for one offer, with less work. Sending on a closed channel is an error.
@@ -58,7 +59,7 @@ class ChannelCore {
   virtual void MoveToOptional(void* value, void* optional) = 0;
   virtual void MoveBetweenOptionals(void* from, void* to) = 0;
 
-  static std::optional<size_t> AttemptAny(std::span<Offer* const> offers, Wakeups& wakeups);
+  static Offer* AttemptAny(std::span<Offer*> offers, Wakeups& wakeups);
   [[gnu::always_inline]] inline bool Attempt(Offer& offer, Wakeups& wakeups);
   [[gnu::always_inline]] inline bool AttemptSend(Offer& offer, Wakeups& wakeups);
   [[gnu::always_inline]] inline bool AttemptReceive(Offer& offer, Wakeups& wakeups);

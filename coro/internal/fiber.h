@@ -31,7 +31,10 @@ namespace weft::internal {
 
 class Scheduler;
 struct Fiber;
-struct LocalBinding;
+struct LocalSlot;
+
+// A fiber's FiberLocal values, one for each key, up to a null key. Immutable, so fibers share it.
+using Locals = std::shared_ptr<const LocalSlot[]>;
 
 enum class CancelReason : uint8_t { kNone, kCancelled, kTimedOut };
 
@@ -84,12 +87,13 @@ struct Fiber : ListNode<SiblingTag>, ListNode<AliveTag> {
   // Set while it is parked in a wait that reacts to cancellation. Called at most once.
   const Callback<>* on_cancel = nullptr;
   const char* waiting_for = nullptr;  // Null unless it is parked.
+  bool has_io_result = false;         // It is ready because an operation completed.
   Fiber* next_ready = nullptr;
   Instant waiting_since;
 
   CancelBlock root;
   Fiber* next_to_cancel = nullptr;
-  std::shared_ptr<const LocalBinding> locals;
+  Locals locals;
   Stack stack;
   Scope* owner = nullptr;  // Null for a runtime's main fiber.
   void* closure = nullptr;

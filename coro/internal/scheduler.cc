@@ -154,13 +154,14 @@ void Scheduler::RunPhase() {
   phase_start_ = loop_.Now();
   end_of_slice_ = phase_start_ + kSlice;
   debugger_.SetThread();
-  if (watch_) watch_->NoteActivity(switches_.get());
+  if (watch_) watch_->BeginPhase(switches_.get());
 
   // Everyone who is ready now runs, however long that takes.
   switch_limit_ = switches_.get() + ready_.size();
   extra_switches_ = 0;
   plain_queue_ = order_ != nullptr ? 0 : fiber_count() > kFitInCache ? 2 : kFitInCache;
   loop_context.SwitchTo(Next());
+  if (watch_) watch_->EndPhase();
   run_nanos_.Add(loop_.Now().nanos() - phase_start_.nanos());
 
   current_fiber = outer;

@@ -18,6 +18,7 @@
 #include "weft/coro/internal/closure.h"
 #include "weft/coro/internal/debugger.h"
 #include "weft/coro/internal/fiber.h"
+#include "weft/coro/internal/overdue.h"
 #include "weft/coro/internal/ready_queue.h"
 #include "weft/coro/internal/thread_watch.h"
 #include "weft/coro/runtime.h"
@@ -52,6 +53,9 @@ class Scheduler {
   void FlushStacks() { stacks_.Flush(); }
   uint64_t& random_state() { return random_state_; }
   Instant phase_start() const { return phase_start_; }
+  uint64_t switches() const { return switches_.get(); }
+  size_t ready_count() const { return ready_.size(); }
+  OverdueTimeouts& overdue() { return overdue_; }
   void CountStall() { stalls_.Add(); }
   // Set only where the loop has a real thread to itself.
   std::optional<ThreadWatch>& watch() { return watch_; }
@@ -220,6 +224,7 @@ class Scheduler {
   Counter run_nanos_;
   List<Fiber, AliveTag> alive_;
   uint64_t random_state_ = 0;
+  OverdueTimeouts overdue_;
   std::optional<ThreadWatch> watch_;
   DebuggerEntry debugger_{index_, &alive_};
 };

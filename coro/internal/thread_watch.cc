@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "weft/coro/internal/backtrace.h"
 #include "weft/coro/internal/chained_signal.h"
@@ -39,11 +40,29 @@ bool InGuardOf(const Fiber& fiber, const void* address) {
   return bottom - reinterpret_cast<uintptr_t>(address) - 1 < kStackGuardSize;
 }
 
+// By the innermost frame that gives the kind of lock away.
+const char* LikelyCause(const Backtrace& backtrace) {
+  for (void* address : backtrace.frames()) {
+    char buffer[400];
+    const std::string_view frame = DescribeFrame(address, buffer);
+    auto has = [frame](std::string_view name) { return absl::StrContains(frame, name); };
+    if (has(" __cxa_guard_acquire"))
+      return "another fiber is waiting inside the initialiser of this static; use weft::Lazy";
+    if (has("pthread_once") || has("::call_once") || has("CallOnce"))
+      return "another fiber is waiting inside this call_once; use weft::Once";
+    if (has("mutex_lock") || has("pthread_rwlock_") || has("Mutex::Lock"))
+      return "another fiber holds this mutex across a wait; use weft::Mutex";
+  }
+  return "a thread's wait, such as std::future or std::condition_variable, stops every fiber of "
+         "the loop; use Weft's own, or weft::Offload";
+}
+
 }  // namespace
 
-ThreadWatch::ThreadWatch(Scheduler& scheduler)
+ThreadWatch::ThreadWatch(Scheduler& scheduler, Watchdog& watchdog)
     : scheduler_(scheduler),
-      threshold_(std::max(scheduler.runtime().options().stall_threshold, absl::Milliseconds(1))) {
+      threshold_(std::max(scheduler.runtime().options().stall_threshold, absl::Milliseconds(1))),
+      watchdog_(watchdog) {
   current_watch = this;
   fault_signal.Acquire();
 }
@@ -57,6 +76,10 @@ absl::Status ThreadWatch::Start() {
                       .ss_size = signal_stack_->memory.size()};
     WEFT_RETURN_IF_ERROR(ErrnoStatus(ErrorOf(sigaltstack(&own, nullptr)), "sigaltstack"));
   }
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, kStallSignal);
+  pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
   if (threshold_ == absl::InfiniteDuration()) return absl::OkStatus();
 
   Backtrace::Here();  // The unwinder sets itself up on first use, which a handler must not do.
@@ -64,16 +87,12 @@ absl::Status ThreadWatch::Start() {
   event.sigev_notify = SIGEV_THREAD_ID;
   event.sigev_signo = kStallSignal;
   event.sigev_value.sival_ptr = &stall_signal;
-  event._sigev_un._tid = gettid();
+  event._sigev_un._tid = thread_id_;
   timer_t timer = nullptr;
   WEFT_RETURN_IF_ERROR(
       ErrnoStatus(ErrorOf(timer_create(CLOCK_MONOTONIC, &event, &timer)), "timer_create"));
   stall_signal.Acquire();
   stall_timer_ = timer;
-  sigset_t set;
-  sigemptyset(&set);
-  sigaddset(&set, kStallSignal);
-  pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
   return absl::OkStatus();
 }
 
@@ -83,6 +102,7 @@ ThreadWatch::~ThreadWatch() {
     timer_delete(*stall_timer_);
     stall_signal.Release();
   }
+  if (prepared_for_deadlock_) stall_signal.Release();
   if (signal_stack_) {
     stack_t current;
     sigaltstack(nullptr, &current);
@@ -109,10 +129,11 @@ void ThreadWatch::SetStallTimer(absl::Duration delay) const {
 
 void ThreadWatch::OnStallSignal(int, siginfo_t* info, void* context) {
   const int saved_errno = errno;
-  if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &stall_signal) {
+  const bool timer = info->si_code == SI_TIMER;
+  if ((!timer && info->si_code != SI_QUEUE) || info->si_value.sival_ptr != &stall_signal) {
     stall_signal.Forward(info, context);
   } else if (current_watch != nullptr) {
-    current_watch->ReportStall();
+    timer ? current_watch->ReportStall() : current_watch->ReportDeadlock();
   }
   errno = saved_errno;
 }
@@ -134,6 +155,37 @@ void ThreadWatch::ReportStall() const {
     PrintRaw(line);
   }
   PrintRaw(Backtrace::Here(/*in_signal_handler=*/true));
+}
+
+absl::Duration ThreadWatch::CpuTime() const {
+  clockid_t clock{};
+  timespec time{};
+  if (pthread_getcpuclockid(thread_, &clock) == 0) clock_gettime(clock, &time);
+  return absl::DurationFromTimespec(time);
+}
+
+void ThreadWatch::PrepareDeadlockReport() {
+  if (std::exchange(prepared_for_deadlock_, true)) return;
+  Backtrace::Here();  // As in Start.
+  stall_signal.Acquire();
+}
+
+void ThreadWatch::RequestDeadlockReport() {
+  deadlock_report_began_ = false;
+  pthread_sigqueue(thread_, kStallSignal, {.sival_ptr = &stall_signal});
+}
+
+void ThreadWatch::ReportDeadlock() {
+  deadlock_report_began_ = true;
+  if (current_fiber == nullptr) return;
+  const Backtrace backtrace = Backtrace::Here(/*in_signal_handler=*/true);
+  char fiber[400];
+  char line[768];
+  absl::SNPrintF(
+      line, sizeof line, "weft: loop %d is blocked on a lock, in fiber %s\n    likely cause: %s\n",
+      scheduler_.index(), current_fiber->identity.Describe(fiber), LikelyCause(backtrace));
+  PrintRaw(line);
+  PrintRaw(backtrace);
 }
 
 }  // namespace weft::internal

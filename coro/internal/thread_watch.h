@@ -1,14 +1,19 @@
-// What watches over a loop's thread from signal handlers: overflow reports and the stall detector.
+// What watches over a loop's thread from signal handlers: reports of overflows, of stalls, and of
+// the deadlocks that the Watchdog finds.
 //
 // The stall detector needs no thread. While fibers run, a loop timer keeps pushing a kernel timer
 // into the future. If a fiber holds the loop, the kernel's fires, and its signal reports from the
 // midst of that fiber. Once the loop is idle, both timers are stopped.
 //
-// Threads: the loop's, from construction to destruction.
+// Threads: the loop's, from construction to destruction, except for the Watchdog's calls.
 
 #ifndef WEFT_CORO_INTERNAL_THREAD_WATCH_H_
 #define WEFT_CORO_INTERNAL_THREAD_WATCH_H_
 
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
 #include <csignal>
 #include <cstdint>
 #include <ctime>
@@ -16,6 +21,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "weft/coro/internal/watchdog.h"
 #include "weft/coro/stack.h"
 #include "weft/loop/timer.h"
 
@@ -25,17 +31,29 @@ class Scheduler;
 
 class ThreadWatch {
  public:
-  explicit ThreadWatch(Scheduler& scheduler);
+  ThreadWatch(Scheduler& scheduler, Watchdog& watchdog);
   ~ThreadWatch();
 
   absl::Status Start();
 
-  // Called whenever fibers are about to run.
-  void NoteActivity(uint64_t switches) {
+  // Called before and after the loop runs its fibers.
+  void BeginPhase(uint64_t switches) {
+    runs_fibers_.store(true);
+    watchdog_.Rouse();
     switches_before_ = switches;
     active_ = true;
     if (stall_timer_ && !heartbeat_.active()) Beat();
   }
+  void EndPhase() { runs_fibers_.store(false, std::memory_order_relaxed); }
+
+  // For the Watchdog's thread.
+  bool runs_fibers() const { return runs_fibers_.load(); }
+  pid_t thread_id() const { return thread_id_; }
+  absl::Duration CpuTime() const;
+  // Installs the handler. It is apart, so that the request can follow the last look at once.
+  void PrepareDeadlockReport();
+  void RequestDeadlockReport();
+  bool deadlock_report_began() const { return deadlock_report_began_; }
 
   // This thread's, or null.
   static ThreadWatch* Current();
@@ -47,9 +65,16 @@ class ThreadWatch {
   void Beat();
   void SetStallTimer(absl::Duration delay) const;
   void ReportStall() const;
+  void ReportDeadlock();
 
   Scheduler& scheduler_;
   const absl::Duration threshold_;
+  Watchdog& watchdog_;
+  const pthread_t thread_ = pthread_self();
+  const pid_t thread_id_ = gettid();
+  std::atomic<bool> runs_fibers_ = false;
+  std::atomic<bool> deadlock_report_began_ = false;
+  bool prepared_for_deadlock_ = false;
   std::optional<Stack> signal_stack_;
   stack_t previous_stack_{};
   uint64_t switches_before_ = 0;  // Before this phase.

@@ -4,6 +4,7 @@
 #define WEFT_LOOP_INTERNAL_BLOCK_SIGNALS_H_
 
 #include <csignal>
+#include <ctime>
 #include <initializer_list>
 
 namespace weft::internal {
@@ -26,6 +27,27 @@ class BlockSignals {
 
  private:
   sigset_t previous_;
+};
+
+// For a write that has no MSG_NOSIGNAL, as to a pipe.
+class BlockSigpipe {
+ public:
+  // Takes the signal that the write may have raised, before it is unblocked.
+  void Swallow() const {
+    const timespec no_wait{};
+    sigtimedwait(&set_, nullptr, &no_wait);
+  }
+
+ private:
+  static sigset_t OnlySigpipe() {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGPIPE);
+    return set;
+  }
+
+  const sigset_t set_ = OnlySigpipe();
+  const BlockSignals blocked_{set_};
 };
 
 }  // namespace weft::internal

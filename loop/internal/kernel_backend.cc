@@ -1,6 +1,5 @@
 #include "weft/loop/internal/kernel_backend.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -27,18 +26,12 @@ bool IsPipe(const IoRequest& request) {
 
 // Pipes have no MSG_NOSIGNAL, so block SIGPIPE and swallow the one that this write raises.
 IoResult WritePipe(int fd, absl::Span<const iovec> pieces) {
-  sigset_t pipe_signal;
-  sigemptyset(&pipe_signal);
-  sigaddset(&pipe_signal, SIGPIPE);
-  const BlockSignals blocked(pipe_signal);
+  const BlockSigpipe blocked;
   const IoResult result = ResultOf(writev(fd, pieces.data(), static_cast<int>(pieces.size())));
   size_t offered = 0;
   for (const iovec& piece : pieces) offered += piece.iov_len;
   // A reader that leaves in mid-write raises it too, with a short count instead of an error.
-  if (result.ok() ? *result < offered : result.error() == EPIPE) {
-    const timespec no_wait{};
-    sigtimedwait(&pipe_signal, nullptr, &no_wait);
-  }
+  if (result.ok() ? *result < offered : result.error() == EPIPE) blocked.Swallow();
   return result;
 }
 
@@ -112,12 +105,12 @@ IoResult AttemptOnce(const IoRequest& request) {
       return ReceiveMessage(request.fd, {request.data, request.size},
                             *static_cast<Envelope*>(request.detail));
     case IoRequest::Kind::kSend:
-      return SendMessage(request.fd, {request.data, request.size},
+      return SendMessage(*request.descriptor, {request.data, request.size},
                          *static_cast<const Envelope*>(request.detail));
     case IoRequest::Kind::kReceiveBatch:
       return ReceiveBatch(request.fd, {static_cast<IncomingDatagram*>(request.data), request.size});
     case IoRequest::Kind::kSendBatch:
-      return SendBatch(request.fd,
+      return SendBatch(*request.descriptor,
                        {static_cast<const OutgoingDatagram*>(request.data), request.size});
     case IoRequest::Kind::kReap:
       return Reap(request);
@@ -163,27 +156,6 @@ IoResult KernelBackend::AttemptOther(const IoRequest& request) {
 bool KernelBackend::NobodyWaits(const IoRequest& accept) {
   pollfd listener{.fd = accept.fd, .events = POLLIN | POLLOUT};
   return poll(&listener, 1, 0) == 0;
-}
-
-// Each wait registers a duplicate. That gives it an entry of its own, which it can still remove if
-// the owner closes the original.
-IoResult KernelBackend::StartPoll(Operation& operation) {
-  const IoRequest& request = RequestOf(operation);
-  const IoResult result = Attempt(request);
-  if (result.error() != kPending) return result;
-  UniqueFd copy(request.fd_is_private ? -1 : fcntl(request.fd, F_DUPFD_CLOEXEC, 0));
-  if (!copy && !request.fd_is_private) return Errno{};
-  const int error = epoll_->Add(copy ? copy.get() : request.fd, request.size,
-                                reinterpret_cast<uintptr_t>(&operation));
-  if (error != 0) return Errno{error};
-  ScratchOf(operation) = copy.Release();
-  return result;
-}
-
-void KernelBackend::FinishPoll(Operation& operation, IoResult result) {
-  const UniqueFd copy(ScratchOf(operation));
-  epoll_->Remove(copy ? copy.get() : RequestOf(operation).fd);
-  Finish(operation, result);
 }
 
 }  // namespace weft::internal

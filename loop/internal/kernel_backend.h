@@ -1,18 +1,18 @@
-// What the epoll and io_uring back ends share: the clock, the wake-up, the non-blocking system call
-// behind each request, and polls. Sharing these is what keeps their behaviour the same.
+// What the epoll and io_uring back ends share: the clock, the wake-up, and the non-blocking system
+// call behind each request. Sharing these is what keeps their behaviour the same.
 
 #ifndef WEFT_LOOP_INTERNAL_KERNEL_BACKEND_H_
 #define WEFT_LOOP_INTERNAL_KERNEL_BACKEND_H_
 
 #include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include <memory>
 #include <tuple>
 
+#include "absl/base/config.h"
 #include "weft/loop/backend.h"
-#include "weft/loop/internal/epoll_set.h"
 #include "weft/loop/unique_fd.h"
 
 namespace weft::internal {
@@ -29,9 +29,15 @@ class KernelBackend : public Backend {
   [[gnu::always_inline]] static IoResult Attempt(const IoRequest& request) {
     if (!IsSocketTransfer(request)) return AttemptOther(request);
     const auto [fd, data, size] = std::tuple(request.fd, request.data, request.size);
-    return ResultOf(TEMP_FAILURE_RETRY(request.reads()
-                                           ? recv(fd, data, size, MSG_DONTWAIT)
-                                           : send(fd, data, size, MSG_NOSIGNAL | MSG_DONTWAIT)));
+    const int flags = request.reads() ? MSG_DONTWAIT : MSG_NOSIGNAL | MSG_DONTWAIT;
+#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
+    return ResultOf(TEMP_FAILURE_RETRY(request.reads() ? recv(fd, data, size, flags)
+                                                       : send(fd, data, size, flags)));
+#else
+    // In a process with threads, glibc's wrappers spend two atomic steps on pthread_cancel.
+    return ResultOf(TEMP_FAILURE_RETRY(syscall(request.reads() ? SYS_recvfrom : SYS_sendto, fd,
+                                               data, size, flags, nullptr, nullptr)));
+#endif
   }
 
   // The same for a request that has just been started.
@@ -47,11 +53,10 @@ class KernelBackend : public Backend {
 
   // A loop with nothing else to do takes I/O in small batches, so that each connection's memory is
   // still in the cache when its callback runs. With other work or a timer due, it takes all it can.
-  // Returns whether a batch that is full may end here.
-  bool EndSmallBatch(Instant deadline) {
-    if (deadline != Instant::Never() && deadline <= Now()) return false;
-    PutOffTimers();
-    return true;
+  // Call this after a full small batch: ready I/O may remain, so timers wait for the next turn,
+  // unless one is due already.
+  void EndSmallBatch(Instant deadline) {
+    if (deadline == Instant::Never() || deadline > Now()) PutOffTimers();
   }
 
   // A busy loop makes a turn's small socket writes together, which keeps the kernel's code in the
@@ -65,18 +70,10 @@ class KernelBackend : public Backend {
   // Negative if it could not be made. Watched edge-triggered, so it never needs reading.
   int wake_fd() const { return wake_.get(); }
 
-  // Negative `fd()` if it could not be made.
-  const std::shared_ptr<EpollSet>& epoll() const { return epoll_; }
-
-  // Starts a poll request. If it has to wait, its event's data is the operation's address.
-  IoResult StartPoll(Operation& operation);
-  void FinishPoll(Operation& operation, IoResult result);
-
  private:
   static IoResult AttemptOther(const IoRequest& request);
   static bool NobodyWaits(const IoRequest& accept);
 
-  const std::shared_ptr<EpollSet> epoll_ = std::make_shared<EpollSet>();
   UniqueFd wake_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
   bool busy_ = false;
 };

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -32,11 +33,21 @@ bool IsWellFormed(const ProcessOptions& options) {
          options.input.kind != Stdio::Kind::kOutput && options.output.kind != Stdio::Kind::kOutput;
 }
 
+// The inherited name stays if it is true, as it may be a shorter one through links.
+std::string WorkingDirectory(const ProcessOptions& options, const std::string& inherited) {
+  const std::string directory = options.directory.empty() ? "." : options.directory;
+  std::error_code ignored;
+  if (std::filesystem::equivalent(inherited, directory, ignored)) return inherited;
+  return std::filesystem::canonical(directory, ignored);
+}
+
 std::vector<std::string> EnvironmentFor(const ProcessOptions& options) {
   std::vector<std::string> entries;
   for (char** entry = environ; options.inherit_environment && entry && *entry; ++entry) {
     const std::string text = *entry;
-    if (!options.environment.contains(text.substr(0, text.find('=')))) entries.push_back(text);
+    if (options.environment.contains(text.substr(0, text.find('=')))) continue;
+    entries.push_back(text.starts_with("PWD=") ? "PWD=" + WorkingDirectory(options, text.substr(4))
+                                               : text);
   }
   for (const auto& [name, value] : options.environment) {
     if (value) entries.push_back(name + "=" + *value);

@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <vector>
+
+#include "weft/loop/internal/arrival.h"
 
 namespace weft::internal {
 namespace {
@@ -21,6 +24,27 @@ struct alignas(cmsghdr) Control {
   char bytes[CMSG_SPACE(kMaxDescriptors * sizeof(int)) + 256];
 };
 
+std::vector<UniqueFd> TakeDescriptors(msghdr& message) {
+  std::vector<UniqueFd> descriptors;
+  for (cmsghdr* part = CMSG_FIRSTHDR(&message); part != nullptr;
+       part = CMSG_NXTHDR(&message, part)) {
+    if (part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS) continue;
+    for (size_t at = 0; at < part->cmsg_len - CMSG_LEN(0); at += sizeof(int)) {
+      int received = -1;
+      std::memcpy(&received, CMSG_DATA(part) + at, sizeof received);
+      descriptors.emplace_back(received);
+    }
+  }
+  return descriptors;
+}
+
+// The host may have lost the address that a reply was to leave from. Returns whether to try again.
+bool ForgetSource(IoResult sent, const SocketAddress& to, msghdr& message) {
+  if (sent.error() != EINVAL && sent.error() != ENETUNREACH) return false;
+  message.msg_controllen = 0;
+  return to.arrival().family != AF_UNSPEC;
+}
+
 }  // namespace
 
 IoResult ReceiveMessage(int fd, iovec buffer, Envelope& envelope) {
@@ -35,34 +59,28 @@ IoResult ReceiveMessage(int fd, iovec buffer, Envelope& envelope) {
   const IoResult size = ResultOf(recvmsg(fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
   if (!size.ok()) return size;
 
-  envelope.address = {reinterpret_cast<sockaddr*>(&sender), message.msg_namelen};
+  envelope.address = SenderOf(message);
   envelope.truncated = (message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) != 0;
-  envelope.descriptors.clear();
-  for (cmsghdr* part = CMSG_FIRSTHDR(&message); part != nullptr;
-       part = CMSG_NXTHDR(&message, part)) {
-    if (part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS) continue;
-    for (size_t at = 0; at < part->cmsg_len - CMSG_LEN(0); at += sizeof(int)) {
-      int received = -1;
-      std::memcpy(&received, CMSG_DATA(part) + at, sizeof received);
-      envelope.descriptors.emplace_back(received);
-    }
-  }
+  envelope.descriptors = TakeDescriptors(message);
   return size;
 }
 
-IoResult SendMessage(int fd, iovec bytes, const Envelope& envelope) {
+IoResult SendMessage(const Descriptor& socket, iovec bytes, const Envelope& envelope) {
   msghdr message{.msg_iov = &bytes, .msg_iovlen = 1};
   if (envelope.address.size() > 0) {
     message.msg_name = const_cast<sockaddr*>(envelope.address.data());
     message.msg_namelen = envelope.address.size();
   }
 
+  ArrivalControl source;
+  SetSource(socket, envelope.address, message, source);
+
   Control control;
   if (const size_t count = envelope.descriptors.size(); count > 0) {
     // The kernel would drop them silently on another family, or on a stream without a byte.
     int family = 0;
     socklen_t size = sizeof family;
-    if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &size) < 0) return Errno{};
+    if (getsockopt(socket.fd(), SOL_SOCKET, SO_DOMAIN, &family, &size) < 0) return Errno{};
     if (family != AF_UNIX || count > kMaxDescriptors || bytes.iov_len == 0) return Errno{EINVAL};
     control = {};
     message.msg_control = &control;
@@ -76,7 +94,9 @@ IoResult SendMessage(int fd, iovec bytes, const Envelope& envelope) {
       std::memcpy(CMSG_DATA(part) + i * sizeof sent, &sent, sizeof sent);
     }
   }
-  const IoResult sent = ResultOf(sendmsg(fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL));
+  auto send = [&] { return ResultOf(sendmsg(socket.fd(), &message, MSG_DONTWAIT | MSG_NOSIGNAL)); };
+  IoResult sent = send();
+  if (ForgetSource(sent, envelope.address, message)) sent = send();
   return sent.error() == EAGAIN ? Errno{WhenFull(envelope.address)} : sent;
 }
 
@@ -85,27 +105,33 @@ IoResult ReceiveBatch(int fd, std::span<IncomingDatagram> batch) {
   std::array<mmsghdr, kMaxBatch> messages;
   std::array<iovec, kMaxBatch> buffers;
   std::array<sockaddr_un, kMaxBatch> senders;  // The largest kind of address.
+  std::array<ArrivalControl, kMaxBatch> controls;
   for (size_t i = 0; i < batch.size(); ++i) {
     buffers[i] = {batch[i].buffer.data(), batch[i].buffer.size()};
     messages[i] = {{.msg_name = &senders[i],
                     .msg_namelen = sizeof senders[i],
                     .msg_iov = &buffers[i],
-                    .msg_iovlen = 1}};
+                    .msg_iovlen = 1,
+                    .msg_control = &controls[i],
+                    .msg_controllen = sizeof controls[i]}};
   }
-  const int count = recvmmsg(fd, messages.data(), batch.size(), MSG_DONTWAIT, nullptr);
+  const int count =
+      recvmmsg(fd, messages.data(), batch.size(), MSG_DONTWAIT | MSG_CMSG_CLOEXEC, nullptr);
   for (int i = 0; i < count; ++i) {
-    const msghdr& header = messages[i].msg_hdr;
+    msghdr& header = messages[i].msg_hdr;
     batch[i].size = messages[i].msg_len;
-    batch[i].from = {static_cast<sockaddr*>(header.msg_name), header.msg_namelen};
+    batch[i].from = SenderOf(header);
+    TakeDescriptors(header);  // A batch has no place for them, so this closes them.
     batch[i].truncated = (header.msg_flags & MSG_TRUNC) != 0;
   }
   return ResultOf(count);
 }
 
-IoResult SendBatch(int fd, std::span<const OutgoingDatagram> batch) {
+IoResult SendBatch(const Descriptor& socket, std::span<const OutgoingDatagram> batch) {
   batch = batch.first(std::min(batch.size(), kMaxBatch));
   std::array<mmsghdr, kMaxBatch> messages;
   std::array<iovec, kMaxBatch> buffers;
+  std::array<ArrivalControl, kMaxBatch> sources;
   for (size_t i = 0; i < batch.size(); ++i) {
     const auto& [bytes, to] = batch[i];
     buffers[i] = {const_cast<char*>(bytes.data()), bytes.size()};
@@ -113,9 +139,14 @@ IoResult SendBatch(int fd, std::span<const OutgoingDatagram> batch) {
                     .msg_namelen = to.size(),
                     .msg_iov = &buffers[i],
                     .msg_iovlen = 1}};
+    SetSource(socket, to, messages[i].msg_hdr, sources[i]);
   }
-  const IoResult sent =
-      ResultOf(sendmmsg(fd, messages.data(), batch.size(), MSG_DONTWAIT | MSG_NOSIGNAL));
+  auto send = [&] {
+    return ResultOf(
+        sendmmsg(socket.fd(), messages.data(), batch.size(), MSG_DONTWAIT | MSG_NOSIGNAL));
+  };
+  IoResult sent = send();
+  if (!batch.empty() && ForgetSource(sent, batch[0].to, messages[0].msg_hdr)) sent = send();
   return sent.error() == EAGAIN ? Errno{WhenFull(batch[0].to)} : sent;
 }
 

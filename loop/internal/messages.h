@@ -13,9 +13,9 @@
 namespace weft::internal {
 
 IoResult ReceiveMessage(int fd, iovec buffer, Envelope& envelope);
-IoResult SendMessage(int fd, iovec bytes, const Envelope& envelope);
+IoResult SendMessage(const Descriptor& socket, iovec bytes, const Envelope& envelope);
 IoResult ReceiveBatch(int fd, std::span<IncomingDatagram> batch);
-IoResult SendBatch(int fd, std::span<const OutgoingDatagram> batch);
+IoResult SendBatch(const Descriptor& socket, std::span<const OutgoingDatagram> batch);
 
 }  // namespace weft::internal
 

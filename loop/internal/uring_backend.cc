@@ -2,16 +2,17 @@
 // turn's worth. Other requests are tried at once, and the ring only waits for their descriptor. (A
 // ring accept would take one connection for each turn, and a ring write to a pipe raises SIGPIPE.)
 //
-// The ring's waits always end on POLLRDHUP and POLLERR, wanted or not, so they would spin on a
-// socket that is half-closed or has an error queue. Such waits, and polls, go to an epoll set that
-// the ring watches.
+// Polls, and two other kinds of wait, go to an epoll set that the ring watches:
+//  - Waits for connections and messages. A ring request keeps its socket open, and the ring of a
+//    process that has died lasts for some milliseconds more, so its ports would stay bound.
+//  - Waits on a socket that is half-closed or has an error queue. The ring's always end on
+//    POLLRDHUP and POLLERR, wanted or not, so they would spin.
 //
 // An entry's user data is its operation's address. That needs no generation: the kernel takes
 // entries in order, so a cancel always comes before the next operation at the same address.
 
 #include "weft/loop/internal/uring_backend.h"
 
-#include <fcntl.h>
 #include <liburing.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -25,7 +26,8 @@
 #include <utility>
 
 #include "absl/base/config.h"
-#include "weft/loop/internal/kernel_backend.h"
+#include "weft/loop/internal/epoll_waits.h"
+#include "weft/loop/internal/origin.h"
 
 namespace weft::internal {
 namespace {
@@ -40,13 +42,12 @@ constexpr int kTransfer = 0;   // The kernel's read or write.
 constexpr int kReadiness = 1;  // Its descriptor, in the ring.
 constexpr int kEpoll = 2;      // Its descriptor, in the epoll set.
 constexpr int kUnsubmitted = 4;
-constexpr int kEpollCopy = 8;  // Plus the number of a duplicate, which is in the epoll set.
 
 // liburing maps and unmaps with raw system calls. This tells TSan what the kernel ensures: that a
 // ring comes after an earlier one at the same address.
 constinit std::atomic<unsigned> ring_changes = 0;
 
-class UringBackend final : public KernelBackend {
+class UringBackend final : public EpollWaits {
  public:
   ~UringBackend() override {
     if (!open_) return;
@@ -60,7 +61,7 @@ class UringBackend final : public KernelBackend {
   }
 
   int Init(unsigned entries) {
-    if (wake_fd() < 0 || epoll()->fd() < 0) return errno;
+    if (wake_fd() < 0 || epoll().fd() < 0) return errno;
     entries = std::clamp(entries, 2U, 4096U);
     int result = 0;
     // Rings count against the locked-memory limit, which all of a user's processes share.
@@ -87,10 +88,12 @@ class UringBackend final : public KernelBackend {
     if (completion->res < 0) return -completion->res;
 #ifdef ABSL_HAVE_THREAD_SANITIZER
     // TSan holds back signal handlers until a call that it knows, and it does not know the ring's.
-    return MoveOutside();
-#else
-    return 0;
+    if (const int error = MoveOutside(); error != 0) return error;
 #endif
+    // What is left of that trial would end the first sleep at once.
+    Clear(wake_fd());
+    Wait(Instant::Past());
+    return 0;
   }
 
   std::string_view name() const override { return "io_uring"; }
@@ -98,6 +101,7 @@ class UringBackend final : public KernelBackend {
   IoResult Start(Operation& operation) override {
     const IoRequest& request = RequestOf(operation);
     if (request.kind == IoRequest::Kind::kPoll) return StartPoll(operation);
+    if (WaitsOnAnAddress(request)) return MoveToEpoll(operation);
     if (request.reads() ? IsSocketTransfer(request) : WritesLater(request)) {
       Queue(operation, kTransfer);
       return Errno{kPending};
@@ -108,15 +112,10 @@ class UringBackend final : public KernelBackend {
   }
 
   void Cancel(Operation& operation) override {
-    const IoRequest& request = RequestOf(operation);
-    if (request.kind == IoRequest::Kind::kPoll) return FinishPoll(operation, Errno{ECANCELED});
-    if (ScratchOf(operation) == kEpoll || ScratchOf(operation) >= kEpollCopy) {
-      LeaveEpoll(operation);
-    } else if ((ScratchOf(operation) & kUnsubmitted) != 0) {
-      Unlink(operation);
-    } else {
-      return SubmitWhenPossible(operation);
-    }
+    if (RequestOf(operation).kind == IoRequest::Kind::kPoll || ScratchOf(operation) == kEpoll)
+      return CancelWait(operation);
+    if ((ScratchOf(operation) & kUnsubmitted) == 0) return SubmitWhenPossible(operation);
+    Unlink(operation);
     Finish(operation, Errno{ECANCELED});
   }
 
@@ -131,13 +130,27 @@ class UringBackend final : public KernelBackend {
     unsigned count = Reap();
     // One entry runs only part of the kernel's deferred work.
     for (int round = 0; round < kMaxRounds && KernelHasMore(); ++round) {
-      if (round == kRoundsOfSmallBatch && may_sleep && EndSmallBatch(deadline)) break;
+      if (round == kRoundsOfSmallBatch && may_sleep) {
+        EndSmallBatch(deadline);
+        break;
+      }
       io_uring_get_events(&ring_);
       count += Reap();
     }
-    if (std::exchange(cancel_missed_, false)) backlog_.Splice(cancelling_);
     NoteBatch(count);
     behind_ = KernelHasMore();
+  }
+
+  // No operation starts meanwhile, so only rounds that complete nothing need a limit.
+  void FinishAllReady() override {
+    CatchUp();
+    Enter();
+    Reap();
+    for (int fruitless = 0; fruitless < kMaxRounds && KernelHasMore();) {
+      io_uring_get_events(&ring_);
+      if (Reap() == 0) ++fruitless;
+    }
+    behind_ = false;
   }
 
   Result<int> PrepareForeignWait() override {
@@ -159,6 +172,12 @@ class UringBackend final : public KernelBackend {
     UniqueFd bell{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     EpollSet set;
   };
+
+  static bool WaitsOnAnAddress(const IoRequest& request) {
+    using enum IoRequest::Kind;
+    return request.kind == kAccept || request.kind == kReceive || request.kind == kReceiveBatch ||
+           (request.kind == kRead && request.descriptor->binding() != Descriptor::Binding::kNone);
+  }
 
   static void Clear(int counter) {
     eventfd_t ignored = 0;
@@ -192,6 +211,7 @@ class UringBackend final : public KernelBackend {
 
   // Makes the entries that there was no room for. Returns whether none is left.
   bool CatchUp() {
+    if (std::exchange(cancel_missed_, false)) backlog_.Splice(cancelling_);
     const bool armed = ArmStandingPolls();
     List<Operation> waiting(std::move(backlog_));
     while (backlog_.empty() && !waiting.empty()) SubmitWhenPossible(*waiting.PopFront());
@@ -240,7 +260,7 @@ class UringBackend final : public KernelBackend {
       if (entry == nullptr) return false;
       // Linux 6.1 can end a multishot poll without saying so, once another ring has woken it.
       which == kWakeEntry ? io_uring_prep_poll_multishot(entry, wake_fd(), POLLIN)
-                          : io_uring_prep_poll_add(entry, epoll()->fd(), POLLIN);
+                          : io_uring_prep_poll_add(entry, epoll().fd(), POLLIN);
       io_uring_sqe_set_data64(entry, which);
       armed_[which] = true;
     }
@@ -296,7 +316,7 @@ class UringBackend final : public KernelBackend {
         cancel_missed_ = cancel_missed_ || completion->res < 0;
       } else {
         armed_[data] = (completion->flags & IORING_CQE_F_MORE) != 0;
-        if (data == kEpollEntry) ReapEpoll();
+        if (data == kEpollEntry) TakeAllEvents();
       }
     }
     io_uring_cq_advance(&ring_, count);
@@ -314,43 +334,13 @@ class UringBackend final : public KernelBackend {
     const IoResult result = Attempt(RequestOf(operation));
     if (result.error() != kPending) return Finish(operation, result);
     if ((value & (POLLRDHUP | POLLHUP | POLLERR)) == 0) return Queue(operation, kReadiness);
-    if (const int error = JoinEpoll(operation); error != 0) Finish(operation, Errno{error});
+    if (const IoResult late = MoveToEpoll(operation); late.error() != kPending)
+      Finish(operation, late);
   }
 
-  // A descriptor can be in the set once, so a reader, which comes here rarely, uses a duplicate.
-  int JoinEpoll(Operation& operation) {
-    const IoRequest& request = RequestOf(operation);
-    UniqueFd copy(request.reads() ? fcntl(request.fd, F_DUPFD_CLOEXEC, 0) : -1);
-    if (request.reads() && !copy) return errno;
-    const int error = epoll()->Add(copy ? copy.get() : request.fd,
-                                   EPOLLET | (request.reads() ? EPOLLIN : EPOLLOUT),
-                                   reinterpret_cast<uintptr_t>(&operation));
-    if (error == 0) ScratchOf(operation) = copy ? kEpollCopy + copy.Release() : kEpoll;
-    return error;
-  }
-
-  void LeaveEpoll(Operation& operation) {
-    const int stage = ScratchOf(operation);
-    const UniqueFd copy(stage == kEpoll ? -1 : stage - kEpollCopy);
-    epoll()->Remove(copy ? copy.get() : RequestOf(operation).fd);
-  }
-
-  void ReapEpoll() {
-    std::array<epoll_event, 64> events;
-    absl::Span<const epoll_event> ready;
-    do {
-      ready = epoll()->Wait(absl::MakeSpan(events), false);
-      for (const epoll_event& event : ready) {
-        Operation& operation = *static_cast<Operation*>(event.data.ptr);
-        if (RequestOf(operation).kind == IoRequest::Kind::kPoll) {
-          FinishPoll(operation, size_t{event.events});
-        } else if (const IoResult result = Attempt(RequestOf(operation));
-                   result.error() != kPending) {
-          LeaveEpoll(operation);
-          Finish(operation, result);
-        }
-      }
-    } while (ready.size() == events.size());
+  IoResult MoveToEpoll(Operation& operation) {
+    ScratchOf(operation) = kEpoll;
+    return TryOrWait(operation);
   }
 
   const Origin origin_;

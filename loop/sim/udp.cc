@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
 #include <span>
 #include <utility>
 
@@ -14,6 +15,15 @@ namespace {
 constexpr size_t kMaxDatagram = 65507;
 constexpr size_t kMaxQueued = 256;
 constexpr size_t kMaxBatch = 64;
+
+// Only IPv4 gives a simulated host several addresses that one peer can reach.
+internal::Arrival ArrivalAt(const SocketAddress& destination) {
+  if (destination.family() != AF_INET || IsWildcard(destination)) return {};
+  internal::Arrival arrival{.family = AF_INET};
+  std::memcpy(&arrival.address, &reinterpret_cast<const sockaddr_in*>(destination.data())->sin_addr,
+              sizeof(in_addr));
+  return arrival;
+}
 
 }  // namespace
 
@@ -68,8 +78,14 @@ IoResult SimHost::SendDatagram(State& socket, std::string_view bytes, SocketAddr
   if (bytes.size() > kMaxDatagram) return Errno{EMSGSIZE};
   Machine* const remote = world_->MachineAt(machine_, to);
   if (remote == nullptr) return Errno{ENETUNREACH};
-  const Result<SocketAddress> source = SourceFor(socket, to);
+  Result<SocketAddress> source = SourceFor(socket, to);
   if (!source.ok()) return Errno{source.error()};
+  if (const internal::Arrival asked = to.arrival();
+      asked.family == AF_INET && IsWildcard(socket.local)) {
+    sockaddr_in own{.sin_family = AF_INET, .sin_port = htons(source->port())};
+    std::memcpy(&own.sin_addr, &asked.address, sizeof own.sin_addr);
+    source = SocketAddress(reinterpret_cast<sockaddr*>(&own), sizeof own);
+  }
 
   const Link link = world_->LinkBetween(machine_, *remote);
   const int copies = world_->Chance(link.loss) ? 0 : world_->Chance(link.duplication) ? 2 : 1;
@@ -85,7 +101,10 @@ void SimHost::Transmit(World& world, Machine& from, Machine& to, const SocketAdd
     if (!world.CanReach(from, to)) return;
     State* const receiver = to.host->BoundTo(SOCK_DGRAM, destination);
     if (receiver != nullptr && (receiver->peer.size() == 0 || receiver->peer == datagram.from)) {
-      if (receiver->datagrams.size() < kMaxQueued) receiver->datagrams.push_back(datagram);
+      if (receiver->datagrams.size() < kMaxQueued) {
+        receiver->datagrams.push_back(datagram);
+        receiver->datagrams.back().from.set_arrival(ArrivalAt(destination));
+      }
       return receiver->Changed();
     }
     // Only a connected sender hears that nobody was there.

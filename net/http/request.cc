@@ -32,7 +32,7 @@ std::string_view Request::parameter(std::string_view name) const {
 
 absl::StatusOr<size_t> Request::Read(std::span<char> buffer) {
   if (buffer.empty()) return absl::InvalidArgumentError("read: the buffer is empty");
-  WEFT_RETURN_IF_ERROR(CheckCancelled());
+  WEFT_RETURN_IF_ERROR(BeginWait());
   for (;;) {
     if (const auto& refusal = parser_.refusal()) {
       return absl::InvalidArgumentError(absl::StrCat("request body: ", refusal->reason));

@@ -183,7 +183,9 @@ namespace {
 template <typename Listener>
 absl::Status ServeOn(Listener& listener, Handler handler, const ServerOptions& options) {
   auto serve = [&](net::SocketStream& stream) {
-    return ServeConnection(stream, handler, options, stream.peer_address());
+    WEFT_RETURN_IF_ERROR(ServeConnection(stream, handler, options, stream.peer_address()));
+    stream.Close().IgnoreError();  // It has lingered already, if it needed to.
+    return absl::OkStatus();
   };
   return net::Serve(listener, serve, options.serve);
 }

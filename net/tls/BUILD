@@ -16,11 +16,14 @@ weft_library(
         "//loop",
         "//net",
         "//third_party:ssl",
+        "//threadpool",
         "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/container:inlined_vector",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/time",
+        "@abseil-cpp//absl/types:span",
     ],
 )
 

@@ -29,6 +29,10 @@ absl::StatusOr<Identity> Identity::Load(std::string_view certificate_path,
   Identity identity;
   WEFT_ASSIGN_OR_RETURN(identity.certificate_chain, ReadFile(certificate_path, kMaxFile));
   WEFT_ASSIGN_OR_RETURN(identity.private_key, ReadFile(key_path, kMaxFile));
+  WEFT_RETURN_IF_ERROR(Offload([&] {
+    return internal::Settings::Check(identity, EscapeForLog(certificate_path),
+                                     EscapeForLog(key_path));
+  }));
   return identity;
 }
 

@@ -1,4 +1,4 @@
-// TLS settings, and the handshakes that turn a Stream into a tls::Stream. TLS 1.2 is the minimum.
+// TLS settings, and the handshakes that turn a Stream into a tls::Stream.
 //
 //   WEFT_ASSIGN_OR_RETURN(auto context, weft::tls::ClientContext::Create());
 //   WEFT_ASSIGN_OR_RETURN(auto tcp, weft::net::TcpStream::Connect("example.com:443"));
@@ -14,6 +14,7 @@
 #ifndef WEFT_NET_TLS_CONTEXT_H_
 #define WEFT_NET_TLS_CONTEXT_H_
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -28,18 +29,24 @@
 
 namespace weft::tls {
 
-// Both are PEM text. The key is not encrypted.
+// A stricter minimum in the system's OpenSSL configuration also applies, as do its ciphers.
+enum class Version : uint8_t { kTls12, kTls13 };
+
+// Certificates and keys, here and in roots, are the contents of files: PEM, DER, or PKCS#12 with an
+// empty password. Keys are not encrypted, and several may share a file. Revocation is not checked.
+// Using a certificate that has expired logs a warning.
 struct Identity {
-  // Needs a fiber. The two may be one file.
+  // Reads and checks the files, and names the one that is at fault. Needs a fiber. The two may be
+  // one file.
   static absl::StatusOr<Identity> Load(std::string_view certificate_path,
                                        std::string_view key_path);
 
-  std::string certificate_chain;  // The leaf first.
+  std::string certificate_chain;  // In any order.
   std::string private_key;
 };
 
 struct ClientOptions {
-  // PEM certificates to trust. Empty means the system's, or those that SSL_CERT_FILE and
+  // Certificates to trust. Empty means the system's, or those that SSL_CERT_FILE and
   // SSL_CERT_DIR name.
   std::string roots;
   // For servers that ask for a client certificate.
@@ -49,6 +56,7 @@ struct ClientOptions {
   absl::Duration handshake_timeout = absl::Seconds(10);
   // Accepts any certificate, and so any impostor.
   bool insecure_skip_verification = false;
+  Version min_version = Version::kTls12;
 };
 
 class ClientContext {
@@ -67,15 +75,17 @@ class ClientContext {
 
 struct ServerOptions {
   // At least one. A client gets the first that is valid for the name it asks for, or else the
-  // first.
+  // first. If that name has keys of several types, such as ECDSA and RSA, it gets one that it can
+  // use.
   std::vector<Identity> identities;
   // Protocols, best first. A client that offers only others is refused.
   std::vector<std::string> alpn;
-  // If not empty, clients must show a certificate that one of these PEM certificates vouches for.
+  // If not empty, clients must show a certificate that one of these vouches for.
   std::string client_roots;
   // Lets in clients that show none. A wrong one is still refused.
   bool client_certificate_is_optional = false;
   absl::Duration handshake_timeout = absl::Seconds(10);
+  Version min_version = Version::kTls12;
 };
 
 class ServerContext {

@@ -126,5 +126,19 @@ WEFT_TEST(TlsOddPeer, FollowsAKeyUpdate) {
   EXPECT_EQ(peer.ServerReads(), 'y');
 }
 
+WEFT_TEST(TlsOddPeer, AClientCanRequireTls13) {
+  OddPeer peer;
+  SSL_set_max_proto_version(peer.server->ssl(), TLS1_2_VERSION);
+  const ClientContext context =
+      *ClientContext::Create({.roots = peer.authority.root(), .min_version = Version::kTls13});
+  auto refuse = [&] {
+    peer.Receive();
+    EXPECT_FALSE(peer.server->Handshake().ok());
+    peer.Send(peer.Output());
+  };
+  EXPECT_OK(All([&] { peer.client = context.Connect(*peer.pipe.first, "a.test"); }, refuse));
+  EXPECT_EQ(testing::ErrnoIn(peer.client), EPROTO);
+}
+
 }  // namespace
 }  // namespace weft::tls

@@ -1,5 +1,6 @@
 #include "weft/net/tls/stream.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <optional>
 #include <utility>
@@ -24,7 +25,16 @@ Stream::Stream(weft::Stream& inner, std::unique_ptr<internal::Engine> engine)
     : inner_(&inner), engine_(std::move(engine)), incoming_(kRecord / 8) {}
 Stream::Stream(Stream&&) noexcept = default;
 Stream& Stream::operator=(Stream&&) noexcept = default;
-Stream::~Stream() = default;
+
+Stream::~Stream() {
+  if (engine_ == nullptr || calls().closed() || aborted() || notified_ || accepted_ > 0 ||
+      !outgoing_.empty() || SSL_in_init(engine_->ssl()) != 0) {
+    return;
+  }
+  engine_->WriteCloseNotify();
+  engine_->TakeOutput(outgoing_);
+  inner_->LeaveGoodbye(std::move(outgoing_));
+}
 
 absl::Status Stream::Handshake(absl::Duration limit) {
   const Timeout timeout(limit);
@@ -74,7 +84,7 @@ absl::Status Stream::Send() {
 }
 
 absl::StatusOr<size_t> Stream::DoRead(std::span<char> buffer) {
-  WEFT_RETURN_IF_ERROR(CheckCancelled());
+  WEFT_RETURN_IF_ERROR(BeginWait());
   for (;;) {
     WEFT_ASSIGN_OR_RETURN(const std::optional<size_t> size, engine_->Read(buffer));
     has_read_ = has_read_ || size.has_value();
@@ -85,8 +95,8 @@ absl::StatusOr<size_t> Stream::DoRead(std::span<char> buffer) {
 
 absl::StatusOr<size_t> Stream::DoWrite(std::string_view first,
                                        absl::Span<const std::string_view> rest) {
-  WEFT_RETURN_IF_ERROR(CheckCancelled());
-  if (write_closed_) return ErrnoStatus(EPIPE, "TLS write");
+  WEFT_RETURN_IF_ERROR(BeginWait());
+  if (notified_) return ErrnoStatus(EPIPE, "TLS write");
   if (accepted_ > first.size()) {
     size_t offered = first.size();
     for (const std::string_view piece : rest) offered += piece.size();
@@ -106,14 +116,26 @@ absl::StatusOr<size_t> Stream::DoWrite(std::string_view first,
 }
 
 absl::Status Stream::SendCloseNotify() {
-  while (!write_closed_ && !engine_->WriteCloseNotify()) WEFT_RETURN_IF_ERROR(Receive());
-  write_closed_ = true;
+  while (!notified_ && !engine_->WriteCloseNotify()) WEFT_RETURN_IF_ERROR(Receive());
+  notified_ = true;
   return Send();
 }
 
 absl::Status Stream::DoCloseWrite() {
   WEFT_RETURN_IF_ERROR(SendCloseNotify());
   return inner_->CloseWrite();
+}
+
+// They are sent only if they are the whole rest of the stream, so close_notify follows them.
+void Stream::DoStrand(std::string&& bytes) {
+  // A cancelled write has already encrypted the first of them.
+  const std::string_view rest = std::string_view(bytes).substr(std::min(accepted_, bytes.size()));
+  const bool encrypted = !notified_ &&
+                         (rest.empty() || engine_->Write(rest).value_or(std::nullopt)) &&
+                         engine_->WriteCloseNotify();
+  engine_->TakeOutput(outgoing_);
+  inner_->Strand(outgoing_.substr(sent_));
+  if (!encrypted) inner_->Abort();
 }
 
 absl::Status Stream::DoClose() {
@@ -151,26 +173,13 @@ std::string_view Stream::server_name() const {
 
 std::string Stream::PeerSubject() const {
   const internal::Owned<X509> peer(SSL_get_peer_certificate(engine_->ssl()));
-  if (peer == nullptr) return "";
-  const internal::Owned<BIO> text(BIO_new(BIO_s_mem()));
-  X509_NAME_print_ex(text.get(), X509_get_subject_name(peer.get()), 0, XN_FLAG_RFC2253);
-  return std::string(internal::Contents(text.get()));
+  return peer != nullptr ? internal::SubjectOf(peer.get()) : "";
 }
 
 std::vector<std::string> Stream::PeerNames() const {
   const internal::Owned<X509> peer(SSL_get_peer_certificate(engine_->ssl()));
-  const internal::Owned<GENERAL_NAMES> all(
-      peer ? static_cast<GENERAL_NAMES*>(
-                 X509_get_ext_d2i(peer.get(), NID_subject_alt_name, nullptr, nullptr))
-           : nullptr);
-  std::vector<std::string> names;
-  for (int i = 0; all && i < static_cast<int>(sk_GENERAL_NAME_num(all.get())); ++i) {
-    const GENERAL_NAME* const name = sk_GENERAL_NAME_value(all.get(), i);
-    if (name->type != GEN_DNS && name->type != GEN_URI) continue;
-    names.emplace_back(reinterpret_cast<const char*>(ASN1_STRING_get0_data(name->d.ia5)),
-                       ASN1_STRING_length(name->d.ia5));
-  }
-  return names;
+  if (peer == nullptr) return {};
+  return internal::AlternativeNames(peer.get(), {GEN_DNS, GEN_URI});
 }
 
 }  // namespace weft::tls

@@ -1,10 +1,11 @@
 // A TLS connection over another stream. "weft/net/tls/context.h" makes them.
 //
 // Read gives 0 only after the peer's close_notify. If the connection just ends, which an attacker
-// can arrange, it gives DataLoss. CloseWrite and Close send close_notify; the destructor does not.
-// Close spends at most a second on it, and closes the inner stream. It does not wait for the
-// peer's, but a client that never read uses that second to drop input until its bytes have arrived.
-// A TLS 1.2 peer that asks to renegotiate makes Read fail, with EPROTO.
+// can arrange, it gives DataLoss. CloseWrite and Close send close_notify. The destructor cannot,
+// but net::Serve does so for a handler that returns OK. Close spends at most a second on it, and
+// closes the inner stream. It does not wait for the peer's, but a client that never read uses that
+// second to drop input until its bytes have arrived. A TLS 1.2 peer that asks to renegotiate makes
+// Read fail, with EPROTO.
 //
 // Threads: as weft::Stream. One fiber may read while another writes.
 // Lifetime: the inner stream outlives it, and is not used directly meanwhile.
@@ -63,6 +64,7 @@ class Stream final : public weft::Stream {
                                  absl::Span<const std::string_view> rest) override;
   absl::Status DoCloseWrite() override;
   void DoAbort() override { inner_->Abort(); }
+  void DoStrand(std::string&& bytes) override;
   absl::Status DoClose() override;
 
   absl::Status Receive();
@@ -78,8 +80,8 @@ class Stream final : public weft::Stream {
   std::vector<char> incoming_;
   std::string outgoing_;  // Encrypted. Only the writer touches it.
   size_t sent_ = 0;
-  size_t accepted_ = 0;  // Plain bytes of a cancelled write, which are already in `outgoing_`.
-  bool write_closed_ = false;
+  size_t accepted_ = 0;    // Plain bytes of a cancelled write, which are already in `outgoing_`.
+  bool notified_ = false;  // close_notify is in `outgoing_`, or has been sent.
   bool has_read_ = false;
 };
 

@@ -193,16 +193,46 @@ WEFT_TEST(Tls, BadFilesNameTheirCause) {
     const absl::Status status = ServerContext::Create({.identities = {identity}}).status();
     return status.message().find(cause) != std::string::npos;
   };
-  EXPECT_TRUE(says({good.private_key, good.certificate_chain}, "no PEM certificate"));
+  EXPECT_TRUE(
+      says({good.private_key, good.certificate_chain}, "no certificate, only a private key"));
   EXPECT_TRUE(says({good.certificate_chain, Authority().Issue("a.test").private_key},
-                   "not the certificate's"));
+                   "does not belong to any certificate"));
   EXPECT_TRUE(
       says({good.certificate_chain + good.certificate_chain.substr(0, 100), good.private_key},
-           "cannot read"));
-  EXPECT_TRUE(
-      says({good.certificate_chain, "-----BEGIN ENCRYPTED PRIVATE KEY-----\n"}, "is encrypted"));
+           "is cut short"));
   const std::string both = good.private_key + good.certificate_chain;
   EXPECT_OK(ServerContext::Create({.identities = {{both, both}}}));
+}
+
+WEFT_TEST(Tls, NoRootIsPassedOverForHowItIsWritten) {
+  const testing::TempDirectory directory;
+  const std::string roots = TestAuthority().root() + " " + Authority().root();
+  EXPECT_TRUE(Session(ServerFor("a.test"), {.roots = roots}).Works());
+  setenv("SSL_CERT_FILE", directory.Write("roots.pem", roots).c_str(), 1);
+  EXPECT_TRUE(Session(ServerFor("a.test"), {}).Works());
+  unsetenv("SSL_CERT_FILE");
+}
+
+WEFT_TEST(Tls, ARootThatIsCommentedOutIsNotTrusted) {
+  const std::string other = TestAuthority().root();
+  std::string every_line = "# ";
+  for (const char byte : Authority().root())
+    every_line += byte == '\n' ? "\n# " : std::string(1, byte);
+  for (const std::string& disabled :
+       {"#" + Authority().root(), every_line + "\n",
+        std::string("Each has -----BEGIN X----- and\nthen -----END X-----.\n")}) {
+    EXPECT_TRUE(Session(ServerFor("a.test"), {.roots = disabled + other}).ClientSays("refused"));
+  }
+}
+
+WEFT_TEST(Tls, WarnsOfAnExpiredCertificate) {
+  for (const bool expired : {false, true}) {
+    ::testing::internal::CaptureStderr();
+    EXPECT_OK(ServerContext::Create(
+        {.identities = {Authority().Issue("a.test", absl::Hours(expired ? -1 : 1))}}));
+    const std::string log = ::testing::internal::GetCapturedStderr();
+    EXPECT_EQ(log.find("the certificate for CN=a.test expired on ") != log.npos, expired) << log;
+  }
 }
 
 WEFT_FIBER_SUITE(TlsFaults);

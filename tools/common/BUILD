@@ -2,15 +2,23 @@ load("//tools:defs.bzl", "weft_library")
 
 weft_library(
     name = "common",
-    srcs = ["server_main.cc"],
-    hdrs = ["server_main.h"],
+    srcs = [
+        "flags.cc",
+        "server_main.cc",
+    ],
+    hdrs = [
+        "flags.h",
+        "server_main.h",
+    ],
     visibility = ["//tools:__subpackages__"],
     deps = [
         "//coro",
         "//net",
-        "@abseil-cpp//absl/flags:config",
+        "@abseil-cpp//absl/base:no_destructor",
+        "@abseil-cpp//absl/flags:commandlineflag",
         "@abseil-cpp//absl/flags:flag",
         "@abseil-cpp//absl/flags:parse",
+        "@abseil-cpp//absl/flags:reflection",
         "@abseil-cpp//absl/flags:usage",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/log:globals",
@@ -19,6 +27,7 @@ weft_library(
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:str_format",
+        "@abseil-cpp//absl/time",
         "@abseil-cpp//absl/types:span",
     ],
 )

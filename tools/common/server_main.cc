@@ -12,12 +12,8 @@
 #include <vector>
 
 #include "absl/flags/flag.h"
-#include "absl/flags/parse.h"
-#include "absl/flags/usage.h"
-#include "absl/flags/usage_config.h"
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "weft/coro/dump.h"
@@ -25,15 +21,16 @@
 #include "weft/coro/patterns.h"
 #include "weft/coro/run_main.h"
 #include "weft/coro/status.h"
+#include "weft/tools/common/flags.h"
 
 ABSL_FLAG(std::string, host, "127.0.0.1",
           "The IPv4 or IPv6 address to listen on. 0.0.0.0 or :: means every interface.");
 ABSL_FLAG(int, port, weft::tools::kTool.default_port, "The TCP port. 0 picks a free one.");
 ABSL_FLAG(int, threads, 0, "How many event loops. 0 means one for each available core.");
 ABSL_FLAG(weft::BackendKind, backend, weft::BackendKind::kAuto, "auto, io_uring or epoll.");
-ABSL_FLAG(absl::Duration, grace_period, weft::net::ServeOptions().grace_period,
+ABSL_FLAG(weft::tools::TimeFlag, grace_period, {weft::net::ServeOptions().grace_period},
           "How long work under way may go on after SIGINT or SIGTERM.");
-ABSL_FLAG(absl::Duration, stall_threshold, absl::Seconds(1),
+ABSL_FLAG(weft::tools::TimeFlag, stall_threshold, {absl::Seconds(1)},
           "Reports a fiber that holds its loop for this long. inf turns that off.");
 
 namespace weft::tools {
@@ -51,8 +48,10 @@ absl::Status Prepare(Arguments arguments) {
         absl::StrCat("unexpected argument \"", arguments[kTool.max_arguments], "\"; try --help"));
   }
   WEFT_RETURN_IF_ERROR(CheckRange("threads", absl::GetFlag(FLAGS_threads), kMaxLoops));
-  if (absl::GetFlag(FLAGS_grace_period) < absl::ZeroDuration())
+  if (absl::GetFlag(FLAGS_grace_period).value < absl::ZeroDuration())
     return absl::InvalidArgumentError("--grace_period cannot be negative");
+  if (absl::GetFlag(FLAGS_stall_threshold).value <= absl::ZeroDuration())
+    return absl::InvalidArgumentError("--stall_threshold must be positive; inf turns it off");
 
   if (const char* typed_in = std::getenv("BUILD_WORKING_DIRECTORY")) {  // Set by `bazel run`.
     WEFT_RETURN_IF_ERROR(ErrnoStatus(ErrorOf(chdir(typed_in)), "chdir", typed_in));
@@ -73,14 +72,7 @@ absl::Status Prepare(Arguments arguments) {
 }  // namespace
 
 int ServerMain(int argc, char** argv, absl::FunctionRef<absl::Status(Arguments)> main) {
-  absl::SetProgramUsageMessage(kTool.usage);
-  absl::FlagsUsageConfig help;
-  help.contains_help_flags = [](std::string_view file) {
-    return absl::StrContains(file, "tools/");
-  };
-  absl::SetFlagsUsageConfig(help);
-  const std::vector<char*> positional = absl::ParseCommandLine(argc, argv);
-  const Arguments arguments = Arguments(positional).subspan(1);
+  const std::vector<char*> arguments = ParseFlags(argc, argv, kTool.usage);
   absl::InitializeLog();
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kInfo);
 
@@ -96,11 +88,11 @@ int ServerMain(int argc, char** argv, absl::FunctionRef<absl::Status(Arguments)>
       },
       {.loops = static_cast<size_t>(absl::GetFlag(FLAGS_threads)),
        .loop = {.backend = absl::GetFlag(FLAGS_backend)},
-       .stall_threshold = absl::GetFlag(FLAGS_stall_threshold)});
+       .stall_threshold = absl::GetFlag(FLAGS_stall_threshold).value});
 }
 
 net::ServeOptions ServeOptionsFromFlags() {
-  return {.grace_period = absl::GetFlag(FLAGS_grace_period), .trim_memory = true};
+  return {.grace_period = absl::GetFlag(FLAGS_grace_period).value, .trim_memory = true};
 }
 
 absl::StatusOr<net::TcpListener> ListenOn(std::string_view flag, int port) {

@@ -77,5 +77,21 @@ TEST(EchoFlags, AMistakeGetsOneLineThatNamesIt) {
   }
 }
 
+TEST(EchoFlags, GivesHelpAndItsVersion) {
+  for (const auto& [flag, part] : {std::pair{"-h", "  --port=7000\n"},
+                                   {"--help", "  --grace_period=10s\n"},
+                                   {"--version", "echo (Weft) 0."}}) {
+    Program echo({kEcho, flag});
+    EXPECT_NE(echo.ReadRest().find(part), std::string::npos) << flag;
+    EXPECT_EQ(echo.Wait(), 0);
+  }
+}
+
+TEST(EchoFlags, SaysWhenARepeatOverridesAValue) {
+  Program echo({kEcho, "--port=1", "--port=0"});
+  EXPECT_EQ(echo.ReadLine(), "echo: --port is given more than once, and only the last counts");
+  EXPECT_NE(echo.ReadPort(), 1);
+}
+
 }  // namespace
 }  // namespace weft::testing

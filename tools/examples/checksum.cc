@@ -96,10 +96,5 @@ int main(int argc, char** argv) {
   // Under `bazel run`, go back to where the command was typed.
   const char* const typed_in = std::getenv("BUILD_WORKING_DIRECTORY");
   if (typed_in != nullptr && chdir(typed_in) != 0) return 1;
-  auto run = [&] {
-    const absl::Status status = Main(argc > 1 ? argv[1] : ".");
-    // For a server a signal is the normal end. Here it leaves the work undone.
-    return absl::IsCancelled(status) ? absl::AbortedError("interrupted") : status;
-  };
-  return weft::RunMain(run, {.loops = 1});
+  return weft::RunMain([&] { return Main(argc > 1 ? argv[1] : "."); }, {.loops = 1});
 }

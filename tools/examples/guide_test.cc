@@ -13,6 +13,7 @@
 #include "weft/coro/combine.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/offload.h"
+#include "weft/coro/once.h"
 #include "weft/coro/patterns.h"
 #include "weft/coro/per_loop.h"
 #include "weft/coro/scope.h"
@@ -89,6 +90,12 @@ absl::StatusOr<size_t> HashOnThePool(const std::string& text) {
   return weft::Offload([&] { return std::hash<std::string>()(text); });
 }
 
+absl::StatusOr<int> DeliveryCharge() {
+  static weft::Lazy<int> charge([] { return FetchPrice(1); });  // Not `static int charge = ...`.
+  WEFT_ASSIGN_OR_RETURN(const int* value, charge.Get());
+  return *value;
+}
+
 absl::StatusOr<int> CountOnAllLoops(const std::vector<int>& items) {
   weft::PerLoop<int> counts;
   WEFT_RETURN_IF_ERROR(weft::ForEach(items, {.all_loops = true}, [&](int) { ++counts.local(); }));
@@ -100,6 +107,10 @@ absl::StatusOr<int> CountOnAllLoops(const std::vector<int>& items) {
 absl::StatusOr<int> FromAPlainThread() {
   WEFT_ASSIGN_OR_RETURN(auto runtime, weft::BackgroundRuntime::Start());
   return runtime->Call([] { return PriceOfPair(1, 2); });
+}
+
+WEFT_TEST(Guide, LoadsLazily) {
+  EXPECT_EQ(weft::All(DeliveryCharge, DeliveryCharge).value(), std::tuple(10, 10));
 }
 
 WEFT_TEST(Guide, SaysGoodbyeWhenCancelled) {

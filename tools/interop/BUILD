@@ -14,3 +14,14 @@ weft_test(
         "@abseil-cpp//absl/strings",
     ],
 )
+
+weft_test(
+    name = "certificates_test",
+    data = ["//tools/serve"],
+    deps = [
+        "//loop/testing",
+        "//third_party:ssl",
+        "//tools/testing",
+        "@abseil-cpp//absl/strings",
+    ],
+)

@@ -111,10 +111,28 @@ TEST(ProxyFlags, AnUpstreamThatIsDownGetsItsTurnAgainAfterTheTimeGiven) {
   EXPECT_NE(log.find("is down"), log.rfind("is down")) << log;
 }
 
+TEST(ProxyFlags, EveryUpstreamThatIsGivenCounts) {
+  Acceptor first, second;
+  Program proxy(
+      {kProxy, "--port=0", "--upstream=" + At(first.port()), "--upstream", At(second.port())});
+  const uint16_t port = proxy.ReadPort();
+  for (Acceptor* expected : {&first, &second}) {
+    Client client(port);
+    expected->Accept().Send("reached");
+    EXPECT_EQ(client.ReceiveRest(), "reached");
+  }
+}
+
 TEST(ProxyFlags, AMistakeGetsOneLineThatNamesIt) {
   for (const auto& [flag, cause] : {std::pair{"--threads=1", "is required"},
                                     {"--upstream=a:1,b", "\"b\" needs a port"},
                                     {"--upstream=::1:80", "needs brackets"},
+                                    {"--upstream=http://127.0.0.1:80", "is a URL"},
+                                    {"--upstream=a:80 b:81", "is not one HOST:PORT"},
+                                    {"--upstream", "--upstream needs a value"},
+                                    {"--stall_threshold=-1s", "must be positive"},
+                                    {"--grace_period=5", "needs a unit, as in 5s"},
+                                    {"--idle_timeout=soon", "not a time such as"},
                                     {"--grace_period=-1s", "cannot be negative"},
                                     {"--avoid_for=-1s", "cannot be negative"},
                                     {"--upstream=a:0", "port 0"}}) {

@@ -1,6 +1,7 @@
 #include "weft/tools/serve/access_log.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <optional>
@@ -14,11 +15,39 @@
 #include "weft/coro/fiber.h"
 #include "weft/coro/offload.h"
 #include "weft/coro/status.h"
-#include "weft/threadpool/file_steps.h"
 
 namespace weft::tools {
 
-absl::Status AccessLog::Open(const std::string& path) {
+namespace {
+
+struct Written {
+  size_t size = 0;
+  int error = 0;
+};
+
+// After a failure, as on a full disk, it cuts a file back to the end of the last whole line. The
+// notice at the start does not stay alone, as its count would soon be far too low.
+Written WriteLines(int fd, std::string_view lines, size_t notice_size) {
+  Written written;
+  while (written.size < lines.size() && written.error == 0) {
+    const IoResult more =
+        ResultOf(TEMP_FAILURE_RETRY(write(fd, &lines[written.size], lines.size() - written.size)));
+    more.ok() ? void(written.size += *more) : void(written.error = more.error());
+  }
+  size_t whole = lines.substr(0, written.size).rfind('\n') + 1;
+  if (written.error != 0 && whole <= notice_size) whole = 0;
+  if (whole == written.size) return written;
+  const off_t end = lseek(fd, 0, SEEK_CUR);
+  const off_t keep = end - static_cast<off_t>(written.size - whole);
+  // Not if another program has appended since.
+  if (end >= 0 && lseek(fd, 0, SEEK_END) == end && ftruncate(fd, keep) == 0) {
+    lseek(fd, keep, SEEK_SET);
+    written.size = whole;
+  }
+  return written;
+}
+
+absl::StatusOr<UniqueFd> OpenToAppend(const std::string& path) {
   // O_NONBLOCK only so that a FIFO without a reader is an error, not a hang.
   UniqueFd fd(path == "-"
                   ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
@@ -26,12 +55,25 @@ absl::Status AccessLog::Open(const std::string& path) {
                          O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0640));
   if (!fd) return ErrnoStatus(errno, "cannot open the access log", path);
   if (path != "-") fcntl(fd.get(), F_SETFL, O_APPEND);
+  return fd;
+}
+
+}  // namespace
+
+absl::Status AccessLog::Open(const std::string& path) {
+  path_ = path;
+  return Reopen();
+}
+
+absl::Status AccessLog::Reopen() {
+  if (path_.empty()) return absl::OkStatus();
+  WEFT_ASSIGN_OR_RETURN(UniqueFd fd, OffloadOwned([path = path_] { return OpenToAppend(path); }));
   out_ = std::make_shared<const UniqueFd>(std::move(fd));
   return absl::OkStatus();
 }
 
 void AccessLog::Record(const http::Request& request, int status, uint64_t bytes) {
-  if (out_ == nullptr) return;
+  if (path_.empty()) return;
   auto quoted = [](std::string_view text) { return absl::CHexEscape(text.substr(0, 2048)); };
   std::string line = absl::StrFormat(
       "%s - - [%s] \"%s %s HTTP/1.%d\" %d %d\n", request.peer_address().host(),
@@ -64,24 +106,32 @@ absl::Status AccessLog::Run() {
 
 void AccessLog::WriteUntilClosed() {
   constexpr size_t kMaxBatch = size_t{256} << 10;
-  uint64_t reported = 0;
   for (std::optional<std::string> line; (line = lines_.Receive().value_or(std::nullopt));) {
     std::string batch = *std::move(line);
     while (batch.size() < kMaxBatch && lines_.TryReceive(line) == TryResult::kDone) batch += *line;
-    const auto count = static_cast<uint64_t>(std::ranges::count(batch, '\n'));
-    if (const uint64_t lost = dropped() - reported; lost > 0) {
-      absl::StrAppendFormat(&batch, "# %d lines were dropped\n", lost);
-      reported += lost;
-    }
-    const absl::Status status = OffloadOwned([out = out_, batch = std::move(batch)]() mutable {
-      const IoResult size =
-          blocking::WriteFully(FileSystem::Kernel(), {out->get()},
-                               {iovec{batch.data(), batch.size()}}, kCurrentPosition);
-      return ErrnoStatus(size.error(), "writing the access log");
-    });
-    if (status.ok() || absl::IsCancelled(status)) continue;
-    dropped_.fetch_add(count, std::memory_order_relaxed);
-    ABSL_LOG_EVERY_N_SEC(WARNING, 60) << status.message();
+    Write(batch);
+  }
+  dropped_.fetch_add(lines_.size(), std::memory_order_relaxed);
+  if (dropped() > reported_) Write("");
+  if (dropped() > reported_)
+    ABSL_LOG(WARNING) << "the access log lacks " << dropped() << " lines in all";
+}
+
+void AccessLog::Write(const std::string& lines) {
+  const uint64_t unreported = dropped() - reported_;
+  std::string notice = torn_ ? "\n" : "";
+  if (unreported > 0) absl::StrAppendFormat(&notice, "# %d lines were dropped\n", unreported);
+  const auto text = std::make_shared<const std::string>(notice + lines);
+  const absl::StatusOr<Written> written = OffloadOwned(
+      [out = out_, text, size = notice.size()] { return WriteLines(out->get(), *text, size); });
+  const size_t size = written.ok() ? written->size : 0;
+  if (size > 0) torn_ = (*text)[size - 1] != '\n';
+  if (size >= notice.size()) reported_ += unreported;
+  const std::string_view lost = std::string_view(*text).substr(std::max(size, notice.size()));
+  dropped_.fetch_add(std::ranges::count(lost, '\n'), std::memory_order_relaxed);
+  if (written.ok() && written->error != 0) {
+    ABSL_LOG_EVERY_N_SEC(WARNING, 60)
+        << ErrnoStatus(written->error, "writing the access log").message();
   }
 }
 

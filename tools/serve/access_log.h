@@ -1,7 +1,7 @@
 // A log of requests, in the Common Log Format, that can never hold up serving: when whatever it
-// writes to falls behind, lines are dropped, and it says how many.
+// writes to falls behind or is full, whole lines are dropped, and it says how many.
 //
-// Threads: Record from any fiber. Run in one.
+// Threads: Record from any fiber. Run and Reopen on one loop.
 
 #ifndef WEFT_TOOLS_SERVE_ACCESS_LOG_H_
 #define WEFT_TOOLS_SERVE_ACCESS_LOG_H_
@@ -23,6 +23,9 @@ class AccessLog {
   // Appends to a file, or for "-", writes to standard output.
   absl::Status Open(const std::string& path);
 
+  // Opens the path again, as after a rotation. If that fails, the old file stays in use.
+  absl::Status Reopen();
+
   void Record(const http::Request& request, int status, uint64_t bytes);
   uint64_t dropped() const { return dropped_.load(std::memory_order_relaxed); }
 
@@ -31,10 +34,14 @@ class AccessLog {
 
  private:
   void WriteUntilClosed();
+  void Write(const std::string& lines);
 
+  std::string path_;                     // Empty if there is no log.
   std::shared_ptr<const UniqueFd> out_;  // A write that hangs is abandoned, and keeps it.
   Channel<std::string> lines_{8192};
   std::atomic<uint64_t> dropped_ = 0;
+  uint64_t reported_ = 0;  // Those of `dropped_` that the log itself tells of.
+  bool torn_ = false;      // It ends in part of a line, which could not be taken back.
 };
 
 }  // namespace weft::tools

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/flags/flag.h"
 #include "absl/log/absl_log.h"
@@ -14,39 +15,61 @@
 #include "weft/coro/status.h"
 #include "weft/net/http/server.h"
 #include "weft/net/http/tls_server.h"
+#include "weft/tools/common/flags.h"
 #include "weft/tools/common/metrics.h"
 #include "weft/tools/common/server_main.h"
 #include "weft/tools/serve/access_log.h"
 #include "weft/tools/serve/file_handler.h"
 #include "weft/tools/serve/site.h"
 
-ABSL_FLAG(std::string, tls_cert, "",
-          "Serves HTTPS with this PEM certificate chain. SIGHUP reloads it.");
-ABSL_FLAG(std::string, tls_key, "", "The PEM private key of --tls_cert.");
+WEFT_REPEATED_FLAG(
+    tls_cert,
+    "Serves HTTPS with this certificate chain. Repeat it and --tls_key for more names or "
+    "types of key. SIGHUP reloads them.");
+WEFT_REPEATED_FLAG(tls_key, "The private key of --tls_cert, which may be the same file.");
+ABSL_FLAG(std::string, tls_min_version, "1.2", "1.2 or 1.3.");
 ABSL_FLAG(std::string, access_log, "",
-          "Appends a line for each request to this file, or - for standard output.");
+          "Appends a line for each request to this file, or - for standard output. SIGHUP opens "
+          "it again.");
 
 namespace weft::tools {
 namespace {
 
 absl::StatusOr<tls::ServerOptions> LoadTlsOptions() {
-  const std::string certificate = absl::GetFlag(FLAGS_tls_cert);
-  const std::string key = absl::GetFlag(FLAGS_tls_key);
-  if (certificate.empty() || key.empty())
+  const std::vector<std::string> certificates = AllValues(FLAGS_tls_cert);
+  const std::vector<std::string> keys = AllValues(FLAGS_tls_key);
+  if (certificates.size() != keys.size())
     return absl::InvalidArgumentError("--tls_cert and --tls_key go together");
-  WEFT_ASSIGN_OR_RETURN(tls::Identity identity, tls::Identity::Load(certificate, key));
-  return tls::ServerOptions{.identities = {std::move(identity)}, .alpn = {"http/1.1", "http/1.0"}};
+  const std::string version = absl::GetFlag(FLAGS_tls_min_version);
+  if (version != "1.2" && version != "1.3")
+    return absl::InvalidArgumentError("--tls_min_version is 1.2 or 1.3");
+  if (version == "1.3" && keys.empty())
+    return absl::InvalidArgumentError("--tls_min_version needs --tls_cert and --tls_key");
+  tls::ServerOptions options{
+      .alpn = {"http/1.1", "http/1.0"},
+      .min_version = version == "1.3" ? tls::Version::kTls13 : tls::Version::kTls12};
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (certificates[i].empty() || keys[i].empty())
+      return absl::InvalidArgumentError("--tls_cert and --tls_key cannot be empty");
+    WEFT_ASSIGN_OR_RETURN(options.identities.emplace_back(),
+                          tls::Identity::Load(certificates[i], keys[i]));
+  }
+  return options;
 }
 
-absl::Status ReloadOnSighup(tls::ServerContext& context) {
+absl::Status ReloadOnSighup(AccessLog& log, std::optional<tls::ServerContext>& context) {
   Signals signals;
   WEFT_RETURN_IF_ERROR(signals.Watch({SIGHUP}));
   for (;;) {
     WEFT_RETURN_IF_ERROR(signals.Next().status());
+    if (const absl::Status status = log.Reopen(); !status.ok())
+      ABSL_LOG(WARNING) << "keeping the old access log: " << status.message();
+    if (!context) continue;
     const absl::StatusOr<tls::ServerOptions> options = LoadTlsOptions();
-    const absl::Status status = options.ok() ? context.Reload(*options) : options.status();
-    ABSL_LOG(INFO) << (status.ok() ? "reloaded the certificate" : "keeping the old certificate: ")
-                   << status.message();
+    const absl::Status status = options.ok() ? context->Reload(*options) : options.status();
+    ABSL_LOG(LEVEL(status.ok() ? absl::LogSeverity::kInfo : absl::LogSeverity::kWarning))
+        << (status.ok() ? "reloaded the certificate" : "keeping the old certificate: ")
+        << status.message();
   }
 }
 
@@ -96,14 +119,15 @@ absl::Status Main(Arguments arguments) {
   AccessLog log;
   if (const std::string path = absl::GetFlag(FLAGS_access_log); !path.empty())
     WEFT_RETURN_IF_ERROR(log.Open(path));
+  WEFT_ASSIGN_OR_RETURN(const tls::ServerOptions tls_options, LoadTlsOptions());
+  std::optional<tls::ServerContext> context;
+  if (!tls_options.identities.empty()) {
+    WEFT_ASSIGN_OR_RETURN(context, tls::ServerContext::Create(tls_options));
+  }
   FileServer server(site, log);
-  auto serve = [&]() -> absl::Status {
-    if (absl::GetFlag(FLAGS_tls_cert).empty() && absl::GetFlag(FLAGS_tls_key).empty())
-      return server.Run(nullptr);
-    WEFT_ASSIGN_OR_RETURN(const tls::ServerOptions options, LoadTlsOptions());
-    WEFT_ASSIGN_OR_RETURN(tls::ServerContext context, tls::ServerContext::Create(options));
-    return WithService([&] { return ReloadOnSighup(context); },
-                       [&] { return server.Run(&context); });
+  auto serve = [&] {
+    return WithService([&] { return ReloadOnSighup(log, context); },
+                       [&] { return server.Run(context ? &*context : nullptr); });
   };
   return WithService([&] { return log.Run(); },
                      [&] { return WithService([&] { return site.CloseUnused(); }, serve); });

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -7,6 +8,7 @@
 #include <deque>
 #include <filesystem>
 #include <optional>
+#include <sstream>
 #include <string>
 
 #include "gtest/gtest.h"
@@ -426,6 +428,59 @@ TEST(ServeLog, ALogThatNobodyReadsStallsNeitherServingNorExit) {
   EXPECT_EQ(serve.Wait(), 0);
 }
 
+void Fetch(Client& client, const std::string& target) {
+  client.Send(RequestFor(target, "HEAD"));
+  EXPECT_EQ(ReadHead(client).status, 404);
+}
+
+TEST(ServeLog, SighupOpensARotatedLogAgainAndNeverEndsTheServer) {
+  const TempDirectory here;
+  Program serve({kServe, "--port=0", kNoStalls, "--access_log=" + here / ".log", here.path()});
+  Client client(serve.ReadPort());
+  Fetch(client, "/before");
+  while (here.Read(".log").empty()) usleep(1000);
+  std::filesystem::rename(here / ".log", here / ".log.1");
+  serve.Signal(SIGHUP);
+  while (here.Read(".log").empty()) Fetch(client, "/after"), usleep(1000);
+  EXPECT_NE(here.Read(".log.1").find("/before"), std::string::npos);
+
+  Program bare({kServe, "--port=0", kNoStalls, here.path()});
+  Client other(bare.ReadPort());
+  bare.Signal(SIGHUP);
+  Fetch(other, "/still-there");
+  bare.Signal(SIGTERM);
+  EXPECT_EQ(bare.Wait(), 0);
+}
+
+void ExpectAWholeLogAfterAFullDisk(bool room_comes) {
+  const TempDirectory here;
+  Program serve({kServe, "--port=0", kNoStalls, "--access_log=" + here / ".log", here.path()});
+  Client client(serve.ReadPort());
+  rlimit size{.rlim_cur = 760, .rlim_max = RLIM_INFINITY};  // Ten lines, and room for a notice.
+  ASSERT_EQ(prlimit(serve.pid(), RLIMIT_FSIZE, &size, nullptr), 0);
+  for (int i = 0; i < 200; ++i) Fetch(client, "/full");
+  EXPECT_NE(serve.ReadLine().find("writing the access log"), std::string::npos);
+  if (room_comes) size.rlim_cur = RLIM_INFINITY;
+  ASSERT_EQ(prlimit(serve.pid(), RLIMIT_FSIZE, &size, nullptr), 0);
+  Fetch(client, "/room");
+  serve.Signal(SIGTERM);
+  EXPECT_EQ(serve.Wait(), 0);
+  int accounted = 0;
+  std::istringstream log(here.Read(".log"));
+  for (std::string line; std::getline(log, line);) {
+    const bool notice = line.starts_with("# ");
+    EXPECT_TRUE(notice ? line.ends_with(" lines were dropped")
+                       : line.rfind("127.0.0.1") == 0 && line.ends_with(" 404 0"))
+        << line;
+    accounted += notice ? std::stoi(line.substr(2)) : 1;
+  }
+  EXPECT_EQ(accounted, 201);
+}
+
+TEST(ServeLog, AFullDiskTearsNoLineAndEveryLossIsCounted) {
+  for (const bool room_comes : {false, true}) ExpectAWholeLogAfterAFullDisk(room_comes);
+}
+
 TEST(ServeTls, WorksWithCurlAndReloadsOnSighup) {
   if (!Installed("curl")) GTEST_SKIP() << "no curl";
   const TempDirectory here;
@@ -445,8 +500,10 @@ TEST(ServeTls, WorksWithCurlAndReloadsOnSighup) {
 
   here.Write(".key", "half written");
   serve.Signal(SIGHUP);
-  EXPECT_TRUE(
-      serve.ReadLine().ends_with("keeping the old certificate: TLS: there is no PEM private key"));
+  EXPECT_NE(serve.ReadLine().find("keeping the old certificate: TLS: " +
+                                  here / ".key has no private key"),
+            std::string::npos)
+      << serve.last_line();
   EXPECT_EQ(Shell(curl), "secure");
   install(tls::TestAuthority());
   EXPECT_EQ(Shell(curl), "");
@@ -456,6 +513,8 @@ TEST(ServeTls, WorksWithCurlAndReloadsOnSighup) {
 
   Program alone({kServe, "--port=0", "--tls_cert=" + here / ".cert"});
   EXPECT_EQ(alone.ReadRest(), "serve: --tls_cert and --tls_key go together\n");
+  Program unset({kServe, "--port=0", "--tls_cert=", "--tls_key="});
+  EXPECT_EQ(unset.ReadRest(), "serve: --tls_cert and --tls_key cannot be empty\n");
 }
 
 }  // namespace

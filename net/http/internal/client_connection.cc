@@ -137,7 +137,7 @@ absl::StatusOr<size_t> ClientConnection::ReceiveMore() {
 
 absl::StatusOr<size_t> ClientConnection::ReadBody(std::span<char> buffer) {
   if (buffer.empty()) return absl::InvalidArgumentError("read: the buffer is empty");
-  WEFT_RETURN_IF_ERROR(CheckCancelled());
+  WEFT_RETURN_IF_ERROR(BeginWait());
   while (!parser_.refusal()) {
     if (parser_.done()) return 0;
     const auto [consumed, produced] = parser_.Parse(wire_->input(), buffer);

@@ -40,6 +40,14 @@ class FaultyFiles final : public FileSystem {
   Result<std::string> RealPath(std::string_view path) override;
   Result<std::vector<DirectoryEntry>> ListDirectory(std::string_view path) override;
   uint64_t Random() override { return host_.Random(); }
+  Result<FileAttributes> GetAttributes(std::string_view path) override {
+    return real_.GetAttributes(path);
+  }
+  int SetAttribute(FileHandle file, const std::string& name,
+                   std::optional<std::string_view> value) override {
+    return real_.SetAttribute(file, name, value);
+  }
+  int CheckWritable(std::string_view path) override { return real_.CheckWritable(path); }
 
  private:
   // The errno that the call is to fail with, or 0.

@@ -37,7 +37,7 @@ bool ExpectHost(SSL* ssl, const std::string& host) {
 absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(std::shared_ptr<const Settings> settings,
                                                        std::optional<std::string> host) {
   auto engine = std::make_unique<Engine>();
-  engine->ssl_.reset(SSL_new(settings->contexts[0].get()));
+  engine->ssl_.reset(SSL_new(settings->context.get()));
   engine->settings_ = std::move(settings);
   SSL* const ssl = engine->ssl();
   Owned<BIO> in(BIO_new(BIO_s_mem()));

@@ -2,13 +2,18 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <mutex>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/types/span.h"
 #include "weft/coro/status.h"
+#include "weft/net/tls/internal/key_files.h"
+#include "weft/threadpool/file_steps.h"
 
 #ifndef OPENSSL_IS_BORINGSSL
 #include <openssl/decoder.h>
@@ -19,72 +24,28 @@
 namespace weft::tls::internal {
 namespace {
 
+constexpr size_t kMaxBundle = size_t{64} << 20;
+
 absl::Status Invalid(std::string_view what) {
   return absl::InvalidArgumentError(absl::StrCat("TLS: ", what, ": ", TakeError()));
 }
 
-Owned<BIO> Reader(std::string_view text) {
-  return Owned<BIO>(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())));
-}
-
-// Without this, the library would ask on the terminal.
-int NoPassword(char*, int, int, void*) { return -1; }
-
-// The library decodes a certificate's extensions on first use, and publishes them in a way that
-// TSan cannot see. So that must happen before loops share it.
-X509* Decoded(X509* certificate) {
-  X509_get_extension_flags(certificate);
-  return certificate;
-}
-
-absl::StatusOr<std::vector<Owned<X509>>> ParseCertificates(std::string_view pem,
-                                                           std::string_view what) {
-  const Owned<BIO> reader = Reader(pem);
-  std::vector<Owned<X509>> certificates;
-  while (X509* next = PEM_read_bio_X509(reader.get(), nullptr, NoPassword, nullptr))
-    certificates.emplace_back(Decoded(next));
-  if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE)
-    return Invalid(absl::StrCat("cannot read ", what));
-  ERR_clear_error();
-  if (!certificates.empty()) return certificates;
-  return absl::InvalidArgumentError(absl::StrCat("TLS: there is no PEM certificate in ", what));
-}
-
-absl::Status UseIdentity(SSL_CTX* context, const Identity& identity) {
-  WEFT_ASSIGN_OR_RETURN(const auto chain,
-                        ParseCertificates(identity.certificate_chain, "the certificate chain"));
-  if (SSL_CTX_use_certificate(context, chain[0].get()) != 1)
-    return Invalid("cannot use the certificate");
-  for (size_t i = 1; i < chain.size(); ++i) {
-    if (SSL_CTX_add1_chain_cert(context, chain[i].get()) != 1)
-      return Invalid("cannot use the chain");
-  }
-  const Owned<EVP_PKEY> key(
-      PEM_read_bio_PrivateKey(Reader(identity.private_key).get(), nullptr, NoPassword, nullptr));
-  if (key == nullptr) {
-    ERR_clear_error();
-    return absl::InvalidArgumentError(
-        absl::StrContains(identity.private_key, "ENCRYPTED")
-            ? "TLS: the private key is encrypted; decrypt it with `openssl pkey`"
-            : "TLS: there is no PEM private key");
-  }
-  if (X509_check_private_key(chain[0].get(), key.get()) != 1)
-    return Invalid("the private key is not the certificate's");
-  return SSL_CTX_use_PrivateKey(context, key.get()) == 1 ? absl::OkStatus()
-                                                         : Invalid("cannot use the private key");
-}
-
-absl::Status Trust(SSL_CTX* context, std::string_view pem, bool name_them_to_clients) {
-  WEFT_ASSIGN_OR_RETURN(const auto roots, ParseCertificates(pem, "the roots"));
-  // Otherwise one that is not self-signed would load, and then vouch for nothing.
-  X509_STORE_set_flags(SSL_CTX_get_cert_store(context), X509_V_FLAG_PARTIAL_CHAIN);
+absl::Status Trust(SSL_CTX* context, std::string_view text, std::string_view what,
+                   bool name_them_to_clients = false) {
+  WEFT_ASSIGN_OR_RETURN(const auto roots, ParseCertificates(text, what));
   for (const Owned<X509>& root : roots) {
     if (X509_STORE_add_cert(SSL_CTX_get_cert_store(context), root.get()) != 1 ||
         (name_them_to_clients && SSL_CTX_add_client_CA(context, root.get()) != 1)) {
-      return Invalid("cannot use the roots");
+      return Invalid(absl::StrCat("cannot use ", what));
     }
   }
   return absl::OkStatus();
+}
+
+absl::Status TrustGivenRoots(SSL_CTX* context, std::string_view text, bool for_clients) {
+  // Otherwise one that is not self-signed would load, and then vouch for nothing.
+  X509_STORE_set_flags(SSL_CTX_get_cert_store(context), X509_V_FLAG_PARTIAL_CHAIN);
+  return Trust(context, text, for_clients ? "client_roots" : "roots", for_clients);
 }
 
 // The library's own default is wherever it was built to look, which need not be this system's.
@@ -104,23 +65,50 @@ absl::Status TrustTheSystem(SSL_CTX* context) {
     return absl::FailedPreconditionError(
         "TLS: the system has no root certificates; install ca-certificates, or set SSL_CERT_FILE");
   }
-  if (SSL_CTX_load_verify_locations(context, file, directory) != 1) {
-    return Invalid(
-        absl::StrCat("cannot load root certificates from ", file != nullptr ? file : directory));
-  }
-  const auto* const loaded = X509_STORE_get0_objects(SSL_CTX_get_cert_store(context));
-  for (int i = 0; i < static_cast<int>(sk_X509_OBJECT_num(loaded)); ++i) {
-    if (X509* root = X509_OBJECT_get0_X509(sk_X509_OBJECT_value(loaded, i))) Decoded(root);
-  }
-  ERR_clear_error();
-  return absl::OkStatus();
+  // It may be a list. The library looks there only during a handshake, and then blames the peer.
+  if (file == nullptr && !absl::StrContains(directory, ':') && access(directory, X_OK) != 0)
+    return ErrnoStatus(errno, "TLS: read root certificates from", directory);
+  if (directory != nullptr && SSL_CTX_load_verify_locations(context, nullptr, directory) != 1)
+    return Invalid(absl::StrCat("cannot load root certificates from ", directory));
+  if (file == nullptr) return absl::OkStatus();
+  const Result<std::string> text = blocking::ReadFile(FileSystem::Kernel(), file, kMaxBundle);
+  if (!text.ok()) return ErrnoStatus(text.error(), "TLS: read root certificates from", file);
+  return Trust(context, *text, EscapeForLog(file));
 }
 
-absl::StatusOr<SSL_CTX*> AddContext(Settings& settings) {
+// Of the TLS 1.2 ciphers that the system's configuration allows, those that are forward-secret and
+// authenticated.
+std::string StrongCiphers(const SSL_CTX* context) {
+  std::string names;
+  const auto* const allowed = SSL_CTX_get_ciphers(context);
+  for (int i = 0; i < static_cast<int>(sk_SSL_CIPHER_num(allowed)); ++i) {
+    const std::string_view name = SSL_CIPHER_get_name(sk_SSL_CIPHER_value(allowed, i));
+    if (name.starts_with("ECDHE-") && !absl::StrContains(name, "PSK") &&
+        (absl::StrContains(name, "-AES128-GCM") || absl::StrContains(name, "-AES256-GCM") ||
+         absl::StrContains(name, "CHACHA20"))) {
+      absl::StrAppend(&names, names.empty() ? "" : ":", name);
+    }
+  }
+  return names;
+}
+
+// It only ever tightens what the system's configuration has set.
+absl::Status MakeContext(Settings& settings, Version min_version) {
   ERR_clear_error();
-  SSL_CTX* const context = settings.contexts.emplace_back(SSL_CTX_new(TLS_method())).get();
-  if (context == nullptr || SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) != 1 ||
-      SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20") != 1) {
+  settings.context.reset(SSL_CTX_new(TLS_method()));
+  SSL_CTX* const context = settings.context.get();
+  if (context == nullptr) return Invalid("cannot make a context");
+  const std::string ciphers = StrongCiphers(context);
+  const int wanted =
+      min_version == Version::kTls13 || ciphers.empty() ? TLS1_3_VERSION : TLS1_2_VERSION;
+  const int minimum = std::max(wanted, static_cast<int>(SSL_CTX_get_min_proto_version(context)));
+  if (const int maximum = static_cast<int>(SSL_CTX_get_max_proto_version(context));
+      maximum != 0 && maximum < minimum) {
+    return absl::FailedPreconditionError(
+        "TLS: the MaxProtocol of the system's OpenSSL configuration is below the minimum version");
+  }
+  if (SSL_CTX_set_min_proto_version(context, minimum) != 1 ||
+      (!ciphers.empty() && SSL_CTX_set_cipher_list(context, ciphers.c_str()) != 1)) {
     return Invalid("cannot make a context");
   }
 #ifdef OPENSSL_IS_BORINGSSL
@@ -137,7 +125,7 @@ absl::StatusOr<SSL_CTX*> AddContext(Settings& settings) {
   SSL_CTX_set_num_tickets(context, 0);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
   SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
-  return context;
+  return absl::OkStatus();
 }
 
 // OpenSSL adds each kind of algorithm to one table of names on first use, and publishes them in a
@@ -165,6 +153,7 @@ absl::StatusOr<std::shared_ptr<Settings>> Begin(const Options& options) {
       return absl::InvalidArgumentError("TLS: an ALPN name has 1 to 255 bytes");
     settings->alpn += static_cast<char>(protocol.size()) + protocol;
   }
+  WEFT_RETURN_IF_ERROR(MakeContext(*settings, options.min_version));
   return settings;
 }
 
@@ -180,25 +169,70 @@ int ChooseProtocol(SSL*, const unsigned char** chosen, unsigned char* size,
   return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
-int ChooseIdentity(SSL* ssl, int*, void* argument) {
+// RFC 6066 asks that of a server which chooses by the name.
+int AcknowledgeName(SSL*, int*, void*) { return SSL_TLSEXT_ERR_OK; }
+
+// Offers the first identity of each key type that fits the name. The library picks among those.
+int OfferIdentities(SSL* ssl, void* argument) {
+  const Settings& settings = *static_cast<const Settings*>(argument);
   const char* const name = SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name);
-  if (name == nullptr) return SSL_TLSEXT_ERR_OK;
-  for (const Owned<SSL_CTX>& context : static_cast<const Settings*>(argument)->contexts) {
-    if (X509_check_host(SSL_CTX_get0_certificate(context.get()), name,
-                        std::string_view(name).size(), 0, nullptr) != 1)
-      continue;
-    SSL_set_SSL_CTX(ssl, context.get());
-    break;
+  absl::InlinedVector<const Credential*, 4> fitting;
+  if (name != nullptr && settings.credentials.size() > 1) {
+    for (const Credential& credential : settings.credentials) {
+      if (credential.IsValidFor(name)) fitting.push_back(&credential);
+    }
   }
-  return SSL_TLSEXT_ERR_OK;
+  if (fitting.empty()) fitting.assign(settings.defaults.begin(), settings.defaults.end());
+  SSL_certs_clear(ssl);  // After a HelloRetryRequest this may be the second call.
+  absl::InlinedVector<int, 4> key_types;
+  for (const Credential* credential : fitting) {
+    if (std::ranges::count(key_types, credential->key_type()) > 0) continue;
+    key_types.push_back(credential->key_type());
+    if (!credential->OfferOn(ssl)) return 0;
+  }
+  return 1;
+}
+
+absl::Status AddIdentity(Settings& settings, const Identity& identity, std::string_view chain_name,
+                         std::string_view key_name) {
+  WEFT_ASSIGN_OR_RETURN(auto credentials, Credential::Parse(identity, chain_name, key_name));
+  for (Credential& credential : credentials) {
+    // So that a key which is too weak, say, is refused now and not in each handshake.
+    const Owned<SSL> trial(SSL_new(settings.context.get()));
+    if (trial == nullptr || !credential.OfferOn(trial.get()))
+      return Invalid(absl::StrCat("cannot use ", chain_name));
+    settings.credentials.push_back(std::move(credential));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status UseIdentities(Settings& settings, absl::Span<const Identity> identities) {
+  for (size_t i = 0; i < identities.size(); ++i) {
+    const std::string whose = identities.size() == 1 ? "" : absl::StrCat(" of identities[", i, "]");
+    WEFT_RETURN_IF_ERROR(
+        AddIdentity(settings, identities[i], "the certificate chain" + whose, "the key" + whose));
+  }
+  for (const Credential& credential : settings.credentials) {
+    credential.WarnOfDates();
+    if (credential.HasEveryNameOf(settings.credentials[0]))
+      settings.defaults.push_back(&credential);
+  }
+  SSL_CTX_set_cert_cb(settings.context.get(), OfferIdentities, &settings);
+  return absl::OkStatus();
 }
 
 }  // namespace
 
+absl::Status Settings::Check(const Identity& identity, std::string_view chain_name,
+                             std::string_view key_name) {
+  WEFT_ASSIGN_OR_RETURN(const std::shared_ptr<Settings> settings, Begin(ServerOptions()));
+  return AddIdentity(*settings, identity, chain_name, key_name);
+}
+
 absl::StatusOr<std::shared_ptr<const Settings>> Settings::For(const ClientOptions& options) {
   WEFT_ASSIGN_OR_RETURN(std::shared_ptr<Settings> settings, Begin(options));
-  WEFT_ASSIGN_OR_RETURN(SSL_CTX* const context, AddContext(*settings));
-  if (options.identity) WEFT_RETURN_IF_ERROR(UseIdentity(context, *options.identity));
+  SSL_CTX* const context = settings->context.get();
+  if (options.identity) WEFT_RETURN_IF_ERROR(UseIdentities(*settings, {&*options.identity, 1}));
   if (!options.alpn.empty() &&
       SSL_CTX_set_alpn_protos(context, Bytes(settings->alpn), settings->alpn.size()) != 0) {
     return Invalid("cannot offer those protocols");
@@ -206,7 +240,7 @@ absl::StatusOr<std::shared_ptr<const Settings>> Settings::For(const ClientOption
   if (options.insecure_skip_verification) return settings;
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
   WEFT_RETURN_IF_ERROR(options.roots.empty() ? TrustTheSystem(context)
-                                             : Trust(context, options.roots, false));
+                                             : TrustGivenRoots(context, options.roots, false));
   return settings;
 }
 
@@ -214,20 +248,14 @@ absl::StatusOr<std::shared_ptr<const Settings>> Settings::For(const ServerOption
   if (options.identities.empty())
     return absl::InvalidArgumentError("TLS: a server needs an identity");
   WEFT_ASSIGN_OR_RETURN(std::shared_ptr<Settings> settings, Begin(options));
-  for (const Identity& identity : options.identities) {
-    WEFT_ASSIGN_OR_RETURN(SSL_CTX* const context, AddContext(*settings));
-    WEFT_RETURN_IF_ERROR(UseIdentity(context, identity));
-    SSL_CTX_set_tlsext_servername_callback(context, ChooseIdentity);
-    SSL_CTX_set_tlsext_servername_arg(context, settings.get());
-    if (!options.alpn.empty()) SSL_CTX_set_alpn_select_cb(context, ChooseProtocol, settings.get());
-    if (options.client_roots.empty()) continue;
-    WEFT_RETURN_IF_ERROR(Trust(context, options.client_roots, true));
-    SSL_CTX_set_verify(
-        context,
-        SSL_VERIFY_PEER |
-            (options.client_certificate_is_optional ? 0 : SSL_VERIFY_FAIL_IF_NO_PEER_CERT),
-        nullptr);
-  }
+  SSL_CTX* const context = settings->context.get();
+  WEFT_RETURN_IF_ERROR(UseIdentities(*settings, options.identities));
+  SSL_CTX_set_tlsext_servername_callback(context, AcknowledgeName);
+  if (!options.alpn.empty()) SSL_CTX_set_alpn_select_cb(context, ChooseProtocol, settings.get());
+  if (options.client_roots.empty()) return settings;
+  WEFT_RETURN_IF_ERROR(TrustGivenRoots(context, options.client_roots, true));
+  const int required = options.client_certificate_is_optional ? 0 : SSL_VERIFY_FAIL_IF_NO_PEER_CERT;
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER | required, nullptr);
   return settings;
 }
 

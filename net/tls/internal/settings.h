@@ -1,15 +1,17 @@
-// Options, turned into the library's contexts. Never changed once made.
+// Options, turned into the library's context. Never changed once made.
 
 #ifndef WEFT_NET_TLS_INTERNAL_SETTINGS_H_
 #define WEFT_NET_TLS_INTERNAL_SETTINGS_H_
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "weft/net/tls/context.h"
+#include "weft/net/tls/internal/credential.h"
 #include "weft/net/tls/internal/openssl.h"
 
 namespace weft::tls::internal {
@@ -18,9 +20,15 @@ struct Settings {
   // These may read the disk, and take milliseconds.
   static absl::StatusOr<std::shared_ptr<const Settings>> For(const ClientOptions& options);
   static absl::StatusOr<std::shared_ptr<const Settings>> For(const ServerOptions& options);
+  // Whether the identity could be used. The names are what errors call its two texts.
+  static absl::Status Check(const Identity& identity, std::string_view chain_name,
+                            std::string_view key_name);
 
-  std::vector<Owned<SSL_CTX>> contexts;  // A server has one for each identity.
-  std::string alpn;                      // In wire format.
+  Owned<SSL_CTX> context;
+  std::vector<Credential> credentials;
+  // For a peer that asks for no name, or an unknown one: the first, and others for all its names.
+  std::vector<const Credential*> defaults;
+  std::string alpn;  // In wire format.
   absl::Duration handshake_timeout;
 };
 

@@ -1,0 +1,230 @@
+// A fiber that blocks its loop on a lock is reported, and there are ways not to.
+
+#include <poll.h>
+#include <semaphore.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <future>
+#include <latch>
+#include <mutex>
+#include <stdexcept>
+#include <string>
+#include <thread>
+
+#include "absl/base/config.h"
+#include "absl/time/clock.h"
+#include "gtest/gtest.h"
+#include "weft/coro/cancel.h"
+#include "weft/coro/combine.h"
+#include "weft/coro/event.h"
+#include "weft/coro/mutex.h"
+#include "weft/coro/once.h"
+#include "weft/coro/patterns.h"
+#include "weft/coro/per_loop.h"
+#include "weft/coro/testing/each_backend.h"
+#include "weft/loop/testing/system_calls.h"
+
+namespace weft {
+namespace {
+
+class DeadlockTest : public testing::FiberTest {
+ protected:
+  static RuntimeOptions Watchful() {
+    return Options({.loops = 2, .deadlock_threshold = absl::Milliseconds(20)});
+  }
+
+  // For a death test: runs `use` in two fibers of loop 1, and exits once standard error has `last`.
+  static void RunTwice(void (*use)(), std::string_view last) {
+    int ends[2];
+    ASSERT_EQ(pipe(ends), 0);
+    std::thread([&ends, last, real = dup(STDERR_FILENO)] {
+      std::string seen;
+      for (char byte = 0; seen.find(last) == seen.npos && read(ends[0], &byte, 1) == 1;)
+        seen += byte;
+      _exit(write(real, seen.data(), seen.size()) < 0 ? 1 : 0);
+    }).detach();
+    dup2(ends[1], STDERR_FILENO);
+    auto spawn = [use](Scope& scope) {
+      for (const char* name : {"first", "second"})
+        EXPECT_OK(scope.Spawn({.name = name, .loop = 1}, use));
+    };
+    testing::RunInFiber([&] { return WithScope(spawn); }, Watchful());
+  }
+};
+WEFT_ON_EACH_BACKEND(DeadlockTest);
+
+[[gnu::noinline]] void WaitsInAStatic() {
+  static const absl::Status status = testing::Forever();
+  EXPECT_OK(status);
+}
+
+[[gnu::noinline, maybe_unused]] void WaitsUnderAStdMutex() {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  testing::Forever().IgnoreError();
+}
+
+[[gnu::noinline, maybe_unused]] void WaitsInCallOnce() {
+  static std::once_flag flag;
+  std::call_once(flag, [] { testing::Forever().IgnoreError(); });
+}
+
+[[gnu::noinline]] void WaitsForAFuture() {
+  std::promise<void> never;
+  never.get_future().wait();
+}
+
+TEST_P(DeadlockTest, IsReportedWithTheFiberItsBacktraceAndTheCause) {
+  const ::testing::ExitedWithCode reported(0);
+#ifdef ABSL_HAVE_THREAD_SANITIZER
+  // TSan has locks of its own, and holds signals back from a thread that waits for them.
+  EXPECT_EXIT(RunTwice(WaitsInAStatic, "weft::Lazy"), reported, "loop 1 is blocked on a lock");
+#else
+  const std::string second =
+      "^weft: loop 1 is blocked on a lock, in fiber \"second\" .spawned at [^\n]*deadlock_test.cc:"
+      "[0-9]+.\n    likely cause: [^\n]*";
+  EXPECT_EXIT(RunTwice(WaitsInAStatic, "WaitsInAStatic"), reported, second + "use weft::Lazy\n");
+  EXPECT_EXIT(RunTwice(WaitsUnderAStdMutex, "WaitsUnder"), reported, second + "use weft::Mutex\n");
+  EXPECT_EXIT(RunTwice(WaitsInCallOnce, "WaitsInCallOnce"), reported, second + "use weft::Once\n");
+#endif
+  EXPECT_EXIT(RunTwice(WaitsForAFuture, "likely cause"), reported, "loop 1 is blocked on a lock");
+}
+
+TEST_P(DeadlockTest, OtherBlockingCallsAreNeitherInterruptedNorReported) {
+  ::testing::internal::CaptureStderr();
+  testing::RunInFiber(
+      [] {
+        EXPECT_EQ(poll(nullptr, 0, 100), 0);
+        EXPECT_EQ(usleep(100'000), 0);
+        sem_t never;
+        sem_init(&never, 0, 0);
+        const timespec limit = absl::ToTimespec(absl::Now() + absl::Milliseconds(100));
+        EXPECT_EQ(ErrorOf(sem_timedwait(&never, &limit)), ETIMEDOUT);
+      },
+      Watchful());
+  EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
+}
+
+TEST_P(DeadlockTest, ALockThatAnotherThreadGivesUpIsReportedOnceAndThenTaken) {
+  std::mutex mutex;
+  std::unique_lock held(mutex);
+  int ends[2];
+  ASSERT_EQ(pipe(ends), 0);
+  const UniqueFd in(ends[0]), real(dup(STDERR_FILENO));
+  dup2(UniqueFd(ends[1]).get(), STDERR_FILENO);
+  std::thread runtime(
+      [&] { testing::RunInFiber([&] { const std::lock_guard lock(mutex); }, Watchful()); });
+  std::string seen;
+  char byte = 0;
+  while (!seen.ends_with("likely cause") && read(in.get(), &byte, 1) == 1) seen += byte;
+  absl::SleepFor(absl::Milliseconds(100));
+  held.unlock();
+  runtime.join();
+  dup2(real.get(), STDERR_FILENO);
+  while (read(in.get(), &byte, 1) == 1) seen += byte;
+  EXPECT_EQ(seen.rfind("is blocked on a lock, in"), seen.find("is blocked on a lock, in")) << seen;
+}
+
+TEST_P(DeadlockTest, TheWatchdogSleepsWhileTheLoopsDo) {
+  testing::CountSystemCalls([](const testing::SystemCalls& calls) {
+    auto main = [&] {
+      // Awake, the watchdog would wait 40 times in each round. A slow machine may spoil a few.
+      size_t fewest = SIZE_MAX;
+      for (int round = 0; round < 20 && fewest > 5; ++round) {
+        const size_t before = calls.of(SYS_futex);
+        EXPECT_OK(Sleep(absl::Milliseconds(200)));
+        fewest = calls.of(SYS_futex) - before;
+      }
+      EXPECT_LE(fewest, 5U);
+    };
+    testing::RunInFiber(main, Watchful());
+  });
+}
+
+WEFT_FIBER_TEST(DeadlockTest, AMutexWorksWithTheStandardGuards) {
+  Mutex a;
+  int inside = 0;
+  auto visit = [&] {
+    EXPECT_EQ(++inside, 1);
+    EXPECT_OK(Sleep(absl::Milliseconds(1)));
+    --inside;
+  };
+  EXPECT_OK(All(
+      [&] {
+        const std::lock_guard lock(a);
+        visit();
+      },
+      [&] {
+        const std::scoped_lock lock(a);
+        visit();
+      },
+      [&] {
+        const std::lock_guard lock(a);
+        visit();
+      },
+      [&] {
+        const std::unique_lock lock(a);
+        visit();
+      }));
+}
+
+WEFT_FIBER_TEST(DeadlockTest, ALazyValueIsMadeOnceForAllLoops) {
+  std::atomic<int> made = 0;
+  Lazy<std::string> lazy([&]() -> absl::StatusOr<std::string> {
+    ++made;
+    WEFT_RETURN_IF_ERROR(Sleep(absl::Milliseconds(2)));
+    return "value";
+  });
+  EXPECT_OK(ForEach(std::vector<int>(50), {.all_loops = true},
+                    [&](int) { EXPECT_EQ(**lazy.Get(), "value"); }));
+  EXPECT_EQ(made, 1);
+}
+
+WEFT_FIBER_TEST(DeadlockTest, AOnceThatFailsOrIsCancelledPassesToTheNextCaller) {
+  Once once;
+  EXPECT_TRUE(absl::IsNotFound(once.Call([] { return absl::NotFoundError(""); })));
+  EXPECT_THROW(once.Call([] { throw std::range_error(""); }).IgnoreError(), std::range_error);
+  const CancelHandle first;
+  auto stuck = [&] {
+    const CancelOn block(first);
+    EXPECT_TRUE(absl::IsCancelled(once.Call(testing::Forever)));
+  };
+  auto impatient = [&] {
+    const Timeout timeout(absl::Milliseconds(1));
+    EXPECT_TRUE(absl::IsDeadlineExceeded(once.Call([] { ADD_FAILURE(); })));
+    first.Cancel();
+  };
+  int calls = 0;
+  auto patient = [&] { return once.Call([&] { ++calls; }); };
+  EXPECT_OK(All(stuck, impatient, patient, patient));
+  EXPECT_EQ(calls, 1);
+}
+
+WEFT_FIBER_TEST(DeadlockTest, AWaiterOnAHeldLoopKeepsNoOtherFromALazyValue) {
+  Once once;
+  Event queued, held;
+  std::latch release(1);
+  auto first = [&] { return once.Call([&] { return held.Wait(); }); };
+  auto on_the_held_loop = [&] {
+    return CallOn(1, [&] {
+      return All([&] { return once.Call([] {}); }, [&] { queued.Set(), release.wait(); });
+    });
+  };
+  auto last = [&] {
+    EXPECT_OK(queued.Wait());
+    EXPECT_OK(All([&] { return once.Call([] {}); }, [&] { held.Set(); }));
+    release.count_down();
+  };
+  EXPECT_OK(All(first, on_the_held_loop, last));
+}
+
+TEST_P(DeadlockTest, AOnceThatCallsItselfNamesTheRule) {
+  Once once;
+  EXPECT_DEATH(once.Call([&] { return once.Call([] {}); }).IgnoreError(), "by its own function");
+}
+
+}  // namespace
+}  // namespace weft
