@@ -16,4 +16,7 @@ LAYERS = [
     for index, layer in enumerate(LAYERS)
 ]
 
-exports_files(["README.md"])
+exports_files([
+    "MODULE.bazel",
+    "README.md",
+])

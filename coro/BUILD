@@ -1,15 +1,93 @@
 load("//tools:defs.bzl", "weft_fuzzer", "weft_library", "weft_test")
+load("//tools:isolated.bzl", "weft_isolated")
 
 package(default_visibility = ["//:coro_users"])
+
+# Everything in this package.
+weft_library(
+    name = "coro",
+    hdrs = glob(["*.h"]),
+    deps = [
+        ":background",
+        ":context",
+        ":debug",
+        ":fiber",
+        ":file",
+        ":log",
+        ":lookup",
+        ":offload",
+        ":patterns",
+        ":process",
+        ":signals",
+        ":stack",
+        ":status",
+        ":stream",
+        ":sync",
+        ":trim",
+        "//threadpool",
+    ],
+)
+
+weft_library(
+    name = "status",
+    srcs = ["status.cc"],
+    hdrs = ["status.h"],
+    deps = [
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:cord",
+    ],
+)
+
+weft_test(
+    name = "status_test",
+    deps = [":status"],
+)
+
+weft_isolated(
+    name = "status_isolated",
+    target = ":status",
+    without = [
+        "//loop:core",
+        "//loop/support",
+    ],
+)
+
+weft_library(
+    name = "log",
+    srcs = ["log.cc"],
+    hdrs = ["log.h"],
+    deps = [
+        ":status",
+        "//loop/support",
+        "@abseil-cpp//absl/log:absl_log",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+weft_test(
+    name = "log_test",
+    deps = [":log"],
+)
 
 weft_library(
     name = "context",
     srcs = [
         "context.cc",
-        "internal/switch.S",
+        "internal/context/switch.S",
     ],
     hdrs = ["context.h"],
     deps = ["@abseil-cpp//absl/base:config"],
+)
+
+weft_test(
+    name = "context_test",
+    deps = [
+        ":context",
+        ":stack",
+    ],
 )
 
 weft_library(
@@ -24,49 +102,155 @@ weft_library(
     ],
 )
 
+weft_test(
+    name = "stack_test",
+    deps = [
+        ":stack",
+        "//loop/testing",
+    ],
+)
+
+# One loop's fibers: their records, the ready queue and cancellation.
 weft_library(
-    name = "coro",
-    srcs = glob(
-        [
-            "*.cc",
-            "internal/*.cc",
-        ],
-        exclude = [
-            "*_fuzzer.cc",
-            "*_test.cc",
-            "context.cc",
-            "stack.cc",
-        ],
-    ),
-    hdrs = glob(
-        [
-            "*.h",
-            "internal/*.h",
-        ],
-        exclude = [
-            "context.h",
-            "stack.h",
-        ],
-    ),
+    name = "scheduler",
+    srcs = [
+        "internal/scheduler/brief_mutex.cc",
+        "internal/scheduler/fiber_record.cc",
+        "internal/scheduler/identity.cc",
+        "internal/scheduler/outcome.cc",
+        "internal/scheduler/scheduler.cc",
+    ],
+    hdrs = [
+        "internal/scheduler/brief_mutex.h",
+        "internal/scheduler/closure.h",
+        "internal/scheduler/fiber_record.h",
+        "internal/scheduler/identity.h",
+        "internal/scheduler/outcome.h",
+        "internal/scheduler/ready_queue.h",
+        "internal/scheduler/results.h",
+        "internal/scheduler/scheduler.h",
+    ],
+    visibility = ["//coro:__subpackages__"],
     deps = [
         ":context",
+        ":log",
         ":stack",
-        "//loop",
+        ":status",
+        "//loop:core",
+        "//loop/support",
         "//queue",
-        "//threadpool",
-        "@abseil-cpp//absl/base:core_headers",
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/cleanup",
-        "@abseil-cpp//absl/container:fixed_array",
-        "@abseil-cpp//absl/container:flat_hash_map",
-        "@abseil-cpp//absl/debugging:symbolize",
-        "@abseil-cpp//absl/functional:any_invocable",
-        "@abseil-cpp//absl/functional:function_ref",
-        "@abseil-cpp//absl/log:absl_log",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
-        "@abseil-cpp//absl/strings:cord",
+        "@abseil-cpp//absl/strings:str_format",
+    ],
+)
+
+weft_test(
+    name = "scheduler_test",
+    srcs = [
+        "internal/scheduler/brief_mutex_test.cc",
+        "internal/scheduler/scheduler_test.cc",
+    ],
+    deps = [
+        ":scheduler",
+        "//loop/testing",
+    ],
+)
+
+# Reports of overflows, stalls and deadlocks, which a Runtime attaches to its schedulers.
+weft_library(
+    name = "diagnostics",
+    srcs = [
+        "internal/diagnostics/backtrace.cc",
+        "internal/diagnostics/debugger.cc",
+        "internal/diagnostics/thread_watch.cc",
+        "internal/diagnostics/watchdog.cc",
+    ],
+    hdrs = [
+        "internal/diagnostics/backtrace.h",
+        "internal/diagnostics/debugger.h",
+        "internal/diagnostics/thread_watch.h",
+        "internal/diagnostics/watchdog.h",
+    ],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":context",
+        ":scheduler",
+        ":stack",
+        ":status",
+        "//loop:core",
+        "//loop/support",
+        "@abseil-cpp//absl/debugging:symbolize",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+        "@abseil-cpp//absl/time",
+    ],
+)
+
+weft_test(
+    name = "diagnostics_test",
+    srcs = ["deadlock_test.cc"],
+    deps = [
+        ":fiber",
+        "//coro/testing:each_backend",
+        "//loop/testing",
+        "@abseil-cpp//absl/base:config",
+        "@abseil-cpp//absl/time",
+    ],
+)
+
+weft_library(
+    name = "fiber",
+    srcs = [
+        "cancel.cc",
+        "fiber.cc",
+        "fiber_local.cc",
+        "internal/fiber/loop_threads.cc",
+        "internal/fiber/overdue.cc",
+        "io.cc",
+        "run_main.cc",
+        "runtime.cc",
+        "scope.cc",
+        "waiter.cc",
+    ],
+    hdrs = [
+        "cancel.h",
+        "fiber.h",
+        "fiber_local.h",
+        "io.h",
+        "run_main.h",
+        "runtime.h",
+        "scope.h",
+        "ticker.h",
+        "waiter.h",
+    ],
+    internal_hdrs = [
+        "internal/fiber/loop_threads.h",
+        "internal/fiber/overdue.h",
+        "internal/fiber/runtime_loop.h",
+    ],
+    deps = [
+        ":context",
+        ":diagnostics",
+        ":scheduler",
+        ":stack",
+        ":status",
+        "//loop:core",
+        "//loop:signals",
+        "//loop/support",
+        "//queue",
+        "//threadpool:pool",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/container:fixed_array",
+        "@abseil-cpp//absl/functional:any_invocable",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:str_format",
         "@abseil-cpp//absl/time",
         "@abseil-cpp//absl/types:span",
@@ -74,27 +258,450 @@ weft_library(
 )
 
 weft_test(
-    name = "coro_test",
-    srcs = glob(["*_test.cc"]),
+    name = "fiber_test",
+    srcs = [
+        "cancel_test.cc",
+        "capacity_test.cc",
+        "fiber_test.cc",
+        "io_test.cc",
+        "runtime_test.cc",
+        "scope_test.cc",
+        "ticker_test.cc",
+    ],
     deps = [
-        ":context",
-        ":coro",
-        ":stack",
-        "//coro/testing",
+        ":background",
+        ":fiber",
+        ":file",
+        ":offload",
+        ":patterns",
+        ":sync",
         "//coro/testing:each_backend",
-        "//loop",
+        "//loop:core",
         "//loop/testing",
-        "//threadpool",
-        "@abseil-cpp//absl/base:config",
-        "@abseil-cpp//absl/base:core_headers",
+        "//threadpool:pool",
         "@abseil-cpp//absl/time",
+    ],
+)
+
+weft_library(
+    name = "sync",
+    srcs = [
+        "internal/sync/channel_core.cc",
+        "synchronization.cc",
+    ],
+    hdrs = [
+        "channel.h",
+        "event.h",
+        "mutex.h",
+        "once.h",
+        "semaphore.h",
+    ],
+    internal_hdrs = [
+        "internal/sync/channel_core.h",
+        "internal/sync/wait_queue.h",
+        "internal/sync/waiting.h",
+    ],
+    deps = [
+        ":fiber",
+        ":scheduler",
+        ":status",
+        "//queue",
+        "@abseil-cpp//absl/base:core_headers",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/functional:any_invocable",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+weft_test(
+    name = "sync_test",
+    srcs = [
+        "channel_test.cc",
+        "once_test.cc",
+        "synchronization_test.cc",
+    ],
+    deps = [
+        ":debug",
+        ":fiber",
+        ":offload",
+        ":patterns",
+        ":sync",
+        "//coro/testing:each_backend",
+        "//loop/testing",
+        "@abseil-cpp//absl/base:core_headers",
+    ],
+)
+
+weft_isolated(
+    name = "sync_isolated",
+    target = ":sync",
+    without = [
+        "//loop:file_watcher",
+        "//loop:process",
+        "//threadpool:files",
+        "//threadpool:resolver",
+    ],
+)
+
+weft_library(
+    name = "patterns",
+    srcs = ["patterns.cc"],
+    hdrs = [
+        "combine.h",
+        "future.h",
+        "patterns.h",
+        "per_loop.h",
+    ],
+    deps = [
+        ":fiber",
+        ":scheduler",
+        ":status",
+        ":sync",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/time",
+    ],
+)
+
+weft_test(
+    name = "patterns_test",
+    deps = [
+        ":fiber",
+        ":offload",
+        ":patterns",
+        "//coro/testing:each_backend",
+    ],
+)
+
+weft_library(
+    name = "offload",
+    srcs = ["offload.cc"],
+    hdrs = ["offload.h"],
+    internal_hdrs = ["internal/offload/await.h"],
+    deps = [
+        ":fiber",
+        ":scheduler",
+        ":status",
+        "//threadpool:pool",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+weft_test(
+    name = "offload_test",
+    deps = [
+        ":fiber",
+        ":offload",
+        ":patterns",
+        "//coro/testing:each_backend",
+    ],
+)
+
+weft_library(
+    name = "stream",
+    srcs = [
+        "descriptor_stream.cc",
+        "pending_calls.cc",
+        "standard_streams.cc",
+        "stream.cc",
+    ],
+    hdrs = [
+        "descriptor_stream.h",
+        "pending_calls.h",
+        "standard_streams.h",
+        "stream.h",
+    ],
+    deps = [
+        ":fiber",
+        ":offload",
+        ":offload_internal",
+        ":scheduler",
+        ":status",
+        "//loop:core",
+        "//loop/support",
+        "//queue",
+        "//threadpool:shared_stream",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+weft_test(
+    name = "stream_test",
+    srcs = ["standard_streams_test.cc"],
+    deps = [
+        ":fiber",
+        ":patterns",
+        ":stream",
+        "//coro/testing:each_backend",
+        "//loop:core",
+        "//loop/testing",
+    ],
+)
+
+weft_library(
+    name = "file",
+    srcs = [
+        "file.cc",
+        "file_watch.cc",
+        "internal/file/file_call.cc",
+        "paths.cc",
+    ],
+    hdrs = [
+        "file.h",
+        "file_watch.h",
+        "paths.h",
+    ],
+    internal_hdrs = ["internal/file/file_call.h"],
+    deps = [
+        ":fiber",
+        ":offload",
+        ":offload_internal",
+        ":status",
+        "//loop:file_watcher",
+        "//threadpool:files",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+weft_test(
+    name = "file_test",
+    srcs = [
+        "file_test.cc",
+        "file_watch_test.cc",
+    ],
+    deps = [
+        ":fiber",
+        ":file",
+        ":patterns",
+        "//coro/testing:each_backend",
+        "//loop:core",
+        "//loop/testing",
+        "//threadpool:files",
+    ],
+)
+
+weft_library(
+    name = "process",
+    srcs = ["subprocess.cc"],
+    hdrs = ["subprocess.h"],
+    deps = [
+        ":fiber",
+        ":offload",
+        ":offload_internal",
+        ":patterns",
+        ":status",
+        ":stream",
+        "//loop:process",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+weft_test(
+    name = "process_test",
+    srcs = ["subprocess_test.cc"],
+    deps = [
+        ":fiber",
+        ":file",
+        ":patterns",
+        ":process",
+        "//coro/testing:each_backend",
+        "//loop:core",
+        "//loop/testing",
+    ],
+)
+
+weft_library(
+    name = "lookup",
+    srcs = ["lookup.cc"],
+    hdrs = ["lookup.h"],
+    deps = [
+        ":fiber",
+        ":offload",
+        ":offload_internal",
+        ":status",
+        "//loop:core",
+        "//threadpool:resolver",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+weft_test(
+    name = "lookup_test",
+    deps = [
+        ":fiber",
+        ":lookup",
+        "//coro/testing:each_backend",
+        "//threadpool:resolver",
+    ],
+)
+
+weft_library(
+    name = "signals",
+    srcs = ["signals.cc"],
+    hdrs = ["signals.h"],
+    deps = [
+        ":fiber",
+        ":status",
+        "//loop:signals",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+weft_test(
+    name = "signals_test",
+    deps = [
+        ":fiber",
+        ":patterns",
+        ":signals",
+        "//coro/testing:each_backend",
+    ],
+)
+
+weft_library(
+    name = "background",
+    srcs = ["background_runtime.cc"],
+    hdrs = ["background_runtime.h"],
+    deps = [
+        ":fiber",
+        ":scheduler",
+        ":status",
+        ":sync",
+        ":sync_internal",
+        "@abseil-cpp//absl/functional:any_invocable",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+    ],
+)
+
+weft_test(
+    name = "background_test",
+    srcs = ["background_runtime_test.cc"],
+    deps = [
+        ":background",
+        ":fiber",
+        ":patterns",
+        ":sync",
+        "//coro/testing:each_backend",
+    ],
+)
+
+weft_library(
+    name = "trim",
+    srcs = ["trim.cc"],
+    hdrs = ["trim.h"],
+    deps = [
+        ":fiber",
+        ":fiber_internal",
+        ":offload",
+        ":patterns",
+        "@abseil-cpp//absl/status",
+    ],
+)
+
+weft_test(
+    name = "trim_test",
+    deps = [
+        ":debug",
+        ":fiber",
+        ":sync",
+        ":trim",
+        "//coro/testing:each_backend",
+    ],
+)
+
+weft_library(
+    name = "debug",
+    srcs = [
+        "dump.cc",
+        "overflow.cc",
+        "stats.cc",
+    ],
+    hdrs = [
+        "dump.h",
+        "overflow.h",
+        "stats.h",
+    ],
+    deps = [
+        ":diagnostics",
+        ":fiber",
+        ":fiber_internal",
+        ":signals",
+        ":status",
+        ":stream",
+        ":sync",
+        "//loop:core",
+        "//threadpool:pool",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+        "@abseil-cpp//absl/time",
+    ],
+)
+
+weft_test(
+    name = "debug_test",
+    srcs = ["debugging_test.cc"],
+    deps = [
+        ":debug",
+        ":fiber",
+        ":offload",
+        ":patterns",
+        ":status",
+        ":sync",
+        "//coro/testing:each_backend",
+        "@abseil-cpp//absl/base:config",
+        "@abseil-cpp//absl/time",
+    ],
+)
+
+weft_test(
+    name = "coro_test",
+    srcs = [
+        "cost_test.cc",
+        "fork_test.cc",
+    ],
+    deps = [
+        ":background",
+        ":fiber",
+        ":file",
+        ":patterns",
+        ":process",
+        ":sync",
+        "//coro/testing:each_backend",
+        "//loop:core",
+        "//loop:process",
+        "//loop:signals",
+        "//loop/testing",
+        "//threadpool:pool",
     ],
 )
 
 weft_fuzzer(
     name = "coro_fuzzer",
     deps = [
-        ":coro",
+        ":fiber",
+        ":sync",
         "//loop/sim",
     ],
 )

@@ -8,7 +8,7 @@
 
 #include "weft/coro/cancel.h"
 #include "weft/coro/fiber.h"
-#include "weft/coro/internal/waiting.h"
+#include "weft/coro/internal/sync/waiting.h"
 #include "weft/coro/status.h"
 #include "weft/coro/waiter.h"
 

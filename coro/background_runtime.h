@@ -24,8 +24,8 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "weft/coro/event.h"
-#include "weft/coro/internal/closure.h"
-#include "weft/coro/internal/results.h"
+#include "weft/coro/internal/scheduler/closure.h"
+#include "weft/coro/internal/scheduler/results.h"
 #include "weft/coro/runtime.h"
 #include "weft/coro/scope.h"
 
@@ -80,7 +80,7 @@ class BackgroundRuntime {
   bool was_started_ = false;
   Event ended_;
   std::mutex join_mutex_;
-  const internal::Origin origin_;
+  const support::Origin origin_;
   std::thread thread_;
 };
 

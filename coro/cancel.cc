@@ -3,12 +3,13 @@
 #include <atomic>
 #include <mutex>
 
-#include "weft/coro/internal/brief_mutex.h"
-#include "weft/coro/internal/scheduler.h"
+#include "weft/coro/internal/fiber/runtime_loop.h"
+#include "weft/coro/internal/scheduler/brief_mutex.h"
 
 namespace weft {
 
 using internal::CancelReason;
+using internal::RuntimeLoop;
 
 Timeout::Timeout(absl::Duration duration) {
   const Instant now = timed_.fiber.scheduler.loop().Now();
@@ -27,11 +28,11 @@ void Timeout::Begin(Instant now) {
     internal::Cancel(timed_.fiber, timed_.block, CancelReason::kTimedOut);
   } else if (deadline_ != Instant::Never()) {
     timer_.StartAt(timed_.fiber.scheduler.loop(), deadline_,
-                   [this] { timed_.fiber.scheduler.overdue().Judge(timed_); });
+                   [this] { RuntimeLoop::Of(timed_.fiber).overdue().Judge(timed_); });
   }
 }
 
-void Timeout::EndDuringRound() { timed_.fiber.scheduler.overdue().Remove(timed_); }
+void Timeout::EndDuringRound() { RuntimeLoop::Of(timed_.fiber).overdue().Remove(timed_); }
 
 bool Timeout::expired() const { return timed_.fiber.scheduler.loop().Now() >= deadline_; }
 

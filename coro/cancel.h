@@ -15,8 +15,8 @@
 #include <memory>
 
 #include "absl/time/time.h"
-#include "weft/coro/internal/fiber.h"
-#include "weft/coro/internal/overdue.h"
+#include "weft/coro/internal/fiber/overdue.h"
+#include "weft/coro/internal/scheduler/fiber_record.h"
 #include "weft/loop/instant.h"
 #include "weft/loop/loop.h"
 #include "weft/loop/timer.h"

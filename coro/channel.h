@@ -26,7 +26,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "weft/coro/internal/channel_core.h"
+#include "weft/coro/internal/sync/channel_core.h"
 #include "weft/coro/status.h"
 
 namespace weft {

@@ -20,7 +20,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "weft/coro/internal/results.h"
+#include "weft/coro/internal/scheduler/results.h"
 #include "weft/coro/scope.h"
 
 namespace weft {

@@ -1,7 +1,5 @@
 #include "weft/coro/context.h"
 
-#include <cxxabi.h>
-
 #if defined(ABSL_HAVE_ADDRESS_SANITIZER)
 #include <sanitizer/asan_interface.h>
 #include <sanitizer/lsan_interface.h>
@@ -23,11 +21,17 @@
 #define WEFT_UNINSTRUMENTED __attribute__((no_sanitize("address", "thread")))
 #endif
 
+// Every Itanium C++ runtime has this, but libc++abi's <cxxabi.h> does not declare it. The label
+// avoids a clash with libstdc++'s declaration.
+extern "C" void* WeftExceptionGlobals() noexcept __asm__("__cxa_get_globals");
+
 namespace weft {
+
+constinit thread_local Context::Exceptions* Context::thread_exceptions_ = nullptr;
 
 Context::Context() {
   if (thread_exceptions_ == nullptr) {
-    thread_exceptions_ = reinterpret_cast<Exceptions*>(abi::__cxa_get_globals());
+    thread_exceptions_ = static_cast<Exceptions*>(WeftExceptionGlobals());
   }
 #ifdef ABSL_HAVE_THREAD_SANITIZER
   tsan_fiber_ = __tsan_get_current_fiber();

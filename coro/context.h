@@ -76,7 +76,7 @@ class Context {
   void SanitizedSwitch(Context& next, bool ending);
   void Arrived();
 
-  static inline constinit thread_local Exceptions* thread_exceptions_ = nullptr;
+  static constinit thread_local Exceptions* thread_exceptions_;
 
   void* stack_pointer_ = nullptr;  // First, for debuggers.
   Exceptions exceptions_;

@@ -153,8 +153,7 @@ class Interpreter {
     const Instant start = Now();
     const bool must_fail = block.told() || block.End() + kCreep < start;
     const absl::Status status = call();
-    WEFT_FUZZ_CHECK(status.ok() ? !must_fail
-                                : internal::IsCancellation(status) && block.End() <= Now());
+    WEFT_FUZZ_CHECK(status.ok() ? !must_fail : IsCancellation(status) && block.End() <= Now());
     WEFT_FUZZ_CHECK(Now() <= std::max(start, block.End()) + kCreep);
     return status.ok();
   }

@@ -1,4 +1,4 @@
-// A fiber that blocks its loop on a lock is reported, and there are ways not to.
+// A fiber that blocks its loop on a lock is reported.
 
 #include <poll.h>
 #include <semaphore.h>
@@ -8,22 +8,14 @@
 #include <atomic>
 #include <cstdlib>
 #include <future>
-#include <latch>
 #include <mutex>
-#include <stdexcept>
 #include <string>
 #include <thread>
 
 #include "absl/base/config.h"
 #include "absl/time/clock.h"
 #include "gtest/gtest.h"
-#include "weft/coro/cancel.h"
-#include "weft/coro/combine.h"
-#include "weft/coro/event.h"
-#include "weft/coro/mutex.h"
-#include "weft/coro/once.h"
-#include "weft/coro/patterns.h"
-#include "weft/coro/per_loop.h"
+#include "weft/coro/scope.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/loop/testing/system_calls.h"
 
@@ -142,88 +134,6 @@ TEST_P(DeadlockTest, TheWatchdogSleepsWhileTheLoopsDo) {
     };
     testing::RunInFiber(main, Watchful());
   });
-}
-
-WEFT_FIBER_TEST(DeadlockTest, AMutexWorksWithTheStandardGuards) {
-  Mutex a;
-  int inside = 0;
-  auto visit = [&] {
-    EXPECT_EQ(++inside, 1);
-    EXPECT_OK(Sleep(absl::Milliseconds(1)));
-    --inside;
-  };
-  EXPECT_OK(All(
-      [&] {
-        const std::lock_guard lock(a);
-        visit();
-      },
-      [&] {
-        const std::scoped_lock lock(a);
-        visit();
-      },
-      [&] {
-        const std::lock_guard lock(a);
-        visit();
-      },
-      [&] {
-        const std::unique_lock lock(a);
-        visit();
-      }));
-}
-
-WEFT_FIBER_TEST(DeadlockTest, ALazyValueIsMadeOnceForAllLoops) {
-  std::atomic<int> made = 0;
-  Lazy<std::string> lazy([&]() -> absl::StatusOr<std::string> {
-    ++made;
-    WEFT_RETURN_IF_ERROR(Sleep(absl::Milliseconds(2)));
-    return "value";
-  });
-  EXPECT_OK(ForEach(std::vector<int>(50), {.all_loops = true},
-                    [&](int) { EXPECT_EQ(**lazy.Get(), "value"); }));
-  EXPECT_EQ(made, 1);
-}
-
-WEFT_FIBER_TEST(DeadlockTest, AOnceThatFailsOrIsCancelledPassesToTheNextCaller) {
-  Once once;
-  EXPECT_TRUE(absl::IsNotFound(once.Call([] { return absl::NotFoundError(""); })));
-  EXPECT_THROW(once.Call([] { throw std::range_error(""); }).IgnoreError(), std::range_error);
-  const CancelHandle first;
-  auto stuck = [&] {
-    const CancelOn block(first);
-    EXPECT_TRUE(absl::IsCancelled(once.Call(testing::Forever)));
-  };
-  auto impatient = [&] {
-    const Timeout timeout(absl::Milliseconds(1));
-    EXPECT_TRUE(absl::IsDeadlineExceeded(once.Call([] { ADD_FAILURE(); })));
-    first.Cancel();
-  };
-  int calls = 0;
-  auto patient = [&] { return once.Call([&] { ++calls; }); };
-  EXPECT_OK(All(stuck, impatient, patient, patient));
-  EXPECT_EQ(calls, 1);
-}
-
-WEFT_FIBER_TEST(DeadlockTest, AWaiterOnAHeldLoopKeepsNoOtherFromALazyValue) {
-  Once once;
-  Event queued, held;
-  std::latch release(1);
-  auto first = [&] { return once.Call([&] { return held.Wait(); }); };
-  auto on_the_held_loop = [&] {
-    return CallOn(1, [&] {
-      return All([&] { return once.Call([] {}); }, [&] { queued.Set(), release.wait(); });
-    });
-  };
-  auto last = [&] {
-    EXPECT_OK(queued.Wait());
-    EXPECT_OK(All([&] { return once.Call([] {}); }, [&] { held.Set(); }));
-    release.count_down();
-  };
-  EXPECT_OK(All(first, on_the_held_loop, last));
-}
-
-TEST_P(DeadlockTest, AOnceThatCallsItselfNamesTheRule) {
-  Once once;
-  EXPECT_DEATH(once.Call([&] { return once.Call([] {}); }).IgnoreError(), "by its own function");
 }
 
 }  // namespace

@@ -6,15 +6,16 @@
 #include <iterator>
 #include <map>
 #include <memory>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_format.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/event.h"
-#include "weft/coro/internal/backtrace.h"
-#include "weft/coro/internal/scheduler.h"
+#include "weft/coro/internal/diagnostics/backtrace.h"
+#include "weft/coro/internal/fiber/runtime_loop.h"
+#include "weft/coro/runtime.h"
 #include "weft/coro/signals.h"
 #include "weft/coro/standard_streams.h"
 #include "weft/coro/status.h"
@@ -69,10 +70,10 @@ class Printer {
  public:
   explicit Printer(std::string& out) : out_(out) {}
 
-  // By a stack of its own, as the tree may be deep. Roots come first; what is left after them has
+  // It does not recurse, as the tree may be deep. Roots come first; what is left after them has
   // a parent that ended, or whose address was reused, between two loops' snapshots.
   void PrintTree(const std::vector<FiberState>& fibers) {
-    absl::flat_hash_map<const void*, std::vector<size_t>> children;
+    std::unordered_map<const void*, std::vector<size_t>> children;
     for (size_t i = 0; i < fibers.size(); ++i) children[fibers[i].parent].push_back(i);
     std::vector<bool> printed(fibers.size());
     std::vector<std::pair<size_t, size_t>> pending;
@@ -116,7 +117,7 @@ class Printer {
   }
 
   std::string& out_;
-  absl::flat_hash_map<void*, std::string> symbols_;
+  std::unordered_map<void*, std::string> symbols_;
   std::map<std::vector<void*>, const void*> first_with_stack_;
 };
 
@@ -132,7 +133,7 @@ std::string DumpStoppedFibers(const Runtime& runtime) {
   std::vector<FiberState> fibers;
   for (size_t index = 0; index < runtime.loop_count(); ++index) {
     runtime.loop(index).RequireOwnThread();
-    std::ranges::move(Snapshot(runtime.scheduler(index), DumpOptions().max_backtraces),
+    std::ranges::move(Snapshot(internal::LoopOf(runtime, index), DumpOptions().max_backtraces),
                       std::back_inserter(fibers));
   }
   return Format(fibers, runtime.loop_count(), "");
@@ -143,12 +144,12 @@ std::string DumpFibers(const DumpOptions& options) {
   const Runtime& runtime = Runtime::Current();
   std::vector<std::shared_ptr<LoopState>> loops;
   for (size_t index = 0; index < runtime.loop_count(); ++index) {
-    auto take = [&scheduler = runtime.scheduler(index), limit = options.max_backtraces,
+    auto take = [&scheduler = internal::LoopOf(runtime, index), limit = options.max_backtraces,
                  state = loops.emplace_back(std::make_shared<LoopState>())] {
       state->fibers = Snapshot(scheduler, limit);
       state->taken.Set();
     };
-    runtime.scheduler(index).IsCurrent() ? take() : runtime.loop(index).Post(take);
+    internal::LoopOf(runtime, index).IsCurrent() ? take() : runtime.loop(index).Post(take);
   }
 
   std::string stuck;
@@ -159,7 +160,7 @@ std::string DumpFibers(const DumpOptions& options) {
       std::ranges::move(loops[index]->fibers, std::back_inserter(fibers));
     } else {
       absl::StrAppendFormat(&stuck, "loop %d is stuck, so its %d fibers are not shown\n", index,
-                            runtime.scheduler(index).fiber_count());
+                            internal::LoopOf(runtime, index).fiber_count());
     }
   }
   return Format(fibers, loops.size(), stuck);

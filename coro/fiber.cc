@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "weft/coro/internal/fiber.h"
-#include "weft/coro/internal/scheduler.h"
+#include "weft/coro/internal/scheduler/fiber_record.h"
+#include "weft/coro/internal/scheduler/scheduler.h"
 #include "weft/coro/waiter.h"
 #include "weft/loop/timer.h"
 

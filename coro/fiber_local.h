@@ -18,7 +18,7 @@
 #include <memory>
 #include <utility>
 
-#include "weft/coro/internal/fiber.h"
+#include "weft/coro/internal/scheduler/fiber_record.h"
 
 namespace weft {
 namespace internal {

@@ -3,41 +3,48 @@
 #include <optional>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "weft/coro/fiber.h"
-#include "weft/coro/internal/file_call.h"
-#include "weft/coro/internal/scheduler.h"
+#include "weft/coro/internal/file/file_call.h"
 #include "weft/coro/runtime.h"
 #include "weft/coro/status.h"
-#include "weft/threadpool/file_steps.h"
 
 namespace weft {
-namespace {
 
-auto Count(std::atomic<int>& calls) {
-  calls.fetch_add(1, std::memory_order_relaxed);
-  return absl::Cleanup([&calls] { calls.fetch_sub(1, std::memory_order_relaxed); });
-}
+class File::Running {
+ public:
+  explicit Running(std::atomic<int>& calls) : calls_(calls) {
+    calls_.fetch_add(1, std::memory_order_relaxed);
+  }
+  Running(const Running&) = delete;
+  ~Running() { calls_.fetch_sub(1, std::memory_order_relaxed); }
 
-}  // namespace
+ private:
+  std::atomic<int>& calls_;
+};
+
+// A call on an open file, which counts as running while it lasts.
+class File::Call : public internal::FileCall {
+ public:
+  Call(const File& file, std::string_view call)
+      : FileCall(call, file.path_, file.files_), running_(file.calls_) {}
+
+ private:
+  const Running running_;
+};
 
 absl::StatusOr<File> File::Open(std::string_view path, const OpenOptions& options) {
-  WEFT_ASSIGN_OR_RETURN(
-      const FileHandle handle,
-      internal::FileCallFor<FileHandle>("open", path, [&](FileSystem& files, const auto& stop) {
-        return files.OpenOrStop(path, options, stop);
-      }));
-  return File(Runtime::Current().pool().files(), handle, std::string(path));
+  internal::FileCall call("open", path);
+  WEFT_RETURN_IF_ERROR(
+      call.Run([&](auto& request, auto done) { request.Open(path, options, done); }));
+  return File(Runtime::Current().pool().files(), call.request().file(), std::string(path));
 }
 
 absl::StatusOr<File> File::OpenTemporary(std::string_view prefix) {
-  std::string path;
-  auto open = [&](FileSystem& files, const auto&) {
-    return blocking::OpenTemporary(files, prefix, path);
-  };
-  WEFT_ASSIGN_OR_RETURN(const FileHandle handle,
-                        internal::FileCallFor<FileHandle>("create", prefix, open));
-  return File(Runtime::Current().pool().files(), handle, std::move(path));
+  internal::FileCall call("create", prefix);
+  WEFT_RETURN_IF_ERROR(
+      call.Run([&](auto& request, auto done) { request.OpenTemporary(prefix, done); }));
+  return File(Runtime::Current().pool().files(), call.request().file(),
+              std::move(call.request().text()));
 }
 
 File::File(File&& other) noexcept { *this = std::move(other); }
@@ -71,27 +78,19 @@ void File::CloseInBackground() {
   work->Abandon([work] { delete work; });
 }
 
-absl::Status File::Run(std::string_view call,
-                       absl::FunctionRef<int(const std::stop_token&)> body) const {
-  const auto counted = Count(calls_);
-  return internal::FileCall(call, path_,
-                            [body](FileSystem&, const auto& stop) { return body(stop); });
-}
-
 absl::StatusOr<size_t> File::Read(std::span<char> into, int64_t offset) const {
   return ReadVector({iovec{into.data(), into.size()}}, offset);
 }
 
 absl::StatusOr<size_t> File::ReadVector(absl::Span<const iovec> into, int64_t offset) const {
-  const auto counted = Count(calls_);
-  if (Checkpoint(internal::CurrentFiber()) == internal::CancelReason::kNone) {
-    if (const std::optional<size_t> size = files_->TryRead(handle_, into, offset)) return *size;
-  }
-  IoResult size = 0;
-  WEFT_RETURN_IF_ERROR(Run("read", [&](const auto& stop) {
-    return (size = blocking::ReadFully(*files_, handle_, into, offset, stop)).error();
-  }));
-  return *size;
+  const Running running(calls_);
+  if (const absl::Status status = BeginWait(); !status.ok())
+    return ErrnoStatus(ErrnoOf(status), "read", path_);
+  // Not left to FileRequest, whose callback would cost a turn of the loop.
+  if (const std::optional<size_t> size = files_->TryRead(handle_, into, offset)) return *size;
+  return Call(*this, "read").Await([&](auto& request, auto done) {
+    request.ReadOnPool(handle_, into, offset, done);
+  });
 }
 
 absl::Status File::Write(std::string_view bytes, int64_t offset) const {
@@ -99,38 +98,41 @@ absl::Status File::Write(std::string_view bytes, int64_t offset) const {
 }
 
 absl::Status File::WriteVector(absl::Span<const iovec> pieces, int64_t offset) const {
-  return Run("write", [&](const auto& stop) {
-    return blocking::WriteFully(*files_, handle_, pieces, offset, stop).error();
+  return Call(*this, "write").Run([&](auto& request, auto done) {
+    request.WriteVector(handle_, pieces, offset, done);
   });
 }
 
 absl::Status File::Sync(SyncMode mode) const {
-  return Run("sync", [&](const auto&) { return files_->Sync(handle_, mode); });
+  return Call(*this, "sync").Run([&](auto& request, auto done) {
+    request.Sync(handle_, mode, done);
+  });
 }
 
 absl::Status File::Truncate(int64_t size) const {
-  return Run("truncate", [&](const auto&) { return files_->Truncate(handle_, size); });
+  return Call(*this, "truncate").Run([&](auto& request, auto done) {
+    request.Truncate(handle_, size, done);
+  });
 }
 
 absl::Status File::SetPermissions(mode_t permissions) const {
-  return Run("chmod", [&](const auto&) { return files_->SetPermissions(handle_, permissions); });
+  return Call(*this, "chmod").Run([&](auto& request, auto done) {
+    request.SetPermissions(handle_, permissions, done);
+  });
 }
 
 absl::StatusOr<FileInfo> File::Stat() const {
-  Result<FileInfo> info = FileInfo{};
-  WEFT_RETURN_IF_ERROR(
-      Run("stat", [&](const auto&) { return (info = files_->Stat(handle_)).error(); }));
-  return *info;
+  return Call(*this, "stat")
+      .Run([&](auto& request, auto done) { request.Stat(handle_, done); }, &FileRequest::info);
 }
 
 absl::Status File::Close() {
   RequireIdle();
   if (!is_open()) return absl::OkStatus();
   const FileHandle handle = std::exchange(handle_, {});
-  const auto counted = Count(calls_);
-  return internal::FileCall(
-      "close", path_, [&](FileSystem&, const auto&) { return files_->Close(handle); },
-      Lane::kCleanup);
+  return Call(*this, "close")
+      .Await([&](auto& request, auto done) { request.Close(handle, done); })
+      .status();
 }
 
 }  // namespace weft

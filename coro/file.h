@@ -23,7 +23,6 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
@@ -69,9 +68,9 @@ class File {
   absl::Status Close();
 
  private:
-  // Runs `body`, which gives an errno, on the pool.
-  absl::Status Run(std::string_view call,
-                   absl::FunctionRef<int(const std::stop_token&)> body) const;
+  class Call;
+  class Running;
+
   void RequireIdle() const;
   void CloseInBackground();
 

@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <new>
 #include <string>
 
 #include "gtest/gtest.h"
@@ -14,6 +15,7 @@
 #include "weft/coro/testing/each_backend.h"
 #include "weft/loop/testing/process_state.h"
 #include "weft/loop/unique_fd.h"
+#include "weft/threadpool/kernel_file_system.h"
 
 namespace weft {
 namespace {
@@ -153,6 +155,42 @@ WEFT_FIBER_TEST(FileTest, AWaitForATerminalOrALeaseObeysItsTimeout) {
   }
   EXPECT_OK(
       All([&] { EXPECT_EQ(ReadFile(path).value_or(""), "x"); }, [&] { holder = UniqueFd(); }));
+}
+
+WEFT_FIBER_TEST(FileTest, ADeviceIsNotTakenForMemory) {
+  EXPECT_NE(File::Open("/dev/zero")->handle().storage, Storage::kMemory);
+  EXPECT_EQ(File::Open("/proc/self/status")->handle().storage, Storage::kUnknown);
+}
+
+TEST_P(FileTest, AFullPoolIsToldFromAFileThatWouldBlock) {
+  const testing::TempDirectory directory;
+  const std::string fifo = directory / "fifo";
+  ASSERT_EQ(mkfifo(fifo.c_str(), 0600), 0);
+  auto would_block = [&] {
+    char byte = 0;
+    const absl::Status status = File::Open(fifo, {.flags = O_RDWR | O_NONBLOCK})
+                                    ->Read({&byte, 1}, kCurrentPosition)
+                                    .status();
+    EXPECT_EQ(ErrnoOf(status), EAGAIN);
+    EXPECT_FALSE(absl::IsResourceExhausted(status));
+  };
+  testing::RunInFiber(would_block, Options());
+  auto refused = [] {
+    const absl::Status status = Stat("/").status();
+    EXPECT_TRUE(absl::IsResourceExhausted(status));
+    EXPECT_EQ(status.message(), "stat /: the thread pool is overloaded");
+  };
+  testing::RunInFiber(refused, Options({.loops = 1, .pool = {.max_queued = 0}}));
+}
+
+TEST_P(FileTest, WhatDoesNotFitInMemoryIsAnError) {
+  struct Huge : KernelFileSystem {
+    Result<std::vector<DirectoryEntry>> ListDirectory(std::string_view) override {
+      throw std::bad_alloc();
+    }
+  } files;
+  testing::RunInFiber([] { EXPECT_EQ(ErrnoIn(ListDirectory("/")), ENOMEM); },
+                      Options({.loops = 1, .pool = {.files = &files}}));
 }
 
 }  // namespace

@@ -22,7 +22,7 @@
 #include "absl/status/statusor.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/event.h"
-#include "weft/coro/internal/results.h"
+#include "weft/coro/internal/scheduler/results.h"
 #include "weft/coro/scope.h"
 #include "weft/coro/status.h"
 

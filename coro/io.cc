@@ -4,7 +4,7 @@
 
 #include "absl/container/fixed_array.h"
 #include "absl/strings/str_cat.h"
-#include "weft/coro/internal/scheduler.h"
+#include "weft/coro/internal/scheduler/scheduler.h"
 #include "weft/coro/status.h"
 #include "weft/coro/waiter.h"
 

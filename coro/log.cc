@@ -9,7 +9,7 @@
 #include "absl/log/absl_log.h"
 #include "absl/strings/str_cat.h"
 #include "weft/coro/status.h"
-#include "weft/loop/internal/block_signals.h"
+#include "weft/loop/support/block_signals.h"
 
 namespace weft {
 
@@ -22,7 +22,7 @@ void LogWarning(std::string_view text, std::source_location site) {
     ++dropped;
     return;
   }
-  const internal::BlockSigpipe blocked;
+  const support::BlockSigpipe blocked;
   ABSL_LOG(WARNING).AtLocation(site.file_name(), static_cast<int>(site.line()))
       << EscapeForLog(text).substr(0, kMaxText)
       << (dropped > 0 ? absl::StrCat(" (", dropped, " earlier warnings were dropped)") : "");

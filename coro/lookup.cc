@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "weft/coro/fiber.h"
-#include "weft/coro/internal/await.h"
+#include "weft/coro/internal/offload/await.h"
 #include "weft/coro/runtime.h"
 #include "weft/coro/status.h"
 #include "weft/threadpool/lookup_request.h"
@@ -15,17 +15,15 @@ namespace {
 template <typename Start>
 absl::Status Run(LookupRequest& request, std::string_view subject, Start start) {
   int error = ErrnoOf(CheckCancelled());
-  if (error == 0) error = internal::WithReason(internal::Await("look-up", request, 0, start));
+  if (error == 0) error = internal::Await("look-up", request, 0, start);
   auto worded = [&](absl::StatusCode code, std::string_view cause) {
     return WithErrno({code, absl::StrCat("look up ", EscapeForLog(subject), ": ", cause)}, error);
   };
   if (error == kNameNotFound) return worded(absl::StatusCode::kNotFound, "no such name");
   if (error == kNameServerFailed)
     return worded(absl::StatusCode::kUnavailable, "the name server failed");
-  if (error == kOverloaded) {
-    return worded(absl::StatusCode::kResourceExhausted, "the thread pool is overloaded");
-  }
-  return ErrnoStatus(error, "look up", subject);
+  if (error == kOverloaded) return internal::OverloadedStatus("look up", subject);
+  return internal::RequestStatus(error, "look up", subject);
 }
 
 }  // namespace

@@ -13,6 +13,7 @@
 
 #include "absl/status/statusor.h"
 #include "weft/loop/address.h"
+#include "weft/threadpool/resolver.h"
 
 namespace weft {
 

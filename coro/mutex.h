@@ -17,7 +17,7 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/status/status.h"
-#include "weft/coro/internal/wait_queue.h"
+#include "weft/coro/internal/sync/wait_queue.h"
 #include "weft/coro/semaphore.h"
 #include "weft/coro/status.h"
 

@@ -1,6 +1,6 @@
 #include "weft/coro/offload.h"
 
-#include "weft/coro/internal/scheduler.h"
+#include "weft/coro/internal/scheduler/scheduler.h"
 #include "weft/coro/runtime.h"
 #include "weft/coro/waiter.h"
 
@@ -13,7 +13,7 @@ absl::Status OffloadJob::Await(Lane lane, std::unique_ptr<OffloadJob>* owner) {
 
   Waiter waiter("pool");
   int error = ECANCELED;
-  self.scheduler.runtime().pool().Submit(
+  Runtime::Current().pool().Submit(
       self.scheduler.loop(), work_, lane, [this](const std::stop_token& stop) { Run(stop); },
       [&](int outcome) {
         error = outcome;

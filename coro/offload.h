@@ -20,7 +20,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "weft/coro/internal/results.h"
+#include "weft/coro/internal/scheduler/results.h"
 #include "weft/coro/status.h"
 #include "weft/threadpool/executor.h"
 

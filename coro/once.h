@@ -22,7 +22,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "weft/coro/internal/closure.h"
+#include "weft/coro/internal/scheduler/closure.h"
 #include "weft/coro/semaphore.h"
 #include "weft/coro/status.h"
 

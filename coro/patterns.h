@@ -17,8 +17,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/time/time.h"
-#include "weft/coro/internal/closure.h"
-#include "weft/coro/internal/results.h"
+#include "weft/coro/internal/scheduler/closure.h"
+#include "weft/coro/internal/scheduler/results.h"
 #include "weft/coro/scope.h"
 #include "weft/coro/status.h"
 

@@ -5,7 +5,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "weft/coro/cancel.h"
-#include "weft/coro/internal/scheduler.h"
+#include "weft/coro/internal/scheduler/scheduler.h"
 #include "weft/coro/status.h"
 
 namespace weft {

@@ -19,7 +19,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "weft/coro/internal/fiber.h"
+#include "weft/coro/internal/scheduler/fiber_record.h"
 #include "weft/coro/waiter.h"
 #include "weft/queue/list.h"
 

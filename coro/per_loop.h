@@ -18,7 +18,7 @@
 
 #include "absl/status/status.h"
 #include "weft/coro/fiber.h"
-#include "weft/coro/internal/results.h"
+#include "weft/coro/internal/scheduler/results.h"
 #include "weft/coro/runtime.h"
 #include "weft/coro/scope.h"
 #include "weft/coro/status.h"

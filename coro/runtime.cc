@@ -6,13 +6,28 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
-#include "weft/coro/internal/loop_threads.h"
-#include "weft/coro/internal/scheduler.h"
-#include "weft/coro/internal/watchdog.h"
+#include "weft/coro/internal/diagnostics/watchdog.h"
+#include "weft/coro/internal/fiber/loop_threads.h"
+#include "weft/coro/internal/fiber/runtime_loop.h"
 #include "weft/coro/status.h"
 #include "weft/threadpool/cores.h"
 
 namespace weft {
+namespace {
+
+// The entry of a main fiber, which has no scope to report to.
+Context& RunFiber(void* record) noexcept {
+  internal::Fiber& self = *static_cast<internal::Fiber*>(record);
+  self.scheduler.Run(self);
+  return self.scheduler.Exit(self);
+}
+
+}  // namespace
+
+internal::RuntimeLoop& internal::LoopOf(const Runtime& runtime, size_t index) {
+  WEFT_REQUIRE(index < runtime.loop_count(), "there is no loop with that number");
+  return *runtime.loops_[index];
+}
 
 absl::Status Runtime::Run(const RuntimeOptions& options, absl::FunctionRef<absl::Status()> main,
                           std::source_location site) {
@@ -31,7 +46,7 @@ absl::Status Runtime::Run(const RuntimeOptions& options, absl::FunctionRef<absl:
   const absl::Cleanup stop = [&] {
     watchdog.Stop();
     for (size_t index = 0; index < runtime.loop_count(); ++index) {
-      threads.RunOn(index, [&] { runtime.scheduler(index).watch().reset(); });
+      threads.RunOn(index, [&] { runtime.loops_[index]->StopWatching(); });
     }
     threads.StopOthers();
     if (options.pin_loops) cores.ApplyToThisThread();
@@ -40,8 +55,7 @@ absl::Status Runtime::Run(const RuntimeOptions& options, absl::FunctionRef<absl:
   for (size_t index = 0; index < runtime.loop_count(); ++index) {
     absl::Status status;
     threads.RunOn(index, [&] {
-      internal::Scheduler& scheduler = runtime.scheduler(index);
-      watches.push_back(&scheduler.watch().emplace(scheduler, watchdog));
+      watches.push_back(&runtime.loops_[index]->WatchThread(options.stall_threshold, watchdog));
       status = watches.back()->Start();
       if (options.pin_loops)
         status.Update(ErrnoStatus(cores.Nth(index).ApplyToThisThread(), "pinning a loop"));
@@ -52,15 +66,21 @@ absl::Status Runtime::Run(const RuntimeOptions& options, absl::FunctionRef<absl:
   return runtime.RunOnFirstLoop(main, site);
 }
 
-Runtime& Runtime::Current() { return internal::CurrentFiber().scheduler.runtime(); }
+Runtime& Runtime::Current() {
+  return internal::RuntimeLoop::Of(internal::CurrentFiber()).runtime();
+}
 
 Runtime::Runtime(RuntimeOptions options, absl::Span<Loop* const> loops, Executor& pool,
                  ReadyOrder* order, StackPool* stacks)
     : options_(std::move(options)), pool_(pool) {
   WEFT_REQUIRE(!loops.empty(), "a runtime needs a loop");
+  internal::SchedulerOptions each{.stack_size = options_.stack_size,
+                                  .max_fibers = options_.max_fibers_per_loop};
+  if (order != nullptr) each.pick = [order](size_t ready) { return order->Pick(ready); };
   for (Loop* loop : loops) {
-    schedulers_.push_back(std::make_unique<internal::Scheduler>(
-        *this, schedulers_.size(), *loop, stacks != nullptr ? *stacks : own_stacks_, order));
+    each.index = loops_.size();
+    loops_.push_back(std::make_unique<internal::RuntimeLoop>(
+        *this, *loop, stacks != nullptr ? *stacks : own_stacks_, each));
   }
 }
 
@@ -69,10 +89,10 @@ Runtime::~Runtime() = default;
 absl::Status Runtime::StartMain(absl::AnyInvocable<void() noexcept> main,
                                 std::source_location site) {
   WEFT_ASSIGN_OR_RETURN(internal::Fiber* const fiber,
-                        scheduler(0).Create(0, internal::Closure::Of(main), false));
+                        loops_[0]->Create(0, internal::Closure::Of(main), RunFiber, false));
   fiber->identity.SetName("main");
   fiber->identity.site = site;
-  scheduler(0).Admit(*fiber);
+  loops_[0]->Admit(*fiber);
   return absl::OkStatus();
 }
 
@@ -86,14 +106,11 @@ absl::Status Runtime::RunOnFirstLoop(absl::FunctionRef<absl::Status()> main,
 }
 
 void Runtime::CancelThroughShields() {
-  for (const auto& scheduler : schedulers_) {
+  for (const auto& scheduler : loops_) {
     scheduler->loop().Post([&scheduler = *scheduler] { scheduler.CancelThroughShields(); });
   }
 }
 
-Loop& Runtime::loop(size_t index) const {
-  WEFT_REQUIRE(index < loop_count(), "there is no loop with that number");
-  return scheduler(index).loop();
-}
+Loop& Runtime::loop(size_t index) const { return internal::LoopOf(*this, index).loop(); }
 
 }  // namespace weft

@@ -26,9 +26,13 @@
 #include "weft/threadpool/thread_pool.h"
 
 namespace weft {
+
+class Runtime;
+
 namespace internal {
-class Scheduler;
-}
+class RuntimeLoop;
+RuntimeLoop& LoopOf(const Runtime& runtime, size_t index);
+}  // namespace internal
 
 inline constexpr size_t kMaxLoops = 1024;
 
@@ -89,18 +93,17 @@ class Runtime {
   void CancelThroughShields();
 
   const RuntimeOptions& options() const { return options_; }
-  size_t loop_count() const { return schedulers_.size(); }
+  size_t loop_count() const { return loops_.size(); }
   Loop& loop(size_t index) const;
   Executor& pool() const { return pool_; }
 
-  // Not part of the public interface.
-  internal::Scheduler& scheduler(size_t index) const { return *schedulers_[index]; }
-
  private:
+  friend internal::RuntimeLoop& internal::LoopOf(const Runtime& runtime, size_t index);
+
   const RuntimeOptions options_;
   Executor& pool_;
   StackPool own_stacks_;
-  std::vector<std::unique_ptr<internal::Scheduler>> schedulers_;
+  std::vector<std::unique_ptr<internal::RuntimeLoop>> loops_;
 };
 
 }  // namespace weft

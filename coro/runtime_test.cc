@@ -89,9 +89,9 @@ TEST_P(RuntimeTest, RunMainTurnsSignalsAndErrorsIntoExitCodes) {
     std::setvbuf(stderr, nullptr, _IOFBF, BUFSIZ);
     return interrupted(SIGTERM).IgnoreError(), absl::DataLossError("half done");
   };
-  EXPECT_EXIT(run(fails_too), ::testing::KilledBySignal(SIGTERM), "^coro_test: half done\n$");
+  EXPECT_EXIT(run(fails_too), ::testing::KilledBySignal(SIGTERM), "^fiber_test: half done\n$");
   EXPECT_EXIT(run([] { return absl::NotFoundError("no such thing"); }), ExitedWithCode(1),
-              "^coro_test: no such thing\n$");
+              "^fiber_test: no such thing\n$");
   EXPECT_EXIT(run([] { return raise(SIGINT), raise(SIGINT), testing::Forever(); }),
               ::testing::KilledBySignal(SIGINT), "");
 }
@@ -139,43 +139,6 @@ TEST_P(RuntimeTest, PinsLoopsButNotThePoolAndRestoresTheCaller) {
       },
       Options({.loops = 2, .pin_loops = true}));
   EXPECT_EQ(allowed(), cores);
-}
-
-TEST_P(RuntimeTest, BackgroundRuntimesTakeCallsFromThreadsAndFromEachOther) {
-  const auto first = *BackgroundRuntime::Start(Options());
-  const auto second = *BackgroundRuntime::Start(Options());
-  std::atomic<int> sum = 0;
-  auto use = [&] {
-    for (int i = 0; i < 100; ++i)
-      sum += **first->Call([&] { return second->Call([] { return std::make_unique<int>(1); }); });
-  };
-  {
-    const std::jthread a(use), b(use);
-  }
-  EXPECT_EQ(sum, 200);
-  EXPECT_THROW(first->Call([] { throw std::range_error(""); }).IgnoreError(), std::range_error);
-  EXPECT_TRUE(absl::IsDeadlineExceeded(first->Call([&] {
-    const Timeout timeout(absl::Milliseconds(1));
-    return second->Call(testing::Forever);
-  })));
-  EXPECT_TRUE(absl::IsInvalidArgument(BackgroundRuntime::Start({.loops = kMaxLoops + 1}).status()));
-}
-
-TEST_P(RuntimeTest, StopCancelsAndWaitsForEverything) {
-  const auto runtime = *BackgroundRuntime::Start(Options());
-  bool cleaned_up = false;
-  EXPECT_OK(runtime->Spawn([] { return absl::DataLossError("affects no other"); }));
-  EXPECT_OK(runtime->Spawn([&] { cleaned_up = !testing::Forever().ok(); }));
-  Event calling;
-  const std::jthread caller([&] {
-    EXPECT_TRUE(
-        absl::IsCancelled(runtime->Call([&] { return calling.Set(), testing::Forever(); })));
-  });
-  EXPECT_OK(calling.Wait());
-  const std::jthread other_stopper([&] { runtime->Stop(); });
-  runtime->Stop();
-  EXPECT_TRUE(cleaned_up);
-  EXPECT_TRUE(absl::IsFailedPrecondition(runtime->Call([] {})));
 }
 
 TEST_P(RuntimeTest, AnIdleRuntimeDoesNotTurn) {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "weft/coro/internal/scheduler.h"
+#include "weft/coro/internal/fiber/runtime_loop.h"
 #include "weft/coro/runtime.h"
 #include "weft/coro/status.h"
 #include "weft/coro/waiter.h"
@@ -14,12 +14,13 @@ namespace weft {
 
 using internal::CancelReason;
 using internal::Fiber;
+using internal::LoopOf;
 using internal::Outcome;
 using internal::Scheduler;
 
 inline Scope::Scope() : parent_(internal::CurrentFiber()) {
   parent_.Push(block_);
-  shared_reason_ = block_.reason;
+  children_.shared_reason = block_.reason;
 }
 
 inline Scope::~Scope() { parent_.Pop(block_); }
@@ -35,18 +36,18 @@ absl::Status Scope::Run(absl::FunctionRef<absl::Status(Scope&)> body) {
   return scope.cancel_requested_ ? absl::OkStatus() : std::move(scope.cancellation_);
 }
 
-Runtime& Scope::runtime() const { return parent_.scheduler.runtime(); }
+Runtime& Scope::runtime() const { return internal::RuntimeLoop::Of(parent_).runtime(); }
 
 Scheduler* Scope::ChooseScheduler(size_t loop) const {
   Runtime& runtime = this->runtime();
   if (loop == kLeastLoadedLoop) {
-    auto load = [&](size_t index) { return runtime.scheduler(index).fiber_count(); };
+    auto load = [&](size_t index) { return LoopOf(runtime, index).fiber_count(); };
     loop = std::ranges::min(std::views::iota(size_t{0}, runtime.loop_count()), {}, load);
   }
-  if (loop != kCurrentLoop) return loop < runtime.loop_count() ? &runtime.scheduler(loop) : nullptr;
+  if (loop != kCurrentLoop) return loop < runtime.loop_count() ? &LoopOf(runtime, loop) : nullptr;
   if (parent_.scheduler.IsCurrent()) return &parent_.scheduler;
   for (size_t index = 0; index < runtime.loop_count(); ++index) {
-    if (runtime.scheduler(index).IsCurrent()) return &runtime.scheduler(index);
+    if (LoopOf(runtime, index).IsCurrent()) return &LoopOf(runtime, index);
   }
   return &parent_.scheduler;
 }
@@ -65,11 +66,11 @@ absl::Status Scope::SpawnClosure(const SpawnOptions& options, const internal::Cl
                                  internal::SpawnSite site) {
   Scheduler& home = parent_.scheduler;
   const bool plain = options.loop == kCurrentLoop && options.stack_size == 0 && home.IsCurrent();
-  Fiber* const child = plain ? home.TryCreate(closure) : nullptr;
+  Fiber* const child = plain ? home.TryCreate(closure, RunFiber) : nullptr;
   if (child == nullptr) return SpawnAnywhere(options, closure, site);
   Adopt(*child, options.name, site);
   child->root.reason = block_.reason;
-  own_children_.PushBack(*child);
+  children_.own.PushBack(*child);
   home.Admit(*child);
   return absl::OkStatus();
 }
@@ -79,32 +80,49 @@ absl::Status Scope::SpawnClosure(const SpawnOptions& options, const internal::Cl
                                                     internal::SpawnSite site) {
   Scheduler* const scheduler = ChooseScheduler(options.loop);
   if (scheduler == nullptr) {
-    return absl::InvalidArgumentError(absl::StrCat("spawn: there is no loop ", options.loop,
-                                                   " among ",
-                                                   parent_.scheduler.runtime().loop_count()));
+    return absl::InvalidArgumentError(
+        absl::StrCat("spawn: there is no loop ", options.loop, " among ", runtime().loop_count()));
   }
   const bool shared = scheduler != &parent_.scheduler || !scheduler->IsCurrent();
-  WEFT_ASSIGN_OR_RETURN(Fiber* const child, scheduler->Create(options.stack_size, closure, shared));
+  WEFT_ASSIGN_OR_RETURN(Fiber* const child,
+                        scheduler->Create(options.stack_size, closure, RunFiber, shared));
   Adopt(*child, options.name, site);
   if (shared) {
     shared_.store(true, std::memory_order_relaxed);
-    const std::lock_guard lock(mutex_);
-    child->root.reason = shared_reason_;
-    shared_children_.PushBack(*child);
+    const std::lock_guard lock(children_.mutex);
+    child->root.reason = children_.shared_reason;
+    children_.shared.PushBack(*child);
   } else {
     child->root.reason = block_.reason;
-    own_children_.PushBack(*child);
+    children_.own.PushBack(*child);
   }
   scheduler->Launch(*child);
   return absl::OkStatus();
 }
 
+Context& Scope::RunFiber(void* record) noexcept {
+  Fiber& self = *static_cast<Fiber*>(record);
+  Scheduler& scheduler = self.scheduler;
+  Outcome outcome = scheduler.Run(self);
+  Scope& scope = *self.owner;
+  if (!outcome.ok()) scope.Fail(std::move(outcome), self.root.reason != CancelReason::kNone);
+  if (self.shared) {
+    scope.OnSharedExit(self);
+  } else {
+    self.ListNode<internal::SiblingTag>::Unlink();
+    if (scope.children_.own.empty() && std::exchange(scope.parent_parked_, false)) {
+      scheduler.MakeReady(scope.parent_);
+    }
+  }
+  return scheduler.Exit(self);
+}
+
 void Scope::OnSharedExit(Fiber& child) {
   Waiter* joiner = nullptr;
   {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(children_.mutex);
     child.ListNode<internal::SiblingTag>::Unlink();
-    if (shared_children_.empty()) joiner = std::exchange(joiner_, nullptr);
+    if (children_.shared.empty()) joiner = std::exchange(joiner_, nullptr);
   }
   // The scope may be gone from here on.
   child.scheduler.loop().Withdraw(child.shared->cancel);
@@ -112,8 +130,8 @@ void Scope::OnSharedExit(Fiber& child) {
 }
 
 void Scope::Fail(Outcome outcome, bool was_cancelled) {
-  Lock lock(mutex_);
-  if (was_cancelled && internal::IsCancellation(outcome.status)) {
+  Lock lock(children_.mutex);
+  if (was_cancelled && IsCancellation(outcome.status)) {
     cancellation_.Update(std::exchange(outcome.status, absl::OkStatus()));
   } else if (failure_.ok()) {
     failure_ = std::exchange(outcome, {});
@@ -131,14 +149,14 @@ void internal::FailScope(Scope& scope, std::exception_ptr exception) {
 }
 
 void Scope::Cancel() {
-  Lock lock(mutex_);
+  Lock lock(children_.mutex);
   cancel_requested_ = true;
   CancelAndUnlock(lock, CancelReason::kCancelled);
 }
 
 void Scope::CancelAndUnlock(Lock& lock, CancelReason reason) {
   auto cancel = [this, reason] { internal::Cancel(parent_, block_, reason); };
-  if (shared_reason_ == CancelReason::kNone) shared_reason_ = reason;
+  if (children_.shared_reason == CancelReason::kNone) children_.shared_reason = reason;
   const bool here = parent_.scheduler.IsCurrent();
   if (!here && !std::exchange(cancel_posted_, true)) {
     shared_.store(true, std::memory_order_relaxed);
@@ -148,28 +166,8 @@ void Scope::CancelAndUnlock(Lock& lock, CancelReason reason) {
   if (here) cancel();
 }
 
-void Scope::CancelChildren(CancelReason reason, Fiber*& to_visit) {
-  auto mark = [&](Fiber& child) {
-    if (child.root.reason != CancelReason::kNone) return;
-    child.root.reason = reason;
-    child.next_to_cancel = std::exchange(to_visit, &child);
-  };
-  for (Fiber& child : own_children_) mark(child);
-
-  const std::lock_guard lock(mutex_);
-  shared_reason_ = reason;
-  for (Fiber& child : shared_children_) {
-    if (child.scheduler.IsCurrent()) {
-      mark(child);
-    } else {
-      child.scheduler.loop().Post(
-          child.shared->cancel, [&child, reason] { internal::Cancel(child, child.root, reason); });
-    }
-  }
-}
-
 inline void Scope::JoinOwn() {
-  while (!own_children_.empty()) {
+  while (!children_.own.empty()) {
     parent_parked_ = true;
     parent_.scheduler.Park(parent_, "children");
   }
@@ -180,8 +178,8 @@ void Scope::JoinAll() {
   for (;; JoinOwn()) {
     Waiter waiter("children");
     {
-      const std::lock_guard lock(mutex_);
-      if (shared_children_.empty()) {
+      const std::lock_guard lock(children_.mutex);
+      if (children_.shared.empty()) {
         if (cancel_posted_) parent_.scheduler.loop().Withdraw(cancel_task_);
         return;
       }

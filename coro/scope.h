@@ -28,11 +28,12 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "weft/coro/internal/brief_mutex.h"
-#include "weft/coro/internal/closure.h"
-#include "weft/coro/internal/fiber.h"
+#include "weft/coro/context.h"
+#include "weft/coro/internal/scheduler/brief_mutex.h"
+#include "weft/coro/internal/scheduler/closure.h"
+#include "weft/coro/internal/scheduler/fiber_record.h"
+#include "weft/coro/internal/scheduler/outcome.h"
 #include "weft/loop/loop.h"
-#include "weft/queue/list.h"
 
 namespace weft {
 
@@ -40,7 +41,6 @@ class Runtime;
 class Waiter;
 
 namespace internal {
-struct Survey;
 // As if the calling child had ended by throwing this.
 void FailScope(Scope& scope, std::exception_ptr exception);
 }  // namespace internal
@@ -84,14 +84,12 @@ class Scope final {
  private:
   template <typename Body>
   friend absl::Status WithScope(Body&& body);
-  friend void internal::Cancel(internal::Fiber&, internal::CancelBlock&, internal::CancelReason);
   friend void internal::FailScope(Scope&, std::exception_ptr);
-  friend class internal::Scheduler;
-  friend struct internal::Survey;
   using Lock = std::unique_lock<internal::BriefMutex>;
-  using Children = List<internal::Fiber, internal::SiblingTag>;
 
   static absl::Status Run(absl::FunctionRef<absl::Status(Scope&)> body);
+  // The entry of every child.
+  static Context& RunFiber(void* record) noexcept;
 
   [[gnu::always_inline]] inline Scope();
   [[gnu::always_inline]] inline ~Scope();
@@ -103,31 +101,23 @@ class Scope final {
   [[gnu::always_inline]] inline void Adopt(internal::Fiber& child, std::string_view name,
                                            internal::SpawnSite site);
   internal::Scheduler* ChooseScheduler(size_t loop) const;
-  // One of these runs on the child, after its function and that function's captures are gone. The
-  // first returns whether to wake the parent.
-  bool OnOwnExit(internal::Fiber& child) {
-    child.ListNode<internal::SiblingTag>::Unlink();
-    return own_children_.empty() && std::exchange(parent_parked_, false);
-  }
   void OnSharedExit(internal::Fiber& child);
   void Fail(internal::Outcome outcome, bool was_cancelled);
   void CancelAndUnlock(Lock& lock, internal::CancelReason reason);
-  void CancelChildren(internal::CancelReason reason, internal::Fiber*& to_visit);
   [[gnu::always_inline]] inline void JoinOwn();
   void JoinAll();
 
-  // Children that are spawned from the scope's loop, and run on it, need no lock.
+  internal::Children children_;
+
+  // For the scope's own loop.
   internal::Fiber& parent_;
-  internal::CancelBlock block_{.scope = this};
-  Children own_children_;
+  internal::CancelBlock block_{.children = &children_};
   bool parent_parked_ = false;
 
-  // Set before another thread first uses what follows, so that joining takes the lock.
+  // Set before another thread first uses the scope, so that joining takes the lock.
   std::atomic<bool> shared_ = false;
-  internal::BriefMutex mutex_;
-  Children shared_children_;
+  // The mutex of `children_` guards the rest.
   Waiter* joiner_ = nullptr;
-  internal::CancelReason shared_reason_ = internal::CancelReason::kNone;
   Task cancel_task_;
   bool cancel_posted_ = false;
   bool cancel_requested_ = false;

@@ -13,7 +13,7 @@
 #include <mutex>
 
 #include "absl/status/status.h"
-#include "weft/coro/internal/wait_queue.h"
+#include "weft/coro/internal/sync/wait_queue.h"
 
 namespace weft {
 

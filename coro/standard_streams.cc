@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "weft/coro/fiber.h"
-#include "weft/coro/internal/await.h"
+#include "weft/coro/internal/offload/await.h"
 #include "weft/coro/runtime.h"
 #include "weft/coro/status.h"
 #include "weft/threadpool/shared_stream.h"
@@ -58,7 +58,7 @@ class StandardStream final : public Stream {
         (stream.*start)(CurrentLoop(), Runtime::Current().pool(), bytes, done);
       });
     }
-    if (!size.ok()) return ErrnoStatus(internal::WithReason(size.error()), call, name_);
+    if (!size.ok()) return internal::RequestStatus(size.error(), call, name_);
     return *size;
   }
 

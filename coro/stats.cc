@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "weft/coro/internal/scheduler.h"
+#include "weft/coro/internal/fiber/runtime_loop.h"
 
 namespace weft {
 namespace {
@@ -17,7 +17,13 @@ std::string Value(absl::Duration time) {
 RuntimeStats StatsOf(const Runtime& runtime) {
   RuntimeStats stats{.pool = runtime.pool().stats()};
   for (size_t index = 0; index < runtime.loop_count(); ++index) {
-    stats.loops.push_back({runtime.loop(index).stats(), runtime.scheduler(index).stats()});
+    const internal::RuntimeLoop& each = internal::LoopOf(runtime, index);
+    stats.loops.push_back({each.loop().stats(),
+                           {.alive = each.fiber_count(),
+                            .started = each.started(),
+                            .switches = each.switches(),
+                            .stalls = each.stalls(),
+                            .run_time = each.run_time()}});
   }
   return stats;
 }

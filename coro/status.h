@@ -26,6 +26,11 @@ absl::Status WithErrno(absl::Status status, int error);
 // if there is none.
 int ErrnoOf(const absl::Status& status);
 
+// Whether `status` has one of the codes that a cancelled wait returns.
+inline bool IsCancellation(const absl::Status& status) {
+  return absl::IsCancelled(status) || absl::IsDeadlineExceeded(status);
+}
+
 // What `function` returns, or an Internal error that describes what it threw.
 absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> function);
 

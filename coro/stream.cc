@@ -1,6 +1,5 @@
 #include "weft/coro/stream.h"
 
-#include <algorithm>
 #include <cerrno>
 #include <utility>
 
@@ -8,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
+#include "weft/loop/support/read_to_end.h"
 #include "weft/queue/require.h"
 
 namespace weft {
@@ -31,15 +31,9 @@ absl::StatusOr<size_t> Stream::Read(std::span<char> buffer) {
 
 absl::StatusOr<std::string> Stream::ReadToEnd(size_t max_size) {
   std::string all;
-  for (size_t size = 0; size <= max_size;) {
-    if (size == all.size()) all.resize(size + std::clamp<size_t>(size, 1024, 65536));
-    WEFT_ASSIGN_OR_RETURN(const size_t more, Read(std::span(all).subspan(size)));
-    if (more == 0) {
-      all.resize(size);
-      return all;
-    }
-    size += more;
-  }
+  auto read = [this](std::span<char> into) { return Read(into); };
+  WEFT_ASSIGN_OR_RETURN(const size_t more, support::ReadToEnd(all, 0, max_size, read));
+  if (more == 0) return all;
   return absl::ResourceExhaustedError(
       absl::StrCat("read: the stream has over ", max_size, " bytes"));
 }
@@ -74,7 +68,7 @@ absl::StatusOr<size_t> Stream::WriteSome(std::string_view bytes) {
   writing_ = true;
   const absl::Cleanup done = [this] { writing_ = false; };
   absl::StatusOr<size_t> written = DoWrite(bytes, {});
-  if (!written.ok() && !internal::IsCancellation(written.status())) Abort();
+  if (!written.ok() && !IsCancellation(written.status())) Abort();
   return written;
 }
 

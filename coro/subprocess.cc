@@ -6,8 +6,8 @@
 #include "weft/coro/cancel.h"
 #include "weft/coro/combine.h"
 #include "weft/coro/fiber.h"
-#include "weft/coro/internal/await.h"
-#include "weft/coro/internal/file_call.h"
+#include "weft/coro/internal/offload/await.h"
+#include "weft/coro/offload.h"
 #include "weft/coro/status.h"
 
 namespace weft {
@@ -23,13 +23,14 @@ absl::StatusOr<Subprocess> Subprocess::Spawn(const ProcessOptions& options) {
   if (options.command.empty()) return absl::InvalidArgumentError("spawn: the command is empty");
   const std::string& program = options.command[0];
   Host& host = CurrentLoop().host();
-  WEFT_ASSIGN_OR_RETURN(
-      Process process,
-      internal::FileCallFor<Process>(
-          "spawn",
-          options.directory.empty() ? program : absl::StrCat(program, " in ", options.directory),
-          [&](FileSystem&, const auto&) { return Process::Spawn(host, options); }));
-  return Subprocess(std::move(process), program);
+  absl::StatusOr<Result<Process>> process = Offload([&] { return Process::Spawn(host, options); });
+  if (process.ok() && process->ok()) return Subprocess(**std::move(process), program);
+
+  const std::string subject =
+      options.directory.empty() ? program : absl::StrCat(program, " in ", options.directory);
+  if (absl::IsResourceExhausted(process.status()))
+    return internal::OverloadedStatus("spawn", subject);
+  return ErrnoStatus(process.ok() ? process->error() : ErrnoOf(process.status()), "spawn", subject);
 }
 
 absl::Status Subprocess::Signal(int signal) {
@@ -41,7 +42,7 @@ absl::StatusOr<ExitStatus> Subprocess::Wait() {
   ProcessWait wait;
   const Result<ExitStatus> status = internal::Await<Result<ExitStatus>>(
       "process", wait, Errno{0}, [&](auto done) { wait.Start(CurrentLoop(), process_, done); });
-  if (!status.ok()) return ErrnoStatus(internal::WithReason(status.error()), "wait for", name_);
+  if (!status.ok()) return internal::RequestStatus(status.error(), "wait for", name_);
   return *status;
 }
 

@@ -5,7 +5,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "weft/coro/event.h"
 #include "weft/coro/fiber.h"
-#include "weft/coro/internal/waiting.h"
+#include "weft/coro/internal/sync/waiting.h"
 #include "weft/coro/mutex.h"
 #include "weft/coro/once.h"
 #include "weft/coro/semaphore.h"

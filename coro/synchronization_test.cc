@@ -1,5 +1,6 @@
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <thread>
 
@@ -182,6 +183,33 @@ WEFT_FIBER_TEST(SynchronizationTest, AWokenWaiterMayDestroyTheEvent) {
     EXPECT_OK(event->Wait());
     event.reset();
   }
+}
+
+WEFT_FIBER_TEST(SynchronizationTest, AMutexWorksWithTheStandardGuards) {
+  Mutex a;
+  int inside = 0;
+  auto visit = [&] {
+    EXPECT_EQ(++inside, 1);
+    EXPECT_OK(Sleep(absl::Milliseconds(1)));
+    --inside;
+  };
+  EXPECT_OK(All(
+      [&] {
+        const std::lock_guard lock(a);
+        visit();
+      },
+      [&] {
+        const std::scoped_lock lock(a);
+        visit();
+      },
+      [&] {
+        const std::lock_guard lock(a);
+        visit();
+      },
+      [&] {
+        const std::unique_lock lock(a);
+        visit();
+      }));
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "weft/coro/internal/scheduler.h"
+#include "weft/coro/internal/fiber/runtime_loop.h"
 #include "weft/coro/offload.h"
 #include "weft/coro/per_loop.h"
 #include "weft/coro/runtime.h"
@@ -25,13 +25,13 @@ absl::Status TrimMemory() {
   absl::Status status;  // A loop that is full of fibers is no reason to leave the rest.
   for (size_t loop = 0; loop < runtime.loop_count(); ++loop) {
     status.Update(CallOn(loop, [&] {
-      runtime.scheduler(loop).FlushStacks();
+      internal::LoopOf(runtime, loop).FlushStacks();
       TrimOwnHeap();
     }));
   }
   status.Update(Offload(
       [&] {
-        runtime.scheduler(0).stack_pool().Trim();
+        internal::LoopOf(runtime, 0).stack_pool().Trim();
         malloc_trim(0);
       },
       Lane::kSlow));

@@ -1,11 +1,19 @@
 #include "weft/coro/waiter.h"
 
-#include "weft/coro/internal/waiting.h"
-#include "weft/loop/internal/futex.h"
+#include "weft/coro/internal/scheduler/scheduler.h"
+#include "weft/loop/support/futex.h"
 
 namespace weft {
 
 using internal::CancelReason;
+
+[[gnu::always_inline]] inline void Waiter::WakeHere() {
+  WEFT_REQUIRE(woken_.load(std::memory_order_relaxed) == 0, "a waiter is woken once");
+  woken_.store(1, std::memory_order_relaxed);
+  if (!parked_) return;
+  fiber_->on_cancel = nullptr;
+  fiber_->scheduler.MakeReady(*fiber_);
+}
 
 void Waiter::Wake() {
   if (fiber_ != nullptr && fiber_->scheduler.IsCurrent()) return WakeHere();
@@ -16,7 +24,7 @@ void Waiter::Wake() {
   if (fiber_ != nullptr) return fiber_->scheduler.loop().Post(wake_task_, [this] { WakeHere(); });
   void* const address = &woken_;  // The waiter may be gone after the store.
   woken_.store(1, std::memory_order_release);
-  internal::FutexWake(address);
+  support::FutexWake(address);
 }
 
 absl::Status Waiter::Wait() {
@@ -31,7 +39,7 @@ absl::Status Waiter::Wait() {
 [[gnu::noinline]] void Waiter::BlockThread() {
   WEFT_REQUIRE(Loop::Current() == nullptr,
                "a loop callback cannot wait, nor can a pool job in a simulation");
-  while (woken_.load(std::memory_order_acquire) == 0) internal::FutexWait(woken_);
+  while (woken_.load(std::memory_order_acquire) == 0) support::FutexWait(woken_);
 }
 
 void Waiter::WaitUntilWoken(const Callback<>& on_cancel) {

@@ -1,4 +1,4 @@
-// One wait. Every waiting call in Weft is built on it, and so can a bridge to a callback API be:
+// One wait, which any thread can end. Use it to turn a callback API into a straight-line call:
 //
 //   weft::Waiter waiter("reply");
 //   client.Send(request, [&] { waiter.Wake(); });
@@ -18,7 +18,7 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
-#include "weft/coro/internal/fiber.h"
+#include "weft/coro/internal/scheduler/fiber_record.h"
 #include "weft/loop/callback.h"
 #include "weft/loop/loop.h"
 
@@ -55,7 +55,7 @@ class Waiter {
 
   internal::Fiber* const fiber_ = internal::current_fiber;
   const char* const waiting_for_;
-  // Only decides a winner. Wake does the publishing.
+  // Relaxed, as it only picks the winner: Wake is what publishes the winner's writes.
   std::atomic<bool> claimed_ = false;
   bool parked_ = false;
   // For a fiber, only its loop's thread touches this. For a plain thread it is a futex.

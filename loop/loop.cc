@@ -10,6 +10,8 @@
 
 namespace weft {
 
+constinit thread_local Loop* Loop::current_ = nullptr;
+
 struct Loop::OwnedTask : Task {
   absl::AnyInvocable<void() &&> function;
 };

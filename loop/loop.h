@@ -26,11 +26,11 @@
 #include "weft/loop/counter.h"
 #include "weft/loop/host.h"
 #include "weft/loop/instant.h"
-#include "weft/loop/internal/origin.h"
-#include "weft/loop/internal/spinner.h"
 #include "weft/loop/operation.h"
 #include "weft/loop/options.h"
 #include "weft/loop/result.h"
+#include "weft/loop/support/origin.h"
+#include "weft/loop/support/spinner.h"
 #include "weft/queue/inbox.h"
 #include "weft/queue/list.h"
 #include "weft/queue/require.h"
@@ -191,7 +191,8 @@ class Loop {
   IoResult BeginClose(Operation& operation);
   [[gnu::always_inline]] inline void End(Operation& operation);
 
-  static inline constinit thread_local Loop* current_ = nullptr;
+  // Not inline, or a shared library built with -fvisibility=hidden would get its own copy.
+  static constinit thread_local Loop* current_;
 
   const std::unique_ptr<Backend> backend_;
   void* const thread_ = __builtin_thread_pointer();
@@ -202,7 +203,7 @@ class Loop {
   Counter posts_;
   Counter fired_timers_;
   uint64_t wakes_owed_ = 0;  // How many posts have found the loop asleep.
-  internal::Spinner spinner_;
+  support::Spinner spinner_;
   bool post_came_ = false;  // Since the loop last had nothing to do.
   bool in_turn_ = false;
   bool stopping_ = false;
@@ -219,7 +220,7 @@ class Loop {
   // A waker's last touch of the loop. The destructor waits for it to reach `wakes_owed_`.
   std::atomic<uint64_t> wakes_done_ = 0;
   // Every thread reads this and none writes it, so it has a cache line of its own too.
-  alignas(64) const internal::Origin origin_;
+  alignas(64) const support::Origin origin_;
 };
 
 }  // namespace weft

@@ -12,8 +12,8 @@
 #include <thread>
 #include <utility>
 
-#include "weft/loop/internal/block_signals.h"
 #include "weft/loop/internal/launch.h"
+#include "weft/loop/support/block_signals.h"
 
 namespace weft {
 namespace {
@@ -22,7 +22,7 @@ namespace {
 void ReapInBackground(pid_t pid) {
   auto reap = [pid] { TEMP_FAILURE_RETRY(waitpid(pid, nullptr, 0)); };
   try {
-    const internal::BlockSignals blocked;
+    const support::BlockSignals blocked;
     std::thread(reap).detach();
   } catch (const std::system_error&) {
     reap();

@@ -112,7 +112,7 @@ class Process {
   int SignalAll(int signal);
   void KillAndForget();
 
-  internal::Origin origin_;
+  support::Origin origin_;
   pid_t pid_ = -1;
   Descriptor pidfd_;  // Open until the child is reaped.
   Descriptor input_;

@@ -14,7 +14,7 @@
 
 #include "absl/time/clock.h"
 #include "gtest/gtest.h"
-#include "weft/loop/internal/block_signals.h"
+#include "weft/loop/support/block_signals.h"
 #include "weft/loop/testing/backends.h"
 #include "weft/loop/testing/process_state.h"
 
@@ -102,7 +102,7 @@ TEST_P(ProcessTest, SetsEnvironmentDirectoryAndRedirections) {
 
 TEST_P(ProcessTest, InheritsNoStrayDescriptorMaskOrIgnoredSignal) {
   const UniqueFd leaky(fcntl(STDERR_FILENO, F_DUPFD, 77));
-  const internal::BlockSignals blocked;
+  const support::BlockSignals blocked;
   const auto previous = std::signal(SIGPIPE, SIG_IGN);
   EXPECT_EQ(Output("test -e /proc/self/fd/" + std::to_string(leaky.get()) + " || echo closed"),
             "closed\n");

@@ -9,7 +9,7 @@
 #include <bit>
 
 #include "absl/base/no_destructor.h"
-#include "weft/loop/internal/block_signals.h"
+#include "weft/loop/support/block_signals.h"
 
 namespace weft {
 namespace {
@@ -51,7 +51,7 @@ class LockedTable {
   }
 
  private:
-  internal::BlockSignals blocked_;
+  support::BlockSignals blocked_;
 };
 
 bool CanWatch(int signal) {

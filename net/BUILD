@@ -1,19 +1,32 @@
 load("//tools:defs.bzl", "weft_fuzzer", "weft_library", "weft_test")
 
+package(default_visibility = ["//:net_users"])
+
 weft_library(
     name = "net",
-    srcs = glob(
-        ["*.cc"],
-        exclude = [
-            "*_fuzzer.cc",
-            "*_test.cc",
-        ],
-    ),
-    hdrs = glob([
-        "*.h",
-        "internal/*.h",
-    ]),
-    visibility = ["//:net_users"],
+    srcs = [
+        "address.cc",
+        "buffered_stream.cc",
+        "copy.cc",
+        "linger.cc",
+        "serve.cc",
+        "socket.cc",
+        "tcp.cc",
+        "udp.cc",
+        "unix.cc",
+    ],
+    hdrs = [
+        "address.h",
+        "buffered_stream.h",
+        "copy.h",
+        "linger.h",
+        "serve.h",
+        "socket.h",
+        "tcp.h",
+        "udp.h",
+        "unix.h",
+    ],
+    internal_hdrs = ["internal/trimmer.h"],
     deps = [
         "//coro",
         "//loop",
@@ -29,7 +42,15 @@ weft_library(
 
 weft_test(
     name = "net_test",
-    srcs = glob(["*_test.cc"]),
+    srcs = [
+        "buffered_stream_test.cc",
+        "cost_test.cc",
+        "late_test.cc",
+        "serve_test.cc",
+        "stream_conformance_test.cc",
+        "tcp_test.cc",
+        "udp_unix_test.cc",
+    ],
     deps = [
         ":net",
         "//coro",
@@ -38,9 +59,7 @@ weft_test(
         "//loop",
         "//loop/testing",
         "//net/sim",
-        "//net/tls",
         "//net/tls:certificates",
-        "//threadpool",
         "@abseil-cpp//absl/time",
     ],
 )

@@ -18,6 +18,7 @@
 #include <memory>
 #include <optional>
 #include <stop_token>
+#include <utility>
 
 #include "absl/time/time.h"
 #include "weft/loop/callback.h"
@@ -100,6 +101,8 @@ class Work {
 
  private:
   friend class Executor;
+  class FileSystem;
+  class Resolver;
 
   Job job_;
 };
@@ -117,11 +120,16 @@ class Executor {
   // Any thread.
   virtual PoolStats stats() const = 0;
 
-  // The blocking calls that file and look-up requests make. Any thread.
-  virtual FileSystem& files() = 0;
-  virtual std::shared_ptr<Resolver> resolver() = 0;
+  // The blocking calls that file and look-up requests make. Any thread. They are defined in
+  // //threadpool:files and //threadpool:resolver, so that a pool alone links neither.
+  FileSystem& files() const;
+  std::shared_ptr<Resolver> resolver() const;
 
  protected:
+  // Null means the real one.
+  Executor(FileSystem* files, std::shared_ptr<Resolver> resolver)
+      : files_(files), resolver_(std::move(resolver)) {}
+
   // What became of a job that was asked to stop.
   enum class Fate : uint8_t {
     kRemoved,    // It will not run, and the executor has let go of it.
@@ -139,6 +147,9 @@ class Executor {
 
  private:
   friend class Work;
+
+  FileSystem* const files_;
+  const std::shared_ptr<Resolver> resolver_;
 };
 
 }  // namespace weft

@@ -1,5 +1,6 @@
 #include "weft/threadpool/file_request.h"
 
+#include <new>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -19,6 +20,7 @@ void FileRequest::Begin(Done done, std::string_view path, std::string_view secon
   loop_.RequireOwnThread();
   WEFT_REQUIRE(!pending_, "a file request does one thing at a time");
   pending_ = true;
+  refused_ = false;
   done_ = done;
   path_ = path;
   second_path_ = second_path;
@@ -30,13 +32,18 @@ void FileRequest::Submit(Body body, Lane lane) {
   pool_.Submit(
       loop_, work_, lane,
       [this, body](const std::stop_token& stop) {
-        if constexpr (std::is_invocable_v<Body>) {
-          result_ = body();
-        } else {
-          result_ = body(stop);
+        try {
+          if constexpr (std::is_invocable_v<Body>) {
+            result_ = body();
+          } else {
+            result_ = body(stop);
+          }
+        } catch (const std::bad_alloc&) {
+          result_ = Errno{ENOMEM};  // A whole file or directory may well not fit.
         }
       },
       [this](int error) {
+        refused_ = error == kOverloaded;
         if (error != 0) result_ = Errno{error};
         Finish();
       });
@@ -71,11 +78,21 @@ void FileRequest::ReadVector(FileHandle file, absl::Span<const iovec> into, int6
   StartRead(file, into, offset);
 }
 
+void FileRequest::ReadOnPool(FileHandle file, absl::Span<const iovec> into, int64_t offset,
+                             Done done) {
+  Begin(done);
+  SubmitRead(file, into, offset);
+}
+
 void FileRequest::StartRead(FileHandle file, absl::Span<const iovec> into, int64_t offset) {
   if (const std::optional<size_t> size = files_.TryRead(file, into, offset)) {
     result_ = *size;
     return loop_.Defer(finished_inline_, [this] { Finish(); });
   }
+  SubmitRead(file, into, offset);
+}
+
+void FileRequest::SubmitRead(FileHandle file, absl::Span<const iovec> into, int64_t offset) {
   pieces_ = into;
   Submit([this, file, offset](const std::stop_token& stop) {
     return blocking::ReadFully(files_, file, pieces_, offset, stop);

@@ -35,12 +35,17 @@ class FileRequest {
  public:
   using Done = Callback<IoResult>;
 
-  FileRequest(Loop& loop, Executor& pool) : loop_(loop), pool_(pool), files_(pool.files()) {}
+  FileRequest(Loop& loop, Executor& pool) : FileRequest(loop, pool, pool.files()) {}
+  // For a file that belongs to another file system than the pool's.
+  FileRequest(Loop& loop, Executor& pool, FileSystem& files)
+      : loop_(loop), pool_(pool), files_(files) {}
   ~FileRequest() {
     WEFT_REQUIRE(!pending_, "a file request cannot be destroyed before it completes");
   }
 
   bool pending() const { return pending_; }
+  // Whether the pool refused the last call. kOverloaded is EAGAIN, which a file can give too.
+  bool refused() const { return refused_; }
 
   // A call that has not begun fails with ECANCELED, and so does one that waits for a FIFO, a
   // terminal or a lease. Any other reports its true outcome.
@@ -53,6 +58,8 @@ class FileRequest {
   // Short only at the end of the file, or at kCurrentPosition. Cached data skips the pool.
   void Read(FileHandle file, std::span<char> into, int64_t offset, Done done);
   void ReadVector(FileHandle file, absl::Span<const iovec> into, int64_t offset, Done done);
+  // As ReadVector, for a caller that has had no luck with FileSystem::TryRead.
+  void ReadOnPool(FileHandle file, absl::Span<const iovec> into, int64_t offset, Done done);
   // Writes everything, or gives the error that stopped it. A part may have been written by then.
   void Write(FileHandle file, std::string_view bytes, int64_t offset, Done done);
   void WriteVector(FileHandle file, absl::Span<const iovec> pieces, int64_t offset, Done done);
@@ -98,6 +105,7 @@ class FileRequest {
   template <typename Body>
   void Submit(Body body, Lane lane = Lane::kFast);
   void StartRead(FileHandle file, absl::Span<const iovec> into, int64_t offset);
+  void SubmitRead(FileHandle file, absl::Span<const iovec> into, int64_t offset);
   void StartWrite(FileHandle file, absl::Span<const iovec> pieces, int64_t offset);
   void Finish();
 
@@ -107,6 +115,7 @@ class FileRequest {
   Work work_;
   Task finished_inline_;
   bool pending_ = false;
+  bool refused_ = false;
   Done done_;
 
   // While the work is pending, these belong to the pool.

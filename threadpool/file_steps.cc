@@ -11,6 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "weft/loop/io_buffer.h"
+#include "weft/loop/support/read_to_end.h"
 #include "weft/threadpool/internal/inherit.h"
 
 namespace weft::blocking {
@@ -188,22 +189,16 @@ Result<std::string> ReadFile(FileSystem& files, std::string_view path, size_t ma
   const auto expected = static_cast<size_t>(info->size);
   if (expected > max_size) return Errno{EFBIG};
 
-  // The size is only a hint, so read until the end.
-  constexpr size_t kProbe = 4096;
+  // The size is only a hint, so read until the end. The spare room is for finding it.
   std::string contents;
-  contents.reserve(expected + kProbe);
-  while (!stop.stop_requested()) {
-    const size_t size = contents.size();
-    const size_t wanted = std::min(size < expected ? expected - size : kProbe, kStep);
-    contents.resize(size + wanted);
-    const IoResult more =
-        ReadFully(files, *file, {iovec{&contents[size], wanted}}, kCurrentPosition, stop);
-    if (!more.ok()) return Errno{more.error()};
-    contents.resize(size + *more);
-    if (*more == 0) return contents;
-    if (contents.size() > max_size) return Errno{EFBIG};
-  }
-  return Errno{ECANCELED};
+  const IoResult more = support::ReadToEnd(
+      contents, expected + 4096, max_size, [&](std::span<char> into) -> IoResult {
+        if (stop.stop_requested()) return Errno{ECANCELED};
+        return ReadFully(files, *file, {iovec{into.data(), into.size()}}, kCurrentPosition, stop);
+      });
+  if (!more.ok()) return Errno{more.error()};
+  if (*more > 0) return Errno{EFBIG};
+  return contents;
 }
 
 int ReplaceFile(FileSystem& files, std::string_view path, std::string_view contents,

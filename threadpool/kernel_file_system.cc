@@ -27,6 +27,7 @@
 #include "weft/loop/host.h"
 #include "weft/loop/io_buffer.h"
 #include "weft/loop/unique_fd.h"
+#include "weft/threadpool/executor.h"
 
 namespace weft {
 namespace {
@@ -331,5 +332,7 @@ int KernelFileSystem::CheckWritable(std::string_view path) {
   return ErrorOf(
       WithPath(path, [](const char* name) { return faccessat(AT_FDCWD, name, W_OK, AT_EACCESS); }));
 }
+
+FileSystem& Executor::files() const { return files_ != nullptr ? *files_ : FileSystem::Kernel(); }
 
 }  // namespace weft

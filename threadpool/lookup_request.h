@@ -22,6 +22,7 @@
 #include "weft/loop/callback.h"
 #include "weft/loop/loop.h"
 #include "weft/threadpool/executor.h"
+#include "weft/threadpool/resolver.h"
 
 namespace weft {
 

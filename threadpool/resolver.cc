@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "weft/threadpool/executor.h"
 
 namespace weft {
 namespace {
@@ -50,5 +51,9 @@ class SystemResolver final : public Resolver {
 }  // namespace
 
 std::shared_ptr<Resolver> Resolver::System() { return std::make_shared<SystemResolver>(); }
+
+std::shared_ptr<Resolver> Executor::resolver() const {
+  return resolver_ != nullptr ? resolver_ : Resolver::System();
+}
 
 }  // namespace weft

@@ -18,15 +18,14 @@ ThreadPoolOptions WithDefaults(ThreadPoolOptions options) {
   options.idle_timeout =
       std::clamp(options.idle_timeout, absl::ZeroDuration(), absl::Hours(24 * 365 * 100));
   options.name.resize(std::min<size_t>(options.name.size(), 15));
-  if (options.files == nullptr) options.files = &FileSystem::Kernel();
-  if (options.resolver == nullptr) options.resolver = Resolver::System();
   return options;
 }
 
 }  // namespace
 
 ThreadPool::ThreadPool(ThreadPoolOptions options)
-    : state_(std::make_shared<State>(WithDefaults(std::move(options)))) {}
+    : Executor(options.files, options.resolver),
+      state_(std::make_shared<State>(WithDefaults(std::move(options)))) {}
 
 ThreadPool::~ThreadPool() {
   if (origin_.forked()) {
@@ -42,8 +41,6 @@ PoolStats ThreadPool::stats() const {
   origin_.RequireSameProcess();
   return state_->Stats();
 }
-FileSystem& ThreadPool::files() { return *state_->options().files; }
-std::shared_ptr<Resolver> ThreadPool::resolver() { return state_->options().resolver; }
 int ThreadPool::Enqueue(Job& job) {
   origin_.RequireSameProcess();
   const int error = job.loop->host().AllowReal("a thread pool of its own");

@@ -18,6 +18,7 @@
 #include <string>
 
 #include "absl/time/time.h"
+#include "weft/loop/support/origin.h"
 #include "weft/threadpool/executor.h"
 
 namespace weft {
@@ -49,9 +50,6 @@ class ThreadPool final : public Executor {
   size_t max_threads() const;
   PoolStats stats() const override;
 
-  FileSystem& files() override;
-  std::shared_ptr<Resolver> resolver() override;
-
  private:
   class State;
 
@@ -60,7 +58,7 @@ class ThreadPool final : public Executor {
 
   // Shared with the threads, since one that runs abandoned work may outlive the pool.
   const std::shared_ptr<State> state_;
-  const internal::Origin origin_;
+  const support::Origin origin_;
 };
 
 }  // namespace weft

@@ -1,5 +1,3 @@
-exports_files(["defs.bzl"])
-
 config_setting(
     name = "merged",
     define_values = {"weft_merged": "true"},

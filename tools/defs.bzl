@@ -42,18 +42,32 @@ def _mergeable(name, srcs, deps, testonly):
         deps + select({merged: [name + "_parts"], "//conditions:default": []}),
     )
 
-def weft_library(name, srcs = [], deps = [], testonly = False, **kwargs):
-    """A library whose headers are included as "weft/<package>/<header>"."""
+def weft_library(name, srcs = [], internal_hdrs = [], deps = [], testonly = False, **kwargs):
+    """A library whose headers are included as "weft/<package>/<header>".
+
+    The CMake build reads `name`, `srcs` and the dependencies from the text of the call, so in the
+    libraries' packages they must be literals.
+
+    Args:
+      name: The target.
+      srcs: As for cc_library.
+      internal_hdrs: Headers in internal/. They go in <name>_internal, which only this package sees.
+      deps: As for cc_library, including what `internal_hdrs` need.
+      testonly: As for cc_library.
+      **kwargs: Passed to cc_library.
+    """
+    common = {"include_prefix": "weft/" + native.package_name(), "testonly": testonly}
+    if internal_hdrs:
+        cc_library(
+            name = name + "_internal",
+            hdrs = internal_hdrs,
+            features = ["-parse_headers"],  # They include the headers of `name`.
+            visibility = ["//visibility:private"],
+            **common
+        )
+        deps = deps + [name + "_internal"]
     srcs, deps = _mergeable(name, srcs, deps, testonly)
-    cc_library(
-        name = name,
-        srcs = srcs,
-        copts = _copts(),
-        include_prefix = "weft/" + native.package_name(),
-        testonly = testonly,
-        deps = deps,
-        **kwargs
-    )
+    cc_library(name = name, srcs = srcs, copts = _copts(), deps = deps, **(common | kwargs))
 
 def weft_binary(name, **kwargs):
     """A program."""

@@ -12,6 +12,10 @@ weft_library(
     visibility = ["//:coro_users"],
     deps = [
         "//coro",
+        "//coro:fiber",
+        "//coro:scheduler",
+        "//coro:status",
+        "//coro:stream",
         "@abseil-cpp//absl/status",
         "@googletest//:gtest",
     ],
@@ -24,7 +28,10 @@ weft_library(
     visibility = ["//:__subpackages__"],
     deps = [
         ":testing",
-        "//coro",
+        "//coro:fiber",
+        "//coro:scheduler",
+        "//coro:status",
+        "//coro:stream",
         "//loop/testing",
         "@abseil-cpp//absl/base:config",
         "@abseil-cpp//absl/status",

@@ -13,7 +13,7 @@
 #include "absl/status/statusor.h"
 #include "gtest/gtest.h"
 #include "weft/coro/fiber.h"
-#include "weft/coro/internal/results.h"
+#include "weft/coro/internal/scheduler/results.h"
 #include "weft/coro/runtime.h"
 #include "weft/coro/status.h"
 #include "weft/coro/stream.h"

@@ -15,7 +15,7 @@
 
 #include "absl/status/status.h"
 #include "gtest/gtest.h"
-#include "weft/coro/internal/closure.h"
+#include "weft/coro/internal/scheduler/closure.h"
 #include "weft/coro/runtime.h"
 
 namespace weft::testing {

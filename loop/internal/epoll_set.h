@@ -9,8 +9,8 @@
 
 #include "absl/types/span.h"
 #include "weft/loop/descriptor.h"
-#include "weft/loop/internal/origin.h"
 #include "weft/loop/result.h"
+#include "weft/loop/support/origin.h"
 #include "weft/loop/unique_fd.h"
 
 namespace weft::internal {
@@ -39,7 +39,7 @@ class EpollSet final : public Registry {
   }
 
  private:
-  const Origin origin_;
+  const support::Origin origin_;
   UniqueFd fd_{epoll_create1(EPOLL_CLOEXEC)};
 };
 

@@ -13,9 +13,9 @@
 #include <ctime>
 #include <tuple>
 
-#include "weft/loop/internal/block_signals.h"
 #include "weft/loop/internal/messages.h"
 #include "weft/loop/socket.h"
+#include "weft/loop/support/block_signals.h"
 
 namespace weft::internal {
 namespace {
@@ -26,7 +26,7 @@ bool IsPipe(const IoRequest& request) {
 
 // Pipes have no MSG_NOSIGNAL, so block SIGPIPE and swallow the one that this write raises.
 IoResult WritePipe(int fd, absl::Span<const iovec> pieces) {
-  const BlockSigpipe blocked;
+  const support::BlockSigpipe blocked;
   const IoResult result = ResultOf(writev(fd, pieces.data(), static_cast<int>(pieces.size())));
   size_t offered = 0;
   for (const iovec& piece : pieces) offered += piece.iov_len;

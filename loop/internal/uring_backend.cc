@@ -27,7 +27,7 @@
 
 #include "absl/base/config.h"
 #include "weft/loop/internal/epoll_waits.h"
-#include "weft/loop/internal/origin.h"
+#include "weft/loop/support/origin.h"
 
 namespace weft::internal {
 namespace {
@@ -157,7 +157,7 @@ class UringBackend final : public EpollWaits {
     if (!outside_) {
       if (const int error = MoveOutside(); error != 0) return Errno{error};
     }
-    ArmBell();
+    ArmCompletionEventfd();
     Clear(wake_fd());
     return outside_->set.fd();
   }
@@ -169,7 +169,7 @@ class UringBackend final : public EpollWaits {
   // For sleeping somewhere other than in the ring. Most kernels do not wake those who poll the ring
   // itself for work that it has deferred, but they all signal a registered eventfd.
   struct Outside {
-    UniqueFd bell{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    UniqueFd completions{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     EpollSet set;
   };
 
@@ -186,30 +186,32 @@ class UringBackend final : public EpollWaits {
 
   int MoveOutside() {
     auto outside = std::make_unique<Outside>();
-    if (!outside->bell || outside->set.fd() < 0) return errno;
+    if (!outside->completions || outside->set.fd() < 0) return errno;
     io_uring_sqe* const entry = NextEntry();
-    int error = entry == nullptr ? ENOMEM : outside->set.Add(outside->bell.get(), EPOLLIN, 0);
+    int error =
+        entry == nullptr ? ENOMEM : outside->set.Add(outside->completions.get(), EPOLLIN, 0);
     if (error == 0) error = outside->set.Add(wake_fd(), EPOLLIN, 0);
-    if (error == 0) error = -io_uring_register_eventfd(&ring_, outside->bell.get());
+    if (error == 0) error = -io_uring_register_eventfd(&ring_, outside->completions.get());
     if (error == 0) outside_ = std::move(outside);
     if (entry == nullptr) return error;
-    // Wake-ups bypass the ring from now on: the kernel delays a bell that another eventfd rings.
+    // Stop polling the wake-up eventfd in the ring, as the epoll set now has it. The kernel defers
+    // signalling the registered eventfd when the completion was caused by another eventfd.
     error == 0 ? io_uring_prep_cancel64(entry, kWakeEntry, 0) : io_uring_prep_nop(entry);
     io_uring_sqe_set_data64(entry, kCancelEntry);
     return error;
   }
 
-  // Returns what entering the ring did.
-  int ArmBell() {
+  // Submits, and leaves that eventfd readable only if there is work. Returns what Enter does.
+  int ArmCompletionEventfd() {
     const bool caught_up = CatchUp();
     const int result = Enter();
-    Clear(outside_->bell.get());
+    Clear(outside_->completions.get());
     if (!caught_up || result < 0 || io_uring_cq_ready(&ring_) > 0 || KernelHasMore())
-      eventfd_write(outside_->bell.get(), 1);
+      eventfd_write(outside_->completions.get(), 1);
     return result;
   }
 
-  // Makes the entries that there was no room for. Returns whether none is left.
+  // Makes the SQEs that the ring had no room for earlier. Returns whether none is left.
   bool CatchUp() {
     if (std::exchange(cancel_missed_, false)) backlog_.Splice(cancelling_);
     const bool armed = ArmStandingPolls();
@@ -234,7 +236,7 @@ class UringBackend final : public EpollWaits {
       timeout = {.tv_sec = nanos / 1'000'000'000, .tv_nsec = nanos % 1'000'000'000};
     }
     if (outside_) {
-      const int result = ArmBell();
+      const int result = ArmCompletionEventfd();
       pollfd set{.fd = outside_->set.fd(), .events = POLLIN};
       const timespec limit{.tv_sec = timeout.tv_sec, .tv_nsec = timeout.tv_nsec};
       ppoll(&set, 1, deadline == Instant::Never() ? nullptr : &limit, nullptr);
@@ -343,7 +345,7 @@ class UringBackend final : public EpollWaits {
     return TryOrWait(operation);
   }
 
-  const Origin origin_;
+  const support::Origin origin_;
   io_uring ring_{};
   bool open_ = false;
   bool behind_ = false;  // The last Wait left results in the kernel.

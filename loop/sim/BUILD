@@ -1,13 +1,27 @@
+# The simulated back end. Programs use it through //net/sim.
+
 load("//tools:defs.bzl", "weft_library")
 
-# The simulated back end. Programs use it through //net/sim.
+package(default_visibility = ["//:loop_users"])
+
 weft_library(
     name = "sim",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = ["//:loop_users"],
+    srcs = [
+        "sim_backend.cc",
+        "sim_host.cc",
+        "tcp_end.cc",
+        "udp.cc",
+        "world.cc",
+    ],
+    hdrs = [
+        "sim_backend.h",
+        "sim_host.h",
+        "socket_state.h",
+        "tcp_end.h",
+        "world.h",
+    ],
     deps = [
-        "//loop",
+        "//loop:core",
         "//queue",
         "@abseil-cpp//absl/functional:any_invocable",
         "@abseil-cpp//absl/strings",

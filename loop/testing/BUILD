@@ -1,6 +1,9 @@
+# Aids for Weft's own tests.
+
 load("//tools:defs.bzl", "weft_library")
 
-# Aids for Weft's own tests.
+package(default_visibility = ["//:__subpackages__"])
+
 weft_library(
     name = "testing",
     testonly = True,
@@ -14,9 +17,8 @@ weft_library(
         "process_state.h",
         "system_calls.h",
     ],
-    visibility = ["//:__subpackages__"],
     deps = [
-        "//loop",
+        "//loop:core",
         "//loop/sim",
         "@abseil-cpp//absl/base:config",
         "@googletest//:gtest",

@@ -1,38 +1,40 @@
 load("//tools:defs.bzl", "weft_fuzzer", "weft_library", "weft_test")
 
-CLIENT = [
-    "client",
-    "internal/client_connection",
-    "internal/connection_pool",
-]
-
-# Apart, so that a plain server does not need a TLS library.
-WITH_TLS = CLIENT + ["tls_server"]
+package(default_visibility = ["//:net_users"])
 
 weft_library(
     name = "http",
-    srcs = glob(
-        [
-            "*.cc",
-            "internal/*.cc",
-        ],
-        exclude = [
-            "*_fuzzer.cc",
-            "*_test.cc",
-        ] + [name + ".cc" for name in WITH_TLS],
-    ),
-    hdrs = glob(
-        [
-            "*.h",
-            "internal/*.h",
-        ],
-        exclude = [name + ".h" for name in WITH_TLS],
-    ),
-    implementation_deps = ["@boost.beast"],
-    visibility = ["//:net_users"],
+    srcs = [
+        "headers.cc",
+        "internal/parser.cc",
+        "internal/wire.cc",
+        "request.cc",
+        "response.cc",
+        "router.cc",
+        "server.cc",
+        "text.cc",
+        "url.cc",
+    ],
+    hdrs = [
+        "headers.h",
+        "limits.h",
+        "request.h",
+        "response.h",
+        "router.h",
+        "server.h",
+        "text.h",
+        "url.h",
+    ],
+    implementation_deps = ["//third_party:beast"],
+    internal_hdrs = [
+        "internal/characters.h",
+        "internal/parser.h",
+        "internal/wire.h",
+    ],
     deps = [
         "//coro",
         "//loop",
+        "//loop/support",
         "//net",
         "//queue",
         "@abseil-cpp//absl/functional:function_ref",
@@ -44,11 +46,11 @@ weft_library(
     ],
 )
 
+# This and the client are apart, so that a plain server needs no TLS library.
 weft_library(
     name = "tls_server",
     srcs = ["tls_server.cc"],
     hdrs = ["tls_server.h"],
-    visibility = ["//:net_users"],
     deps = [
         ":http",
         "//net",
@@ -59,13 +61,22 @@ weft_library(
 
 weft_library(
     name = "client",
-    srcs = [name + ".cc" for name in CLIENT],
-    hdrs = [name + ".h" for name in CLIENT],
-    visibility = ["//:net_users"],
+    srcs = [
+        "client.cc",
+        "internal/client_connection.cc",
+        "internal/connection_pool.cc",
+    ],
+    hdrs = ["client.h"],
+    internal_hdrs = [
+        "internal/client_connection.h",
+        "internal/connection_pool.h",
+    ],
     deps = [
         ":http",
+        ":http_internal",
         "//coro",
         "//loop",
+        "//loop/support",
         "//net",
         "//net/tls",
         "@abseil-cpp//absl/cleanup",
@@ -79,7 +90,12 @@ weft_library(
 
 weft_test(
     name = "http_test",
-    srcs = glob(["*_test.cc"]),
+    srcs = [
+        "client_test.cc",
+        "cost_test.cc",
+        "server_test.cc",
+        "url_test.cc",
+    ],
     deps = [
         ":client",
         ":http",
@@ -98,6 +114,7 @@ weft_fuzzer(
     name = "framing_fuzzer",
     deps = [
         ":http",
+        ":http_internal",
         "//tools/fuzz:scripted_stream",
         "@abseil-cpp//absl/strings",
     ],

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
+#include "weft/loop/support/read_to_end.h"
 #include "weft/net/http/internal/client_connection.h"
 #include "weft/net/http/internal/connection_pool.h"
 #include "weft/net/http/url.h"
@@ -105,15 +106,10 @@ absl::StatusOr<Reply> Client::Fetch(const Call& call) {
   WEFT_RETURN_IF_ERROR(Send(call, [&](IncomingReply& incoming) -> absl::Status {
     reply.status = incoming.status();
     reply.headers = incoming.headers();
-    for (size_t size = 0;
-         std::max<uint64_t>(size, incoming.content_length().value_or(0)) <= limit;) {
-      if (size == reply.body.size())
-        reply.body.resize(size + std::clamp<size_t>(size, 1024, 65536));
-      WEFT_ASSIGN_OR_RETURN(const size_t more, incoming.Read(std::span(reply.body).subspan(size)));
-      size += more;
-      if (more > 0) continue;
-      reply.body.resize(size);
-      return absl::OkStatus();
+    if (incoming.content_length().value_or(0) <= limit) {
+      auto read = [&incoming](std::span<char> into) { return incoming.Read(into); };
+      WEFT_ASSIGN_OR_RETURN(const size_t more, support::ReadToEnd(reply.body, 0, limit, read));
+      if (more == 0) return absl::OkStatus();
     }
     return absl::ResourceExhaustedError(
         absl::StrCat("the reply is over max_body_size, ", limit, " bytes"));

@@ -7,6 +7,7 @@
 #include "weft/coro/cancel.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
+#include "weft/loop/support/read_to_end.h"
 
 namespace weft::http {
 
@@ -66,13 +67,14 @@ absl::Status Request::ReceiveMore() {
 
 absl::StatusOr<std::string> Request::ReadAll() {
   std::string body;
-  // It grows with what arrives, not with what the client claims.
-  for (size_t size = 0; !parser_.done() || parser_.refusal();) {
-    const uint64_t step = std::clamp<size_t>(size, 4096, 65536);
-    body.resize(size + std::clamp<uint64_t>(parser_.body_left().value_or(step), 1, step));
-    WEFT_ASSIGN_OR_RETURN(const size_t more, Read(std::span(body).subspan(size)));
-    body.resize(size += more);
-  }
+  auto read = [this](std::span<char> into) -> absl::StatusOr<size_t> {
+    return parser_.done() && !parser_.refusal() ? 0 : Read(into);
+  };
+  // The client's claim is trusted only this far. The parser enforces the limit on bodies.
+  constexpr uint64_t kMaxClaim = 4096;
+  const size_t room =
+      parser_.done() ? 1 : std::min(parser_.body_left().value_or(kMaxClaim), kMaxClaim) + 1;
+  WEFT_RETURN_IF_ERROR(support::ReadToEnd(body, room, SIZE_MAX, read).status());
   return body;
 }
 

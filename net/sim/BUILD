@@ -1,21 +1,33 @@
 load("//tools:defs.bzl", "weft_benchmark", "weft_library", "weft_test")
 
+package(default_visibility = ["//:net_users"])
+
 weft_library(
     name = "sim",
     testonly = True,
     srcs = [
         "for_seeds.cc",
+        "internal/boot.cc",
+        "internal/faulty_files.cc",
+        "internal/job_watch.cc",
+        "internal/sim_pool.cc",
         "simulation.cc",
-    ] + glob(["internal/*.cc"]),
-    hdrs = glob([
-        "*.h",
-        "internal/*.h",
-    ]),
-    visibility = ["//:net_users"],
+    ],
+    hdrs = [
+        "for_seeds.h",
+        "simulation.h",
+    ],
+    internal_hdrs = [
+        "internal/boot.h",
+        "internal/faulty_files.h",
+        "internal/job_watch.h",
+        "internal/sim_pool.h",
+    ],
     deps = [
         "//coro",
         "//loop",
         "//loop/sim",
+        "//loop/support",
         "//queue",
         "//threadpool",
         "@abseil-cpp//absl/base:no_destructor",
@@ -31,19 +43,20 @@ weft_library(
 
 weft_test(
     name = "sim_test",
-    srcs = glob(["*_test.cc"]),
+    srcs = [
+        "http_under_faults_test.cc",
+        "runtime_under_faults_test.cc",
+        "simulation_test.cc",
+        "trimming_test.cc",
+    ],
     tags = ["simulation"],
     deps = [
         ":sim",
         "//coro",
         "//coro/testing:each_backend",
-        "//loop",
-        "//loop/testing",
         "//net",
-        "//net/http",
         "//net/http:client",
         "//net/http:tls_server",
-        "//net/tls",
         "//net/tls:certificates",
         "//threadpool",
         "@abseil-cpp//absl/crc:crc32c",

@@ -9,9 +9,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "gtest/gtest.h"
-#include "weft/coro/internal/backtrace.h"
-#include "weft/coro/internal/chained_signal.h"
 #include "weft/coro/status.h"
+#include "weft/loop/support/chained_signal.h"
+#include "weft/loop/support/print_raw.h"
 
 // A sanitizer's report ends the process without a signal.
 // NOLINTNEXTLINE(readability-identifier-naming)
@@ -20,16 +20,16 @@ extern "C" [[gnu::weak]] void __sanitizer_set_death_callback(void (*callback)())
 namespace weft::sim {
 namespace {
 
-using weft::internal::ChainedSignal;
+using support::ChainedSignal;
 
 constinit thread_local char replay_line[128];
 
-void PrintReplayLine() { weft::internal::PrintRaw(replay_line); }
+void PrintReplayLine() { support::PrintRaw(replay_line); }
 
 void OnCrash(int signal, siginfo_t* info, void* context);
 
-constinit ChainedSignal abort_signal(SIGABRT, OnCrash);
-constinit ChainedSignal segv_signal(SIGSEGV, OnCrash);
+constinit support::ChainedSignal abort_signal(SIGABRT, OnCrash);
+constinit support::ChainedSignal segv_signal(SIGSEGV, OnCrash);
 
 void OnCrash(int signal, siginfo_t* info, void* context) {
   PrintReplayLine();

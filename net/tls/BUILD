@@ -1,16 +1,28 @@
 load("//tools:defs.bzl", "weft_library", "weft_test")
 
+package(default_visibility = ["//:net_users"])
+
 weft_library(
     name = "tls",
     srcs = [
         "context.cc",
+        "internal/credential.cc",
+        "internal/engine.cc",
+        "internal/key_files.cc",
+        "internal/settings.cc",
         "stream.cc",
-    ] + glob(["internal/*.cc"]),
+    ],
     hdrs = [
         "context.h",
         "stream.h",
-    ] + glob(["internal/*.h"]),
-    visibility = ["//:net_users"],
+    ],
+    internal_hdrs = [
+        "internal/credential.h",
+        "internal/engine.h",
+        "internal/key_files.h",
+        "internal/openssl.h",
+        "internal/settings.h",
+    ],
     deps = [
         "//coro",
         "//loop",
@@ -33,9 +45,9 @@ weft_library(
     testonly = True,
     srcs = ["certificates.cc"],
     hdrs = ["certificates.h"],
-    visibility = ["//:net_users"],
     deps = [
         ":tls",
+        ":tls_internal",
         "//loop",
         "//queue",
         "@abseil-cpp//absl/time",
@@ -44,15 +56,18 @@ weft_library(
 
 weft_test(
     name = "tls_test",
-    srcs = glob(["*_test.cc"]),
+    srcs = [
+        "odd_peer_test.cc",
+        "tls_test.cc",
+    ],
     deps = [
         ":certificates",
         ":tls",
+        ":tls_internal",
         "//coro",
         "//coro/testing",
         "//coro/testing:each_backend",
         "//loop/testing",
-        "//net",
         "//third_party:ssl",
     ],
 )

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "weft/loop/internal/block_signals.h"
-#include "weft/loop/internal/futex.h"
+#include "weft/loop/support/block_signals.h"
+#include "weft/loop/support/futex.h"
 
 namespace weft {
 namespace {
@@ -108,7 +108,7 @@ void ThreadPool::State::Shutdown() {
   }
   while (!idle_.empty() || watcher_ != nullptr) {
     CallWorker();
-    internal::FutexWake(std::exchange(to_wake_, nullptr));
+    support::FutexWake(std::exchange(to_wake_, nullptr));
   }
   lock.unlock();
   for (std::thread& thread : leaving) thread.join();
@@ -146,7 +146,7 @@ void ThreadPool::State::CallWorker() {
 void ThreadPool::State::StartWorker() {
   const auto worker = workers_.emplace(workers_.end());
   try {
-    const internal::BlockSignals blocked;
+    const support::BlockSignals blocked;
     worker->thread = std::thread([self = shared_from_this(), worker] { self->Serve(worker); });
     ++searching_;
   } catch (const std::system_error&) {
@@ -163,7 +163,7 @@ void ThreadPool::State::Unlock(Lock& lock, Worker* worker) {
   if (worker != nullptr && worker->finished != nullptr) {
     Complete(*std::exchange(worker->finished, nullptr), 0);
   }
-  if (futex != nullptr) internal::FutexWake(futex);
+  if (futex != nullptr) support::FutexWake(futex);
 }
 
 // For when the system refuses even one thread.
@@ -312,7 +312,7 @@ bool ThreadPool::State::Rest(Worker& worker, Lock& lock, bool watch) {
 void ThreadPool::State::Sleep(Worker& worker, Lock& lock, int64_t nanos) {
   const timespec limit{.tv_sec = nanos / 1'000'000'000, .tv_nsec = nanos % 1'000'000'000};
   Unlock(lock, &worker);
-  internal::FutexWait(worker.called, &limit);
+  support::FutexWait(worker.called, &limit);
   lock.lock();
 }
 

@@ -30,7 +30,7 @@
 #include <stop_token>
 #include <thread>
 
-#include "weft/loop/internal/spinner.h"
+#include "weft/loop/support/spinner.h"
 #include "weft/queue/inbox.h"
 #include "weft/queue/list.h"
 #include "weft/threadpool/cores.h"
@@ -64,7 +64,7 @@ class ThreadPool::State : public std::enable_shared_from_this<State> {
     bool running = false;
     bool abandoned = false;
     Job* finished = nullptr;  // To be handed back as soon as the lock is free.
-    internal::Spinner spinner;
+    support::Spinner spinner;
   };
   using Workers = std::list<Worker>;
 

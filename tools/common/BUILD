@@ -1,10 +1,18 @@
 load("//tools:defs.bzl", "weft_library")
 
+genrule(
+    name = "version",
+    srcs = ["//:MODULE.bazel"],
+    outs = ["version.cc"],
+    cmd = "sed -n 's/^    version = \\(.*\\),/namespace weft::tools { extern const char kVersion[] = \\1; }/p' $< >$@",
+)
+
 weft_library(
     name = "common",
     srcs = [
         "flags.cc",
         "server_main.cc",
+        ":version",
     ],
     hdrs = [
         "flags.h",

@@ -18,9 +18,10 @@
 #include "absl/strings/str_format.h"
 
 namespace weft::tools {
-namespace {
 
-constexpr std::string_view kVersion = "0.1.0-dev";
+extern const char kVersion[];  // The build makes it from MODULE.bazel.
+
+namespace {
 
 // By the name of each flag that may be repeated.
 std::map<std::string_view, std::vector<std::string>>& RepeatedFlags() {
@@ -77,7 +78,7 @@ std::vector<char*> ParseFlags(int argc, char** argv, std::string_view usage) {
       std::exit(0);
     }
     if (name == "version") {
-      absl::PrintF("%s (Weft) %s\n", program_invocation_short_name, kVersion);
+      absl::PrintF("%s (Weft) %s\n", program_invocation_short_name, &kVersion[0]);
       std::exit(0);
     }
     const absl::CommandLineFlag* const flag = absl::FindCommandLineFlag(name);

@@ -52,7 +52,7 @@ absl::Status ClientConnection::Exchange(std::string_view head, const Call& call,
     sent = SendBody(call);
     sending_ = false;
     sent_at_ = Now();
-    const bool server_left = wire_->broken() && !weft::internal::IsCancellation(sent);
+    const bool server_left = wire_->broken() && !IsCancellation(sent);
     return server_left ? absl::OkStatus() : sent;
   };
 

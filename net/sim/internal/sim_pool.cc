@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "weft/net/sim/internal/job_watch.h"
+#include "weft/threadpool/resolver.h"
 
 namespace weft::sim::internal {
 namespace {
@@ -38,15 +39,19 @@ LaneStats& StatsFor(PoolStats& stats, Lane lane) {
 
 }  // namespace
 
-// What is left was abandoned.
+SimPool::SimPool(SimHost& host, const HostOptions& options, const std::vector<FileFault>& faults)
+    : Executor(&faulty_files_, std::make_shared<HostNames>(host)),
+      host_(host),
+      options_(options),
+      faulty_files_(host, faults) {}
+
+// Any job that is left was abandoned.
 SimPool::~SimPool() {
   for (const auto& [id, entry] : jobs_) {
     if (entry.job->lane == Lane::kCleanup) entry.job->run({});
     entry.job->dispose();
   }
 }
-
-std::shared_ptr<Resolver> SimPool::resolver() { return std::make_shared<HostNames>(host_); }
 
 int SimPool::Enqueue(Job& job) {
   World& world = host_.world();

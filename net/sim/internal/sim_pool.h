@@ -22,16 +22,13 @@ namespace weft::sim::internal {
 // Lifetime: it outlives the running of its world.
 class SimPool final : public Executor {
  public:
-  SimPool(SimHost& host, const HostOptions& options, const std::vector<FileFault>& faults)
-      : host_(host), options_(options), files_(host, faults) {}
+  SimPool(SimHost& host, const HostOptions& options, const std::vector<FileFault>& faults);
   ~SimPool() override;
 
   // After a crash: ends every job now. Only clean-up still runs.
   void EndAll();
 
   PoolStats stats() const override;
-  FileSystem& files() override { return files_; }
-  std::shared_ptr<Resolver> resolver() override;
 
  private:
   struct Entry {
@@ -47,7 +44,7 @@ class SimPool final : public Executor {
 
   SimHost& host_;
   const HostOptions& options_;
-  FaultyFiles files_;
+  FaultyFiles faulty_files_;
   std::map<int64_t, Entry> jobs_;
   int64_t next_id_ = 0;
   PoolStats totals_;

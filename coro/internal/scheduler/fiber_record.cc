@@ -1,0 +1,67 @@
+#include "weft/coro/internal/scheduler/fiber_record.h"
+
+#include <mutex>
+#include <utility>
+
+#include "absl/base/no_destructor.h"
+
+namespace weft::internal {
+
+constinit thread_local Fiber* current_fiber = nullptr;
+
+namespace {
+
+// Marks the roots of the children on this loop and adds them to `to_visit`. Posts to the others.
+void CancelChildren(Children& children, CancelReason reason, Fiber*& to_visit) {
+  auto mark = [&](Fiber& child) {
+    if (child.root.reason != CancelReason::kNone) return;
+    child.root.reason = reason;
+    child.next_to_cancel = std::exchange(to_visit, &child);
+  };
+  for (Fiber& child : children.own) mark(child);
+
+  const std::lock_guard lock(children.mutex);
+  children.shared_reason = reason;
+  for (Fiber& child : children.shared) {
+    Posts& posts = *child.shared;
+    if (&posts.loop == Loop::Current()) {
+      mark(child);
+    } else {
+      posts.loop.Post(posts.cancel, [&child, reason] { Cancel(child, child.root, reason); });
+    }
+  }
+}
+
+}  // namespace
+
+// Children go on a list instead of being visited by recursion, as the tree may be of any depth.
+void Cancel(Fiber& first, CancelBlock& from, CancelReason reason) {
+  if (from.reason != CancelReason::kNone) return;
+  from.reason = reason;
+  Fiber* waiting = nullptr;  // Their roots are marked, and nothing else yet.
+  Fiber* fiber = &first;
+  CancelBlock* block = &from;
+  for (;;) {
+    if (block->children != nullptr) CancelChildren(*block->children, reason, waiting);
+    CancelBlock* const inner = block->inner;
+    if (inner != nullptr && !inner->shield && inner->reason == CancelReason::kNone) {
+      block = inner;
+      block->reason = reason;
+      continue;
+    }
+    if (inner == nullptr && fiber->on_cancel != nullptr) {
+      (*std::exchange(fiber->on_cancel, nullptr))();
+    }
+    if (waiting == nullptr) return;
+    fiber = std::exchange(waiting, waiting->next_to_cancel);
+    block = &fiber->root;
+  }
+}
+
+absl::Status ErrorFor(CancelReason reason) {
+  static const absl::NoDestructor<absl::Status> cancelled(absl::CancelledError("cancelled"));
+  static const absl::NoDestructor<absl::Status> timed_out(absl::DeadlineExceededError("timed out"));
+  return reason == CancelReason::kTimedOut ? *timed_out : *cancelled;
+}
+
+}  // namespace weft::internal

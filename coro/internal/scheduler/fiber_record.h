@@ -1,0 +1,154 @@
+// A fiber's record, which lives at the top of its own stack, and its chain of cancel blocks.
+//
+// Whoever spawns a fiber fills the record in. From its launch on, only its loop's thread touches
+// it, except where a field says otherwise.
+
+#ifndef WEFT_CORO_INTERNAL_SCHEDULER_FIBER_RECORD_H_
+#define WEFT_CORO_INTERNAL_SCHEDULER_FIBER_RECORD_H_
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "absl/status/status.h"
+#include "weft/coro/context.h"
+#include "weft/coro/internal/scheduler/brief_mutex.h"
+#include "weft/coro/internal/scheduler/identity.h"
+#include "weft/coro/stack.h"
+#include "weft/loop/callback.h"
+#include "weft/loop/instant.h"
+#include "weft/loop/loop.h"
+#include "weft/queue/list.h"
+#include "weft/queue/require.h"
+
+namespace weft {
+class Scope;
+}
+
+namespace weft::internal {
+
+class Scheduler;
+struct Children;
+struct Fiber;
+struct LocalSlot;
+
+// A fiber's FiberLocal values, one for each key, up to a null key. Immutable, so fibers share it.
+using Locals = std::shared_ptr<const LocalSlot[]>;
+
+enum class CancelReason : uint8_t { kNone, kCancelled, kTimedOut };
+
+// One Timeout, Shield, CancelOn or scope. A fiber's blocks form a chain, as they do on its stack.
+struct CancelBlock {
+  CancelBlock* outer = nullptr;
+  CancelBlock* inner = nullptr;
+  Children* children = nullptr;               // A scope's, which are cancelled along with it.
+  Instant deadline = Instant::Never();        // The earliest that applies here.
+  CancelReason reason = CancelReason::kNone;  // Set once, from this block or one around it.
+  bool shield = false;
+  bool absolute = false;  // A shield that even CancelThroughShields respects.
+};
+
+// The tasks by which other threads reach a fiber.
+struct Posts {
+  explicit Posts(Loop& home) : loop(home) {}
+
+  Loop& loop;   // The fiber's.
+  Task start;   // From the spawner.
+  Task cancel;  // From the scope, under its mutex.
+};
+
+struct SiblingTag;
+struct AliveTag;
+
+// The sibling link belongs to the scope, and if `shared`, is guarded by its mutex.
+// debugger.cc relies on the order of the links.
+struct Fiber : ListNode<SiblingTag>, ListNode<AliveTag> {
+  [[gnu::always_inline]] Fiber(Scheduler& home, const Stack& memory, std::span<char> frames,
+                               Context::Entry entry)
+      : context(frames, entry, this), scheduler(home), stack(memory) {}
+  [[gnu::always_inline]] ~Fiber() = default;
+
+  CancelReason cancel_reason() const { return innermost->reason; }
+
+  void Push(CancelBlock& block) {
+    block.outer = innermost;
+    if (!block.shield) {
+      block.reason = innermost->reason;
+      block.deadline = std::min(block.deadline, innermost->deadline);
+    }
+    WEFT_INTERNAL_BEGIN_LINKING
+    innermost->inner = &block;
+    innermost = &block;
+    WEFT_INTERNAL_END_LINKING
+  }
+
+  void Pop(CancelBlock& block);
+
+  Context context;
+  Scheduler& scheduler;
+  CancelBlock* innermost = &root;
+  // Set while it is parked in a wait that reacts to cancellation. Called at most once.
+  const Callback<>* on_cancel = nullptr;
+  const char* waiting_for = nullptr;  // Null unless it is parked.
+  bool has_io_result = false;         // It is ready because an operation completed.
+  Fiber* next_ready = nullptr;
+  Instant waiting_since;
+
+  CancelBlock root;
+  Fiber* next_to_cancel = nullptr;
+  Locals locals;
+  Stack stack;
+  Scope* owner = nullptr;  // Only the scope's own code follows this. Null for a main fiber.
+  void* closure = nullptr;
+  absl::Status (*run)(void* closure) = nullptr;
+  std::optional<Posts> shared;  // Set if its scope, or whoever spawned it, is on another thread.
+  const Fiber* parent = nullptr;
+  Identity identity;
+};
+
+// The fibers of one scope.
+struct Children {
+  // Spawned from the scope's loop, and running on it, so they need no lock.
+  List<Fiber, SiblingTag> own;
+
+  BriefMutex mutex;  // Guards the rest.
+  List<Fiber, SiblingTag> shared;
+  CancelReason shared_reason = CancelReason::kNone;  // What a new shared child starts with.
+};
+
+// Null in a loop's callbacks and on plain threads. Not inline, or a shared library built with
+// -fvisibility=hidden would get its own copy.
+extern constinit thread_local Fiber* current_fiber;
+
+inline Fiber& CurrentFiber() {
+  WEFT_REQUIRE(
+      current_fiber != nullptr,
+      "this call needs a fiber: a loop callback, a pool job or a plain thread cannot make it");
+  return *current_fiber;
+}
+
+inline void Fiber::Pop(CancelBlock& block) {
+  WEFT_REQUIRE(this == current_fiber && innermost == &block,
+               "timeouts, shields and scopes end on their own fiber, innermost first");
+  innermost = block.outer;
+  innermost->inner = nullptr;
+}
+
+// Cancels `block` and everything beneath it, up to any shields. On the fiber's loop.
+void Cancel(Fiber& fiber, CancelBlock& block, CancelReason reason);
+
+absl::Status ErrorFor(CancelReason reason);
+inline absl::Status StatusOf(CancelReason reason) {
+  return reason == CancelReason::kNone ? absl::OkStatus() : ErrorFor(reason);
+}
+
+inline int ErrnoOf(CancelReason reason) {
+  return reason == CancelReason::kTimedOut ? ETIMEDOUT : ECANCELED;
+}
+
+}  // namespace weft::internal
+
+#endif  // WEFT_CORO_INTERNAL_SCHEDULER_FIBER_RECORD_H_

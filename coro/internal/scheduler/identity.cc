@@ -1,0 +1,31 @@
+#include "weft/coro/internal/scheduler/identity.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+
+namespace weft::internal {
+
+void Identity::SetName(std::string_view text) {
+  auto printable = [](char c) { return absl::ascii_iscntrl(c) ? '?' : c; };
+  *std::ranges::transform(text.substr(0, name.size() - 1), name.begin(), printable).out = '\0';
+}
+
+std::string_view Identity::Describe(std::span<char> buffer) const {
+  const char* const shown = name[0] == '\0' ? "unnamed" : name.data();
+  std::string_view where = site.text;
+  if (site.line != 0) {
+    absl::SNPrintF(buffer.data(), buffer.size(), "\"%s\" (spawned at %s:%d)", shown, where,
+                   site.line);
+    return buffer.data();
+  }
+  if (const size_t at = where.find("F = "); at != std::string_view::npos) {
+    where = absl::StripSuffix(where.substr(at + 4), "]");
+  }
+  absl::SNPrintF(buffer.data(), buffer.size(), "\"%s\" (spawned for %s)", shown, where);
+  return buffer.data();
+}
+
+}  // namespace weft::internal

@@ -1,0 +1,151 @@
+#include "weft/coro/internal/scheduler/scheduler.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "weft/coro/status.h"
+#include "weft/queue/prefetch.h"
+
+namespace weft::internal {
+namespace {
+
+// Fibers that become ready during the phase may run in it until either of these is used up.
+constexpr absl::Duration kSlice = absl::Microseconds(200);
+constexpr size_t kMaxExtraSwitches = 4096;
+// Reading the clock costs several switches, so it is read after at most this many.
+constexpr size_t kMaxSwitchesUntimed = 32;
+
+}  // namespace
+
+Scheduler::Scheduler(Loop& loop, StackPool& stacks, SchedulerOptions options)
+    : loop_(loop),
+      pick_(std::move(options.pick)),
+      index_(options.index),
+      asked_stack_size_(options.stack_size),
+      default_stack_size_(StackPool::RoundUp(options.stack_size)),
+      max_fibers_(options.max_fibers),
+      stack_pool_(stacks),
+      stacks_(stacks, options.stack_size) {
+  if (pick_) random_state_ = pick_(SIZE_MAX);  // So that it decides Select's choices too.
+}
+
+absl::StatusOr<Fiber*> Scheduler::Create(size_t stack_size, const Closure& closure,
+                                         Context::Entry entry, bool shared) {
+  if (fiber_count() >= max_fibers_) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("spawn: loop ", index_, " has its max_fibers_per_loop of ", fiber_count()));
+  }
+  if (stack_size == 0) stack_size = asked_stack_size_;
+  if (closure.size + closure.alignment > std::max(stack_size, kMinStackSize) / 2) {
+    return absl::InvalidArgumentError(absl::StrCat("spawn: a function that captures ", closure.size,
+                                                   " bytes needs a larger stack_size"));
+  }
+
+  const bool here = !shared || IsCurrent();
+  if (here) ReleaseEnded();
+  WEFT_ASSIGN_OR_RETURN(const Stack stack,
+                        here ? stacks_.Acquire(stack_size) : stack_pool_.Acquire(stack_size));
+  Fiber& fiber = Build(stack, RecordOn(stack), closure, entry);
+  if (shared) {
+    fiber.shared.emplace(loop_);
+    shared_fibers_.fetch_add(1, std::memory_order_relaxed);
+  } else {
+    own_fibers_.Add();
+  }
+  return &fiber;
+}
+
+void Scheduler::Discard(Fiber& unstarted) {
+  const Stack stack = unstarted.stack;
+  unstarted.~Fiber();
+  stack_pool_.Release(stack);
+}
+
+void Scheduler::Launch(Fiber& fiber) {
+  if (IsCurrent()) return Admit(fiber);
+  loop_.Post(fiber.shared->start, [this, &fiber] { Admit(fiber); });
+}
+
+void Scheduler::CancelThroughShields() {
+  shields_hold_ = false;
+  for (Fiber& fiber : alive_) {
+    for (CancelBlock* block = &fiber.root; block != nullptr && !block->absolute;
+         block = block->inner) {
+      block->shield = false;
+      Cancel(fiber, *block, CancelReason::kCancelled);
+    }
+  }
+}
+
+[[gnu::noinline]] void Scheduler::YieldSlowly(Fiber& self) {
+  Enqueue(self);
+  Park(self, nullptr);
+}
+
+Context& Scheduler::NextSlowly() {
+  if (ready_.size() == 0 || (switches_.get() >= switch_limit_ && !ExtendPhase())) {
+    current_fiber = nullptr;
+    return *loop_context_;
+  }
+  Fiber& next = pick_ ? ready_.Take(pick_(ready_.size())) : ready_.Pop();
+  if (ready_.size() > 1 && ready_.size() >= plain_queue_) PrefetchNext();
+  return Enter(next);
+}
+
+// Allows more switches if the time slice has room. Each extension doubles the last, up to a limit,
+// so slow fibers have the clock read after every switch and quick ones seldom.
+bool Scheduler::ExtendPhase() {
+  if (extra_switches_ >= kMaxExtraSwitches || loop_.Now() >= end_of_slice_) return false;
+  const size_t more = std::clamp<size_t>(extra_switches_, 1, kMaxSwitchesUntimed);
+  extra_switches_ += more;
+  switch_limit_ = switches_.get() + more;
+  return true;
+}
+
+void Scheduler::SpendTime(Fiber& self) {
+  if (loop_.Now() >= end_of_slice_) switch_limit_ = budget_ = 0;
+  if (--budget_ < 0) Yield(self);
+}
+
+void Scheduler::SchedulePhase() {
+  phase_due_ = true;
+  loop_.Defer(phase_task_, [this] { RunPhase(); });
+}
+
+void Scheduler::RunPhase() {
+  Context loop_context;
+  loop_context_ = &loop_context;
+  Fiber* const outer = current_fiber;  // A fiber may be running this loop.
+  phase_start_ = loop_.Now();
+  end_of_slice_ = phase_start_ + kSlice;
+  OnPhaseBegin();
+
+  // Everyone who is ready now runs, however long that takes.
+  switch_limit_ = switches_.get() + ready_.size();
+  extra_switches_ = 0;
+  plain_queue_ = pick_ ? 0 : fiber_count() > kFitInCache ? 2 : kFitInCache;
+  loop_context.SwitchTo(Next());
+  OnPhaseEnd();
+  run_nanos_.Add(loop_.Now().nanos() - phase_start_.nanos());
+
+  current_fiber = outer;
+  loop_context_ = nullptr;
+  ReleaseEnded();
+  phase_due_ = false;
+  if (ready_.size() > 0) SchedulePhase();
+}
+
+// Prefetches the next fiber's innermost and outermost frames, and the record of the one after.
+void Scheduler::PrefetchNext() {
+  constexpr ptrdiff_t kEnd = 896;
+  const Fiber* const next = &ready_.front();
+  const char* const top = static_cast<const char*>(next->context.stack_pointer());
+  const ptrdiff_t depth = reinterpret_cast<const char*>(next) - top;
+  Prefetch(top, 0, std::min(depth, kEnd));
+  Prefetch(top, std::max(kEnd, depth - kEnd), depth);
+  Prefetch(next->next_ready, 0, 2 * kCacheLine);
+}
+
+}  // namespace weft::internal

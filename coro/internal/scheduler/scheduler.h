@@ -1,0 +1,261 @@
+// Runs one loop's fibers. They run in the loop's last phase, switching straight to one another, and
+// hand the thread back when none is ready or their time slice is over.
+//
+// Threads: the loop's thread, except where a method says otherwise.
+
+#ifndef WEFT_CORO_INTERNAL_SCHEDULER_SCHEDULER_H_
+#define WEFT_CORO_INTERNAL_SCHEDULER_SCHEDULER_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <new>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "weft/coro/context.h"
+#include "weft/coro/internal/scheduler/closure.h"
+#include "weft/coro/internal/scheduler/fiber_record.h"
+#include "weft/coro/internal/scheduler/outcome.h"
+#include "weft/coro/internal/scheduler/ready_queue.h"
+#include "weft/coro/stack.h"
+#include "weft/loop/counter.h"
+#include "weft/loop/loop.h"
+#include "weft/queue/list.h"
+
+namespace weft::internal {
+
+struct SchedulerOptions {
+  size_t index = 0;  // The loop's number, for messages.
+  size_t stack_size = kDefaultStackSize;
+  size_t max_fibers = SIZE_MAX;
+  // If set, chooses which of that many ready fibers runs next, counting from the oldest.
+  std::function<size_t(size_t)> pick;
+};
+
+class Scheduler {
+ public:
+  // It may be made and destroyed on any thread, and the first group of accessors used on any.
+  Scheduler(Loop& loop, StackPool& stacks, SchedulerOptions options);
+  virtual ~Scheduler() = default;
+
+  size_t index() const { return index_; }
+  Loop& loop() const { return loop_; }
+  StackPool& stack_pool() const { return stack_pool_; }
+  // Whether the caller is one of this loop's fibers or callbacks.
+  bool IsCurrent() const { return Loop::Current() == &loop_; }
+  size_t fiber_count() const {
+    return own_fibers_.get() + shared_fibers_.load(std::memory_order_relaxed);
+  }
+  uint64_t started() const { return started_.get(); }
+  uint64_t switches() const { return switches_.get(); }
+  absl::Duration run_time() const { return absl::Nanoseconds(run_nanos_.get()); }
+
+  List<Fiber, AliveTag>& fibers() { return alive_; }
+  void FlushStacks() { stacks_.Flush(); }
+  uint64_t& random_state() { return random_state_; }
+  Instant phase_start() const { return phase_start_; }
+  size_t ready_count() const { return ready_.size(); }
+
+  // Makes a fiber for this loop, which Launch then starts. Any thread, if `shared`. `entry` is
+  // given the Fiber: it calls Run, deals with the outcome, and returns what Exit gives.
+  absl::StatusOr<Fiber*> Create(size_t stack_size, const Closure& closure, Context::Entry entry,
+                                bool shared);
+  // Create's fast path, for the default stack size on this loop's thread. Null if no stack is
+  // cached or a limit may be reached, and the caller then falls back to Create.
+  [[gnu::always_inline]] Fiber* TryCreate(const Closure& closure, Context::Entry entry) {
+    if (fiber_count() >= max_fibers_ || closure.size + closure.alignment > kMinStackSize / 2) {
+      return nullptr;
+    }
+    Stack stack;
+    void* record = ended_;
+    if (ended_ != nullptr && ended_->stack.memory.size() == default_stack_size_) {
+      stack = ended_->stack;
+      std::exchange(ended_, nullptr)->~Fiber();
+    } else if (stacks_.Has(default_stack_size_)) {
+      stack = stacks_.Take();
+      record = RecordOn(stack);
+    } else {
+      return nullptr;
+    }
+    Fiber& fiber = Build(stack, static_cast<char*>(record), closure, entry);
+    own_fibers_.Add();
+    return &fiber;
+  }
+  void Launch(Fiber& fiber);
+  // The part of Launch that runs on this loop's thread.
+  void Admit(Fiber& fiber) {
+    started_.Add();
+    alive_.PushBack(fiber);
+    Enqueue(fiber);
+  }
+
+  // Runs the new fiber's function, and destroys that function and the fiber's locals.
+  [[gnu::always_inline]] Outcome Run(Fiber& self) {
+    Outcome outcome = Outcome::Of([&self] { return self.run(self.closure); });
+    if (self.locals != nullptr) self.locals.reset();
+    if (self.shared) {
+      shared_fibers_.fetch_sub(1, std::memory_order_relaxed);
+    } else {
+      own_fibers_.Add(-1);
+    }
+    return outcome;
+  }
+  // Ends the running fiber, and returns the context to continue with.
+  [[gnu::always_inline]] Context& Exit(Fiber& self) {
+    self.ListNode<AliveTag>::Unlink();
+    ReleaseEnded();
+    ended_ = &self;
+    return Next();
+  }
+
+  void CancelThroughShields();
+  bool shields_hold() const { return shields_hold_; }
+
+  void MakeReady(Fiber& fiber) {
+    WEFT_REQUIRE(std::exchange(fiber.waiting_for, nullptr) != nullptr, "a fiber is woken once");
+    Enqueue(fiber);
+  }
+
+  // Suspends the running fiber until MakeReady.
+  [[gnu::always_inline]] void Park(Fiber& self, const char* waiting_for) {
+    self.waiting_for = waiting_for;
+    self.waiting_since = phase_start_;
+    Context& next = Next();
+    if (&next != &self.context) self.context.SwitchTo(next);
+  }
+
+  // Sends the running fiber to the back of the ready queue.
+  [[gnu::always_inline]] void Yield(Fiber& self) {
+    if (!NextIsPlain()) [[unlikely]]
+      return YieldSlowly(self);
+    Fiber& next = ready_.Exchange(self);
+    self.context.SwitchTo(Enter(next));
+  }
+
+  // Spends from the running fiber's budget, and yields when there is none left.
+  void Spend(Fiber& self) {
+    if (--budget_ < 0) SpendTime(self);
+  }
+
+  // For callers that may have computed for long: also yields when the time slice is over.
+  void SpendTime(Fiber& self);
+
+ private:
+  // Calls that a fiber may finish at once before it must let others run.
+  static constexpr int kBudget = 64;
+  // With more fibers than this, their stacks leave the CPU's cache and are worth prefetching.
+  static constexpr size_t kFitInCache = 128;
+  static constexpr size_t kCacheLine = 64;
+
+  // For diagnostics: called on the loop's own stack, before and after it runs its fibers.
+  virtual void OnPhaseBegin() {}
+  virtual void OnPhaseEnd() {}
+
+  void SchedulePhase();
+  void RunPhase();
+  bool ExtendPhase();
+  void YieldSlowly(Fiber& self);
+  Context& NextSlowly();
+  void PrefetchNext();
+  // Puts a fiber's record and function on `stack`, which it releases if the function throws.
+  [[gnu::always_inline]] Fiber& Build(const Stack& stack, char* record, const Closure& closure,
+                                      Context::Entry entry) {
+    char* const captures = AlignDown(record - closure.size, closure.alignment);
+    Fiber& fiber = *new (record) Fiber(*this, stack, {stack.memory.data(), captures}, entry);
+    try {
+      closure.construct(captures, closure.source);
+    } catch (...) {
+      Discard(fiber);
+      throw;
+    }
+    fiber.closure = captures;
+    fiber.run = closure.run_and_destroy;
+    return fiber;
+  }
+
+  static char* AlignDown(char* pointer, size_t alignment) {
+    return pointer - (reinterpret_cast<uintptr_t>(pointer) & (alignment - 1));
+  }
+
+  // Stack tops at one page offset would compete for the same cache sets. The spread is kept small
+  // so that a parked fiber still fits in one page.
+  static char* RecordOn(const Stack& stack) {
+    char* const top = stack.memory.data() + stack.memory.size();
+    const auto page = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(top) / 4096);
+    return AlignDown(top - page % 23 * kCacheLine - sizeof(Fiber), kCacheLine);
+  }
+
+  [[gnu::always_inline]] void ReleaseEnded() {
+    Fiber* const fiber = std::exchange(ended_, nullptr);
+    if (fiber == nullptr) return;
+    const Stack stack = fiber->stack;
+    fiber->~Fiber();
+    stacks_.Release(stack);
+  }
+  void Discard(Fiber& unstarted);
+
+  void Enqueue(Fiber& fiber) {
+    ready_.Push(fiber);
+    if (!phase_due_) SchedulePhase();
+  }
+
+  // Whether the oldest ready fiber may run with no clock read, prefetch or `pick_`.
+  bool NextIsPlain() const {
+    return switches_.get() < switch_limit_ && ready_.size() - 1 < plain_queue_;
+  }
+
+  // Takes the next fiber, or else the loop, and makes it current.
+  [[gnu::always_inline]] Context& Next() {
+    return NextIsPlain() ? Enter(ready_.Pop()) : NextSlowly();
+  }
+
+  Context& Enter(Fiber& fiber) {
+    switches_.Add();
+    budget_ = kBudget;
+    current_fiber = &fiber;
+    return fiber.context;
+  }
+
+  ReadyQueue ready_;
+  uint64_t switch_limit_ = 0;  // When `switches_` gets here, the clock is read.
+  size_t plain_queue_ = 0;     // Up to this many ready fibers need neither prefetching nor `pick_`.
+  int budget_ = 0;
+  bool phase_due_ = false;  // The phase is running or deferred.
+  bool shields_hold_ = true;
+  Context* loop_context_ = nullptr;
+  Loop& loop_;
+  Instant phase_start_;
+  Counter switches_;
+
+  const std::function<size_t(size_t)> pick_;
+  const size_t index_;
+  const size_t asked_stack_size_;
+  const size_t default_stack_size_;  // Rounded up.
+  const size_t max_fibers_;
+  Instant end_of_slice_;
+  size_t extra_switches_ = 0;  // What ExtendPhase has allowed in this phase.
+  Task phase_task_;
+  // A fiber cannot release the stack that it runs on, so the next spawn or exit does.
+  Fiber* ended_ = nullptr;
+  StackPool& stack_pool_;
+  StackCache stacks_;
+  // Counted apart so that a spawn within the loop needs no atomic read-modify-write.
+  Counter own_fibers_;
+  std::atomic<size_t> shared_fibers_ = 0;
+  Counter started_;
+  Counter run_nanos_;
+  List<Fiber, AliveTag> alive_;
+  uint64_t random_state_ = 0;
+};
+
+// Begins every call that may wait. Returns whether the fiber is cancelled.
+inline CancelReason Checkpoint(Fiber& self) {
+  self.scheduler.Spend(self);
+  return self.cancel_reason();
+}
+
+}  // namespace weft::internal
+
+#endif  // WEFT_CORO_INTERNAL_SCHEDULER_SCHEDULER_H_

@@ -1,0 +1,41 @@
+# What several layers share, and users do not see.
+
+load("//tools:defs.bzl", "weft_library", "weft_test")
+
+package(default_visibility = [
+    "//coro:__subpackages__",
+    "//loop:__subpackages__",
+    "//net:__subpackages__",
+    "//threadpool:__subpackages__",
+])
+
+weft_library(
+    name = "support",
+    srcs = [
+        "chained_signal.cc",
+        "origin.cc",
+    ],
+    hdrs = [
+        "block_signals.h",
+        "chained_signal.h",
+        "futex.h",
+        "origin.h",
+        "print_raw.h",
+        "read_to_end.h",
+        "spinner.h",
+    ],
+    linkopts = ["-pthread"],
+    deps = ["//queue"],
+)
+
+weft_test(
+    name = "support_test",
+    srcs = [
+        "read_to_end_test.cc",
+        "spinner_test.cc",
+    ],
+    deps = [
+        ":support",
+        "//loop:core",
+    ],
+)
