@@ -1,4 +1,5 @@
 load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
+load("@rules_cc//cc:cc_test.bzl", "cc_test")
 
 cc_binary(
     name = "uses_queue",
@@ -10,4 +11,53 @@ cc_binary(
     name = "uses_loop",
     srcs = ["uses_loop.cc"],
     deps = ["@weft//loop"],
+)
+
+cc_binary(
+    name = "hello",
+    srcs = ["hello.cc"],
+    deps = [
+        "@weft//coro:fiber",
+        "@weft//coro:status",
+        "@weft//net",
+        "@weft//net/http",
+    ],
+)
+
+cc_test(
+    name = "fiber_test",
+    srcs = ["fiber_test.cc"],
+    deps = [
+        "@googletest//:gtest",
+        "@googletest//:gtest_main",
+        "@weft//coro",
+        "@weft//coro/testing",
+    ],
+)
+
+cc_test(
+    name = "sim_test",
+    srcs = ["sim_test.cc"],
+    deps = [
+        "@googletest//:gtest",
+        "@googletest//:gtest_main",
+        "@weft//coro",
+        "@weft//net",
+        "@weft//net/sim",
+    ],
+)
+
+# Only WORKSPACE defines @libuv.
+cc_test(
+    name = "libraries_test",
+    srcs = ["libraries_test.cc"],
+    tags = ["manual"],
+    deps = [
+        "@abseil-cpp//absl/container:btree",
+        "@abseil-cpp//absl/random",
+        "@abseil-cpp//absl/status:status_matchers",
+        "@googletest//:gtest",
+        "@googletest//:gtest_main",
+        "@libuv//:uv",
+    ],
 )
