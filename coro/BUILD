@@ -197,6 +197,7 @@ weft_test(
     deps = [
         ":fiber",
         "//coro/testing:each_backend",
+        "//loop/support",
         "//loop/testing",
         "@abseil-cpp//absl/base:config",
         "@abseil-cpp//absl/time",

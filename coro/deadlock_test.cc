@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <csignal>
 #include <cstdlib>
 #include <future>
 #include <mutex>
@@ -17,6 +18,7 @@
 #include "gtest/gtest.h"
 #include "weft/coro/scope.h"
 #include "weft/coro/testing/each_backend.h"
+#include "weft/loop/support/block_signals.h"
 #include "weft/loop/testing/system_calls.h"
 
 namespace weft {
@@ -134,6 +136,19 @@ TEST_P(DeadlockTest, TheWatchdogSleepsWhileTheLoopsDo) {
     };
     testing::RunInFiber(main, Watchful());
   });
+}
+
+TEST_P(DeadlockTest, ABlockedSigurgIsUnblockedOnlyWhileReportsNeedIt) {
+  auto blocked = [] {
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+    return sigismember(&mask, SIGURG) == 1;
+  };
+  const support::BlockSignals all;
+  testing::RunInFiber([&] { EXPECT_FALSE(blocked()); }, Watchful());
+  EXPECT_TRUE(blocked());
+  testing::RunInFiber([&] { EXPECT_TRUE(blocked()); },
+                      Options({.loops = 1, .deadlock_threshold = absl::InfiniteDuration()}));
 }
 
 }  // namespace

@@ -86,7 +86,7 @@ absl::StatusOr<size_t> File::ReadVector(absl::Span<const iovec> into, int64_t of
   const Running running(calls_);
   if (const absl::Status status = BeginWait(); !status.ok())
     return ErrnoStatus(ErrnoOf(status), "read", path_);
-  // Not left to FileRequest, whose callback would cost a turn of the loop.
+  // Try the page cache here. FileRequest would too, but its callback costs a turn of the loop.
   if (const std::optional<size_t> size = files_->TryRead(handle_, into, offset)) return *size;
   return Call(*this, "read").Await([&](auto& request, auto done) {
     request.ReadOnPool(handle_, into, offset, done);

@@ -183,13 +183,13 @@ TEST_P(FileTest, AFullPoolIsToldFromAFileThatWouldBlock) {
   testing::RunInFiber(refused, Options({.loops = 1, .pool = {.max_queued = 0}}));
 }
 
-TEST_P(FileTest, WhatDoesNotFitInMemoryIsAnError) {
+TEST_P(FileTest, WhatACallThrowsOnThePoolReachesTheFiber) {
   struct Huge : KernelFileSystem {
     Result<std::vector<DirectoryEntry>> ListDirectory(std::string_view) override {
       throw std::bad_alloc();
     }
   } files;
-  testing::RunInFiber([] { EXPECT_EQ(ErrnoIn(ListDirectory("/")), ENOMEM); },
+  testing::RunInFiber([] { EXPECT_THROW(ListDirectory("/").IgnoreError(), std::bad_alloc); },
                       Options({.loops = 1, .pool = {.files = &files}}));
 }
 

@@ -56,7 +56,7 @@ absl::Status Runtime::Run(const RuntimeOptions& options, absl::FunctionRef<absl:
     absl::Status status;
     threads.RunOn(index, [&] {
       watches.push_back(&runtime.loops_[index]->WatchThread(options.stall_threshold, watchdog));
-      status = watches.back()->Start();
+      status = watches.back()->Start(options.deadlock_threshold != absl::InfiniteDuration());
       if (options.pin_loops)
         status.Update(ErrnoStatus(cores.Nth(index).ApplyToThisThread(), "pinning a loop"));
     });

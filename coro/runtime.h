@@ -54,7 +54,8 @@ struct RuntimeOptions {
   absl::Duration stall_threshold = absl::InfiniteDuration();
   // A fiber that blocks its loop's thread on a lock for this long is reported on standard error,
   // with its backtrace and the likely cause. Other blocking calls are left alone. It takes a
-  // thread, which sleeps while the loops do. Infinite turns it off.
+  // thread, which sleeps while the loops do, and unblocks SIGURG on the loops' threads. Infinite
+  // turns all that off.
   absl::Duration deadlock_threshold = absl::Seconds(2);
 };
 

@@ -139,6 +139,7 @@ weft_library(
     deps = [
         ":pool",
         "//loop:core",
+        "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/strings",
     ],
 )

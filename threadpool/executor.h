@@ -101,8 +101,6 @@ class Work {
 
  private:
   friend class Executor;
-  class FileSystem;
-  class Resolver;
 
   Job job_;
 };

@@ -1,6 +1,5 @@
 #include "weft/threadpool/file_request.h"
 
-#include <new>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -19,11 +18,12 @@ IoResult Store(Result<T> result, T& into) {
 void FileRequest::Begin(Done done, std::string_view path, std::string_view second_path) {
   loop_.RequireOwnThread();
   WEFT_REQUIRE(!pending_, "a file request does one thing at a time");
-  pending_ = true;
-  refused_ = false;
-  done_ = done;
   path_ = path;
   second_path_ = second_path;
+  pending_ = true;
+  refused_ = false;
+  exception_ = nullptr;
+  done_ = done;
 }
 
 // `body` may take the stop token.
@@ -38,8 +38,9 @@ void FileRequest::Submit(Body body, Lane lane) {
           } else {
             result_ = body(stop);
           }
-        } catch (const std::bad_alloc&) {
-          result_ = Errno{ENOMEM};  // A whole file or directory may well not fit.
+        } catch (...) {
+          exception_ = std::current_exception();
+          result_ = Errno{EIO};
         }
       },
       [this](int error) {

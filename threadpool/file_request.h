@@ -17,6 +17,7 @@
 #define WEFT_THREADPOOL_FILE_REQUEST_H_
 
 #include <cstdint>
+#include <exception>
 #include <span>
 #include <string>
 #include <string_view>
@@ -46,6 +47,8 @@ class FileRequest {
   bool pending() const { return pending_; }
   // Whether the pool refused the last call. kOverloaded is EAGAIN, which a file can give too.
   bool refused() const { return refused_; }
+  // What the last call threw on the pool, such as std::bad_alloc. Its error is then EIO.
+  const std::exception_ptr& exception() const { return exception_; }
 
   // A call that has not begun fails with ECANCELED, and so does one that waits for a FIFO, a
   // terminal or a lease. Any other reports its true outcome.
@@ -58,7 +61,7 @@ class FileRequest {
   // Short only at the end of the file, or at kCurrentPosition. Cached data skips the pool.
   void Read(FileHandle file, std::span<char> into, int64_t offset, Done done);
   void ReadVector(FileHandle file, absl::Span<const iovec> into, int64_t offset, Done done);
-  // As ReadVector, for a caller that has had no luck with FileSystem::TryRead.
+  // As ReadVector, but always on the pool. Use it after FileSystem::TryRead gave nothing.
   void ReadOnPool(FileHandle file, absl::Span<const iovec> into, int64_t offset, Done done);
   // Writes everything, or gives the error that stopped it. A part may have been written by then.
   void Write(FileHandle file, std::string_view bytes, int64_t offset, Done done);
@@ -124,6 +127,7 @@ class FileRequest {
   iovec single_piece_{};
   absl::Span<const iovec> pieces_;
   IoResult result_ = 0;
+  std::exception_ptr exception_;
   FileHandle file_;
   FileInfo info_;
   std::string text_;

@@ -189,7 +189,8 @@ Result<std::string> ReadFile(FileSystem& files, std::string_view path, size_t ma
   const auto expected = static_cast<size_t>(info->size);
   if (expected > max_size) return Errno{EFBIG};
 
-  // The size is only a hint, so read until the end. The spare room is for finding it.
+  // The size is only a hint, so read until the end. The extra bytes let the last read see
+  // the end without growing the string.
   std::string contents;
   const IoResult more = support::ReadToEnd(
       contents, expected + 4096, max_size, [&](std::span<char> into) -> IoResult {

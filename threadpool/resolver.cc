@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "absl/base/no_destructor.h"
 #include "absl/strings/match.h"
 #include "weft/threadpool/executor.h"
 
@@ -50,7 +51,11 @@ class SystemResolver final : public Resolver {
 
 }  // namespace
 
-std::shared_ptr<Resolver> Resolver::System() { return std::make_shared<SystemResolver>(); }
+std::shared_ptr<Resolver> Resolver::System() {
+  static const absl::NoDestructor<std::shared_ptr<Resolver>> system(
+      std::make_shared<SystemResolver>());
+  return *system;
+}
 
 std::shared_ptr<Resolver> Executor::resolver() const {
   return resolver_ != nullptr ? resolver_ : Resolver::System();

@@ -11,8 +11,8 @@
 namespace weft::support {
 
 // Calls `read(span)`, which gives a size or an error, and returns its last result: the error, 0 at
-// the end, or more than 0 if `all` has passed `max_size`. `all` starts empty, with `room` reserved.
-// Beyond that, it grows only with what arrives.
+// the end, or more than 0 if `all` has passed `max_size`. `all` must be empty. This reserves
+// `room` bytes in it, and grows it beyond that only as data arrives.
 template <typename Read>
 auto ReadToEnd(std::string& all, size_t room, size_t max_size, Read read) {
   constexpr size_t kMaxRead = size_t{1} << 20;  // So that `read` can soon notice a cancellation.

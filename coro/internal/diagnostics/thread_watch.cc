@@ -34,6 +34,15 @@ void OnFault(int signal, siginfo_t* info, void* context) {
   if (info->si_code <= 0) raise(signal);  // A real fault happens again by itself.
 }
 
+// Returns whether it was blocked on this thread before.
+bool MaskStallSignal(int how) {
+  sigset_t set, before;
+  sigemptyset(&set);
+  sigaddset(&set, kStallSignal);
+  pthread_sigmask(how, &set, &before);
+  return sigismember(&before, kStallSignal) == 1;
+}
+
 bool InGuardOf(const Fiber& fiber, const void* address) {
   const auto bottom = reinterpret_cast<uintptr_t>(fiber.stack.memory.data());
   return bottom - reinterpret_cast<uintptr_t>(address) - 1 < kStackGuardSize;
@@ -66,7 +75,7 @@ ThreadWatch::ThreadWatch(Scheduler& scheduler, absl::Duration stall_threshold, C
   fault_signal.Acquire();
 }
 
-absl::Status ThreadWatch::Start() {
+absl::Status ThreadWatch::Start(bool reports_deadlocks) {
   // The program's own alternate stack stays, if a report fits on it. So does ASan's.
   sigaltstack(nullptr, &previous_stack_);
   if ((previous_stack_.ss_flags & SS_DISABLE) != 0 || previous_stack_.ss_size < kMinSignalStack) {
@@ -75,11 +84,9 @@ absl::Status ThreadWatch::Start() {
                       .ss_size = signal_stack_->memory.size()};
     WEFT_RETURN_IF_ERROR(ErrnoStatus(ErrorOf(sigaltstack(&own, nullptr)), "sigaltstack"));
   }
-  sigset_t set;
-  sigemptyset(&set);
-  sigaddset(&set, kStallSignal);
-  pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
-  if (threshold_ == absl::InfiniteDuration()) return absl::OkStatus();
+  const bool reports_stalls = threshold_ != absl::InfiniteDuration();
+  if (reports_stalls || reports_deadlocks) signal_was_blocked_ = MaskStallSignal(SIG_UNBLOCK);
+  if (!reports_stalls) return absl::OkStatus();
 
   Backtrace::Here();  // The unwinder sets itself up on first use, which a handler must not do.
   sigevent event = {};
@@ -101,6 +108,7 @@ ThreadWatch::~ThreadWatch() {
     timer_delete(*stall_timer_);
     stall_signal.Release();
   }
+  if (signal_was_blocked_) MaskStallSignal(SIG_BLOCK);
   if (prepared_for_deadlock_) stall_signal.Release();
   if (signal_stack_) {
     stack_t current;

@@ -34,7 +34,7 @@ class ThreadWatch {
   ThreadWatch(Scheduler& scheduler, absl::Duration stall_threshold, Counter& stalls);
   ~ThreadWatch();
 
-  absl::Status Start();
+  absl::Status Start(bool reports_deadlocks);
 
   // Called before and after the loop runs its fibers.
   void BeginPhase() {
@@ -75,6 +75,7 @@ class ThreadWatch {
   std::atomic<bool> runs_fibers_ = false;
   std::atomic<bool> deadlock_report_began_ = false;
   bool prepared_for_deadlock_ = false;
+  bool signal_was_blocked_ = false;
   std::optional<Stack> signal_stack_;
   stack_t previous_stack_{};
   uint64_t switches_before_ = 0;  // The scheduler's count when this phase began.

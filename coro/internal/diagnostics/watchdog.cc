@@ -124,7 +124,8 @@ void Watchdog::Look(Subject& subject) {
     watch.RequestDeadlockReport();
     if (!Pause(absl::Milliseconds(500)) || watch.deadlock_report_began()) return;
   }
-  // TSan, for one, holds the signal back from a thread that waits for a static.
+  // Signalling was unsafe, or the handler never ran. TSan, for example, delays signals while a
+  // thread waits for a static's initialiser.
   char line[256];
   absl::SNPrintF(line, sizeof line,
                  "weft: loop %d is blocked on a lock, and cannot give a backtrace\n"

@@ -6,7 +6,7 @@
 // EINTR. So it first asks /proc whether the thread is in a futex wait with no time limit, which the
 // kernel restarts after a signal.
 //
-// Threads: made and destroyed on any. The watches outlive it.
+// Threads: made and destroyed on any. The watches must live until Stop returns.
 
 #ifndef WEFT_CORO_INTERNAL_DIAGNOSTICS_WATCHDOG_H_
 #define WEFT_CORO_INTERNAL_DIAGNOSTICS_WATCHDOG_H_

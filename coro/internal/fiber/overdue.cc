@@ -37,7 +37,7 @@ struct Survey {
 }  // namespace
 
 void OverdueTimeouts::Judge(TimedBlock& timed) {
-  constexpr int kRoundsAfterInput = 4;  // For it to pass from fiber to fiber.
+  constexpr int kRoundsAfterInput = 4;  // So that the input can reach the fiber that needs it.
   constexpr int kMaxRounds = 16;
   Scheduler& scheduler = timed.fiber.scheduler;
   if (timed.block.reason == CancelReason::kNone && scheduler.ready_count() > 0) {

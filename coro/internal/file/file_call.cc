@@ -1,5 +1,7 @@
 #include "weft/coro/internal/file/file_call.h"
 
+#include <exception>
+
 #include "weft/coro/fiber.h"
 #include "weft/coro/internal/offload/await.h"
 #include "weft/coro/runtime.h"
@@ -21,6 +23,7 @@ absl::StatusOr<size_t> FileCall::Await(Start start) {
   const IoResult size =
       internal::Await<IoResult>("pool", request_, 0, [&](auto done) { start(request_, done); });
   if (size.ok()) return *size;
+  if (request_.exception()) std::rethrow_exception(request_.exception());
   return request_.refused() ? OverloadedStatus(call_, path_)
                             : RequestStatus(size.error(), call_, path_);
 }

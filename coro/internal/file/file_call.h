@@ -1,4 +1,5 @@
-// Makes one of FileRequest's calls from a fiber, and words its error.
+// Makes one of FileRequest's calls from a fiber, and turns its errno into a status that names the
+// call and the path. What the call threw on the pool is rethrown.
 
 #ifndef WEFT_CORO_INTERNAL_FILE_FILE_CALL_H_
 #define WEFT_CORO_INTERNAL_FILE_FILE_CALL_H_
@@ -33,7 +34,7 @@ class FileCall {
     WEFT_RETURN_IF_ERROR(Run(start));
     return std::move(std::invoke(result, request_));
   }
-  // Gives the count of bytes. It starts the request even if the fiber is cancelled.
+  // As Run, but it does not check for cancellation first, and gives the count of bytes.
   absl::StatusOr<size_t> Await(Start start);
 
   FileRequest& request() { return request_; }

@@ -101,7 +101,7 @@ struct Fiber : ListNode<SiblingTag>, ListNode<AliveTag> {
   Fiber* next_to_cancel = nullptr;
   Locals locals;
   Stack stack;
-  Scope* owner = nullptr;  // Only the scope's own code follows this. Null for a main fiber.
+  Scope* owner = nullptr;  // Dereferenced only in scope.cc. Null for a main fiber.
   void* closure = nullptr;
   absl::Status (*run)(void* closure) = nullptr;
   std::optional<Posts> shared;  // Set if its scope, or whoever spawned it, is on another thread.

@@ -36,10 +36,11 @@ struct SchedulerOptions {
 
 class Scheduler {
  public:
-  // It may be made and destroyed on any thread, and the first group of accessors used on any.
+  // It may be made and destroyed on any thread.
   Scheduler(Loop& loop, StackPool& stacks, SchedulerOptions options);
   virtual ~Scheduler() = default;
 
+  // From any thread.
   size_t index() const { return index_; }
   Loop& loop() const { return loop_; }
   StackPool& stack_pool() const { return stack_pool_; }
@@ -52,6 +53,7 @@ class Scheduler {
   uint64_t switches() const { return switches_.get(); }
   absl::Duration run_time() const { return absl::Nanoseconds(run_nanos_.get()); }
 
+  // From the loop's thread.
   List<Fiber, AliveTag>& fibers() { return alive_; }
   void FlushStacks() { stacks_.Flush(); }
   uint64_t& random_state() { return random_state_; }

@@ -40,10 +40,10 @@ LaneStats& StatsFor(PoolStats& stats, Lane lane) {
 }  // namespace
 
 SimPool::SimPool(SimHost& host, const HostOptions& options, const std::vector<FileFault>& faults)
-    : Executor(&faulty_files_, std::make_shared<HostNames>(host)),
+    : PoolFiles{{host, faults}},
+      Executor(&faulty_files, std::make_shared<HostNames>(host)),
       host_(host),
-      options_(options),
-      faulty_files_(host, faults) {}
+      options_(options) {}
 
 // Any job that is left was abandoned.
 SimPool::~SimPool() {

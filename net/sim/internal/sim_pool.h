@@ -19,8 +19,13 @@
 
 namespace weft::sim::internal {
 
+// A base of SimPool, so that the files exist before Executor is given them.
+struct PoolFiles {
+  FaultyFiles faulty_files;
+};
+
 // Lifetime: it outlives the running of its world.
-class SimPool final : public Executor {
+class SimPool final : private PoolFiles, public Executor {
  public:
   SimPool(SimHost& host, const HostOptions& options, const std::vector<FileFault>& faults);
   ~SimPool() override;
@@ -44,7 +49,6 @@ class SimPool final : public Executor {
 
   SimHost& host_;
   const HostOptions& options_;
-  FaultyFiles faulty_files_;
   std::map<int64_t, Entry> jobs_;
   int64_t next_id_ = 0;
   PoolStats totals_;
