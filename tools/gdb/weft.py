@@ -18,7 +18,7 @@ from typing import NamedTuple
 import gdb
 import gdb.unwinder
 
-# What coro/internal/context/switch.S leaves at a parked fiber's stack pointer, word by word, and its size.
+# What switch.S leaves at a parked fiber's stack pointer, word by word, and its size.
 SAVED_REGISTERS: dict[str, tuple[list[str], int]] = {
     "i386:x86-64": (["", "r15", "r14", "r13", "r12", "rbx", "rbp", "pc"], 64),
     "aarch64": ([f"x{number}" for number in range(19, 30)] + ["pc"], 176),
@@ -26,7 +26,7 @@ SAVED_REGISTERS: dict[str, tuple[list[str], int]] = {
 
 
 class Table(NamedTuple):
-    """DebuggerTable, in coro/internal/diagnostics/debugger.cc. All but the first two are offsets in a fiber."""
+    """DebuggerTable, in debugger.cc. All but the first two are offsets in a fiber."""
 
     version: int
     loops: int
