@@ -95,6 +95,7 @@ weft_library(
     srcs = ["stack.cc"],
     hdrs = ["stack.h"],
     deps = [
+        ":status",
         "//queue",
         "@abseil-cpp//absl/base:config",
         "@abseil-cpp//absl/status:statusor",
@@ -288,6 +289,7 @@ weft_library(
     name = "sync",
     srcs = [
         "internal/sync/channel_core.cc",
+        "internal/sync/topic_core.cc",
         "synchronization.cc",
     ],
     hdrs = [
@@ -296,9 +298,11 @@ weft_library(
         "mutex.h",
         "once.h",
         "semaphore.h",
+        "topic.h",
     ],
     internal_hdrs = [
         "internal/sync/channel_core.h",
+        "internal/sync/topic_core.h",
         "internal/sync/wait_queue.h",
         "internal/sync/waiting.h",
     ],
@@ -306,6 +310,7 @@ weft_library(
         ":fiber",
         ":scheduler",
         ":status",
+        "//loop:core",
         "//queue",
         "@abseil-cpp//absl/base:core_headers",
         "@abseil-cpp//absl/cleanup",
@@ -313,6 +318,7 @@ weft_library(
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/time",
     ],
 )
 
@@ -322,16 +328,20 @@ weft_test(
         "channel_test.cc",
         "once_test.cc",
         "synchronization_test.cc",
+        "topic_test.cc",
     ],
     deps = [
         ":debug",
         ":fiber",
         ":offload",
         ":patterns",
+        ":status",
         ":sync",
         "//coro/testing:each_backend",
         "//loop/testing",
         "@abseil-cpp//absl/base:core_headers",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/time",
     ],
 )
 

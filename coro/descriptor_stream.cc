@@ -101,6 +101,11 @@ absl::Status DescriptorStream::DoClose() {
   return status;
 }
 
+PeerState DescriptorStream::StateOfPeer() const {
+  return descriptor_.is_open() ? descriptor_.host().StateOfPeer(descriptor_.fd())
+                               : PeerState::kGone;
+}
+
 size_t DescriptorStream::Undelivered() const {
   return descriptor_.kind() == Descriptor::Kind::kTcp
              ? descriptor_.host().Undelivered(descriptor_.fd())

@@ -25,6 +25,7 @@ class DescriptorStream : public Stream {
   const Descriptor& descriptor() const { return descriptor_; }
 
   size_t Undelivered() const final;
+  PeerState StateOfPeer() const final;
 
   // Sends what a layer over this stream left with Strand or LeaveGoodbye, and makes the stream
   // good again. Stranded bytes are lost after another write or a close, which is DataLoss here and

@@ -24,6 +24,10 @@ absl::Duration TimeLeft() {
   return std::max(self.innermost->deadline - Now(), absl::ZeroDuration());
 }
 
+Instant Deadline() { return CurrentFiber().innermost->deadline; }
+
+bool LoopIsLate(Instant now) { return CurrentFiber().scheduler.IsLate(now); }
+
 absl::Status Sleep(absl::Duration duration) { return SleepUntil(Now() + duration); }
 
 absl::Status SleepUntil(Instant deadline) {

@@ -28,6 +28,13 @@ Instant Now();
 // Until the nearest timeout that applies here: infinite if there is none, and 0 if cancelled.
 absl::Duration TimeLeft();
 
+// When that timeout is due, or was: Instant::Never() if there is none.
+Instant Deadline();
+
+// Whether fibers have lately held this loop for over 10 ms at a time, so that input which is read
+// at `now` may have waited for long.
+bool LoopIsLate(Instant now);
+
 // Waits at least that long. Cancelling ends the wait early.
 absl::Status Sleep(absl::Duration duration);
 absl::Status SleepUntil(Instant deadline);

@@ -5,6 +5,7 @@
 #include "weft/coro/fiber.h"
 #include "weft/coro/runtime.h"
 #include "weft/coro/semaphore.h"
+#include "weft/coro/status.h"
 
 namespace weft::internal {
 
@@ -29,7 +30,7 @@ absl::Status RunWithService(absl::FunctionRef<absl::Status()> service,
 
 absl::Status RunHedged(size_t attempts, absl::Duration stagger,
                        absl::FunctionRef<absl::Status(size_t)> attempt, std::source_location site) {
-  if (attempts == 0) return absl::InvalidArgumentError("Hedge needs at least one attempt");
+  if (attempts == 0) return InvalidInput("Hedge needs at least one attempt");
   Semaphore failures(0);
   absl::Status first_failure;
   bool won = false;
@@ -60,7 +61,7 @@ absl::Status RunHedged(size_t attempts, absl::Duration stagger,
 
 absl::Status RunWorkers(const ForEachOptions& options,
                         absl::FunctionRef<absl::StatusOr<bool>()> step, std::source_location site) {
-  if (options.limit == 0) return absl::InvalidArgumentError("ForEach needs a limit of at least 1");
+  if (options.limit == 0) return InvalidInput("ForEach needs a limit of at least 1");
   auto work = [step]() -> absl::Status {
     for (bool more = true; more;) {
       WEFT_RETURN_IF_ERROR(CheckCancelled());

@@ -33,8 +33,7 @@ absl::Status Runtime::Run(const RuntimeOptions& options, absl::FunctionRef<absl:
                           std::source_location site) {
   WEFT_REQUIRE(Loop::Current() == nullptr, "Runtime::Run would block the loop that calls it");
   if (options.loops > kMaxLoops) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(options.loops, " loops are over the limit of ", kMaxLoops));
+    return InvalidInput(absl::StrCat(options.loops, " loops are over the limit of ", kMaxLoops));
   }
   internal::LoopThreads threads;
   WEFT_RETURN_IF_ERROR(

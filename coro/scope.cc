@@ -80,7 +80,7 @@ absl::Status Scope::SpawnClosure(const SpawnOptions& options, const internal::Cl
                                                     internal::SpawnSite site) {
   Scheduler* const scheduler = ChooseScheduler(options.loop);
   if (scheduler == nullptr) {
-    return absl::InvalidArgumentError(
+    return InvalidInput(
         absl::StrCat("spawn: there is no loop ", options.loop, " among ", runtime().loop_count()));
   }
   const bool shared = scheduler != &parent_.scheduler || !scheduler->IsCurrent();

@@ -12,6 +12,7 @@
 
 #include "absl/base/config.h"
 #include "absl/strings/str_cat.h"
+#include "weft/coro/status.h"
 
 #ifdef ABSL_HAVE_ADDRESS_SANITIZER
 #include <sanitizer/lsan_interface.h>
@@ -125,7 +126,7 @@ StackPool::~StackPool() {
 
 absl::StatusOr<Stack> StackPool::Acquire(size_t size) {
   if (size > kMaxStackSize) {
-    return absl::InvalidArgumentError(absl::StrCat("a stack of ", size, " bytes is over 1 GiB"));
+    return InvalidInput(absl::StrCat("a stack of ", size, " bytes is over 1 GiB"));
   }
   size = RoundUp(size);
   const std::lock_guard lock(mutex_);

@@ -30,6 +30,10 @@ absl::Status ErrnoStatus(int error, std::string_view call, std::string_view subj
   return WithErrno({absl::ErrnoToStatusCode(error), message}, error);
 }
 
+absl::Status InvalidInput(std::string_view message) {
+  return WithErrno(absl::InvalidArgumentError(message), EINVAL);
+}
+
 absl::Status WithErrno(absl::Status status, int error) {
   status.SetPayload(kErrnoPayload, absl::Cord(absl::StrCat(error)));
   return status;

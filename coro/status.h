@@ -19,6 +19,10 @@ namespace weft {
 // "<call> <subject>: <error's text>", or OK if `error` is 0. Control characters are escaped.
 absl::Status ErrnoStatus(int error, std::string_view call, std::string_view subject = {});
 
+// InvalidArgument, with EINVAL. Weft's own errors of a kind that could be taken for a client's
+// fault always have an errno, so that a server can tell them from a status that its handler chose.
+absl::Status InvalidInput(std::string_view message);
+
 // `status`, with `error` for ErrnoOf to find.
 absl::Status WithErrno(absl::Status status, int error);
 

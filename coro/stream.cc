@@ -21,7 +21,7 @@ absl::Status Stream::RefuseWrite() {
 
 absl::StatusOr<size_t> Stream::Read(std::span<char> buffer) {
   WEFT_REQUIRE(!reading_, "one reader and one writer may wait on a stream at a time");
-  if (buffer.empty()) return absl::InvalidArgumentError("read: the buffer is empty");
+  if (buffer.empty()) return InvalidInput("read: the buffer is empty");
   if (calls_.closed()) return PendingCalls::ClosedError("read");
   const PendingCalls::Call call(calls_);
   reading_ = true;

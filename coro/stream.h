@@ -18,6 +18,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "weft/coro/pending_calls.h"
+#include "weft/loop/host.h"
 
 namespace weft {
 
@@ -69,6 +70,8 @@ class Stream {
 
   // How many written bytes the peer has yet to acknowledge, or 0 if the stream cannot tell.
   virtual size_t Undelivered() const { return 0; }
+  // Without reading, at the price of a system call. kOpen if the stream cannot tell.
+  virtual PeerState StateOfPeer() const { return PeerState::kOpen; }
 
  protected:
   // For a subclass's own waiting calls, so that Close ends those too.

@@ -20,7 +20,7 @@ Subprocess::Subprocess(Process process, std::string name)
       errors_(std::move(process_.errors())) {}
 
 absl::StatusOr<Subprocess> Subprocess::Spawn(const ProcessOptions& options) {
-  if (options.command.empty()) return absl::InvalidArgumentError("spawn: the command is empty");
+  if (options.command.empty()) return InvalidInput("spawn: the command is empty");
   const std::string& program = options.command[0];
   Host& host = CurrentLoop().host();
   absl::StatusOr<Result<Process>> process = Offload([&] { return Process::Spawn(host, options); });
@@ -51,7 +51,7 @@ absl::StatusOr<Captured> Capture(ProcessOptions options, std::string_view input,
     if (stdio->kind == Stdio::Kind::kInherit) *stdio = Stdio::Pipe();
   }
   if (!input.empty() && options.input.kind != Stdio::Kind::kPipe) {
-    return absl::InvalidArgumentError("Capture was given input, but the options send it elsewhere");
+    return InvalidInput("Capture was given input, but the options send it elsewhere");
   }
   WEFT_ASSIGN_OR_RETURN(Subprocess child, Subprocess::Spawn(options));
 

@@ -48,6 +48,13 @@ class KernelHost final : public Host {
     return poll(&entry, 1, 0) != 0;
   }
 
+  PeerState StateOfPeer(int fd) override {
+    pollfd entry{.fd = fd, .events = POLLRDHUP};
+    poll(&entry, 1, 0);
+    if ((entry.revents & POLLHUP) != 0) return PeerState::kGone;
+    return (entry.revents & POLLRDHUP) != 0 ? PeerState::kEnded : PeerState::kOpen;
+  }
+
   int AllowReal(std::string_view) override { return 0; }
 
   absl::Time WallTime() override {

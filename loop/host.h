@@ -19,6 +19,12 @@
 
 namespace weft {
 
+enum class PeerState : uint8_t {
+  kOpen,
+  kEnded,  // It sends no more. Over TCP, a close and a half-close both look like this.
+  kGone,   // Nothing more can reach it, as after a reset.
+};
+
 class Host {
  public:
   // The real machine.
@@ -41,6 +47,8 @@ class Host {
   virtual size_t Undelivered(int fd) = 0;
   // Whether a read would finish at once: with bytes, the end of the stream or an error.
   virtual bool HasInput(int fd) = 0;
+  // What is known of a connection's other end, even while input from it is unread.
+  virtual PeerState StateOfPeer(int /*fd*/) { return PeerState::kOpen; }
 
   // Asked before using something of the real machine that this interface does not cover, such as
   // "a child process". Returns 0, or in a simulation ENOTSUP.

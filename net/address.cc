@@ -14,7 +14,7 @@ namespace weft::net {
 absl::StatusOr<HostAndPort> HostAndPort::Parse(std::string_view text,
                                                std::optional<uint16_t> default_port) {
   auto refuse = [text](std::string_view why) {
-    return absl::InvalidArgumentError(absl::StrCat("\"", EscapeForLog(text), "\" ", why));
+    return InvalidInput(absl::StrCat("\"", EscapeForLog(text), "\" ", why));
   };
   if (absl::StrContains(text, "://"))
     return refuse("is a URL; give only HOST:PORT, as in example.com:80");
@@ -50,7 +50,7 @@ std::string HostAndPort::ToString() const {
 
 absl::StatusOr<SocketAddress> ParseAddress(std::string_view host_and_port) {
   if (const auto address = SocketAddress::Parse(host_and_port)) return *address;
-  return absl::InvalidArgumentError(
+  return InvalidInput(
       absl::StrCat("\"", EscapeForLog(host_and_port),
                    "\" is not an address such as 127.0.0.1:80, [::1]:80 or localhost:80"));
 }

@@ -59,7 +59,7 @@ absl::StatusOr<std::string_view> BufferedStream::ReadExactly(size_t size) {
 }
 
 absl::StatusOr<std::string_view> BufferedStream::ReadUntil(std::string_view delimiter) {
-  if (delimiter.empty()) return absl::InvalidArgumentError("read: the delimiter is empty");
+  if (delimiter.empty()) return InvalidInput("read: the delimiter is empty");
   size_t searched = 0;
   return ReadWhen([&](std::string_view bytes) -> size_t {
     const size_t at = bytes.find(delimiter, searched);

@@ -59,6 +59,7 @@ class BufferedStream final : public Stream {
   absl::Status Flush();
 
   size_t Undelivered() const override { return output_.size() + inner_.Undelivered(); }
+  PeerState StateOfPeer() const override { return inner_.StateOfPeer(); }
 
  private:
   absl::StatusOr<size_t> DoRead(std::span<char> buffer) override;

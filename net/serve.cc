@@ -91,7 +91,7 @@ class Server {
   }
 
   absl::Status Run(Listener& listener) {
-    if (options_.max_connections == 0) return absl::InvalidArgumentError("max_connections is 0");
+    if (options_.max_connections == 0) return InvalidInput("max_connections is 0");
     absl::Status status;
     Timer grace;
     const absl::Cleanup let_go = [this] {

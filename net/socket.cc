@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/io.h"
+#include "weft/coro/status.h"
 #include "weft/loop/pipe.h"
 
 namespace weft::net {
@@ -69,9 +70,9 @@ absl::StatusOr<AddressedSocket> AdoptSocket(UniqueFd fd, Role role, bool is_unix
       (option(SO_ACCEPTCONN) != 0) != (role == Role::kListener) ||
       (address->family() == AF_UNIX) != is_unix) {
     const char* const family = is_unix ? "Unix" : role == Role::kDatagram ? "UDP" : "TCP";
-    return absl::InvalidArgumentError(absl::StrCat("adopt ", name, ": it is not a ",
-                                                   role == Role::kListener ? "listening " : "",
-                                                   family, " socket"));
+    return InvalidInput(absl::StrCat("adopt ", name, ": it is not a ",
+                                     role == Role::kListener ? "listening " : "", family,
+                                     " socket"));
   }
   if (socket->kind() == Descriptor::Kind::kTcp) {
     WEFT_RETURN_IF_ERROR(

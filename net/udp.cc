@@ -54,7 +54,7 @@ absl::StatusOr<IncomingDatagram> UdpSocket::Receive(std::span<char> buffer) {
 
 absl::StatusOr<size_t> UdpSocket::ReceiveBatch(std::span<IncomingDatagram> batch) {
   if (calls_.closed()) return PendingCalls::ClosedError("receive");
-  if (batch.empty()) return absl::InvalidArgumentError("receive: the batch is empty");
+  if (batch.empty()) return InvalidInput("receive: the batch is empty");
   const PendingCalls::Call call(calls_);
   const IoResult count = AwaitIo(IoRequest::ReceiveBatch(socket_, batch));
   if (!count.ok()) return ErrnoStatus(count.error(), "receive on", address_.ToString());

@@ -16,8 +16,8 @@ namespace {
 
 absl::StatusOr<SocketAddress> ParseUnixName(std::string_view name) {
   if (const auto address = SocketAddress::Unix(name)) return *address;
-  return absl::InvalidArgumentError(absl::StrCat(
-      "\"", EscapeForLog(name), "\" is not a Unix socket's name, which has 1 to 107 bytes"));
+  return InvalidInput(absl::StrCat("\"", EscapeForLog(name),
+                                   "\" is not a Unix socket's name, which has 1 to 107 bytes"));
 }
 
 // A datagram socket asks without disturbing a listener, however busy: it is told EPROTOTYPE.

@@ -200,6 +200,13 @@ bool SimHost::HasInput(int fd) {
          (socket->end != nullptr ? socket->end->has_input() : !socket->datagrams.empty());
 }
 
+PeerState SimHost::StateOfPeer(int fd) {
+  const State* const socket = Find(fd);
+  if (socket == nullptr || socket->end == nullptr) return PeerState::kOpen;
+  if (crashed() || socket->end->failed()) return PeerState::kGone;
+  return socket->end->got_fin() ? PeerState::kEnded : PeerState::kOpen;
+}
+
 absl::Time SimHost::WallTime() {
   constexpr int64_t kStartOf2030 = 1'893'456'000;
   return absl::FromUnixSeconds(kStartOf2030) + absl::Nanoseconds(world_->now().nanos());

@@ -55,6 +55,7 @@ class SimHost final : public Host, public std::enable_shared_from_this<SimHost> 
   Result<SocketAddress> PeerAddress(int fd) override;
   size_t Undelivered(int fd) override;
   bool HasInput(int fd) override;
+  PeerState StateOfPeer(int fd) override;
   int AllowReal(std::string_view what) override { return world_->Unsupported(machine_, what); }
   absl::Time WallTime() override;
   uint64_t Random() override { return world_->Random(); }

@@ -30,6 +30,8 @@ class TcpEnd : public std::enable_shared_from_this<TcpEnd> {
   const SocketAddress& local() const { return local_; }
   const SocketAddress& peer() const { return peer_; }
   size_t undelivered() const { return in_flight_; }
+  bool failed() const { return state_ == State::kFailed; }
+  bool got_fin() const { return got_fin_; }
   bool has_input() const { return unread() > 0 || got_fin_ || state_ == State::kFailed; }
 
   // Call it again until it stops giving EAGAIN.

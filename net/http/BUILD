@@ -2,12 +2,24 @@ load("//tools:defs.bzl", "weft_fuzzer", "weft_library", "weft_test")
 
 package(default_visibility = ["//:net_users"])
 
+# The server and its router. The rest are apart, so that a program links only what it uses.
 weft_library(
     name = "http",
     srcs = [
+        "error.cc",
         "headers.cc",
-        "internal/parser.cc",
+        "internal/access.cc",
+        "internal/checks.cc",
+        "internal/departure.cc",
+        "internal/field_lines.cc",
+        "internal/home_loop.cc",
+        "internal/http1.cc",
+        "internal/request_parser.cc",
+        "internal/route_tree.cc",
+        "internal/server_connection.cc",
+        "internal/server_reply.cc",
         "internal/wire.cc",
+        "middleware.cc",
         "request.cc",
         "response.cc",
         "router.cc",
@@ -16,19 +28,36 @@ weft_library(
         "url.cc",
     ],
     hdrs = [
+        "content_decoder.h",
+        "error.h",
+        "handler.h",
         "headers.h",
         "limits.h",
+        "middleware.h",
         "request.h",
         "response.h",
         "router.h",
         "server.h",
+        "server_options.h",
         "text.h",
         "url.h",
     ],
     implementation_deps = ["//third_party:beast"],
     internal_hdrs = [
+        "internal/access.h",
         "internal/characters.h",
+        "internal/checks.h",
+        "internal/departure.h",
+        "internal/exchange.h",
+        "internal/field_lines.h",
+        "internal/home_loop.h",
+        "internal/http1.h",
+        "internal/message.h",
         "internal/parser.h",
+        "internal/reader_stream.h",
+        "internal/request_parser.h",
+        "internal/route_tree.h",
+        "internal/server_connection.h",
         "internal/wire.h",
     ],
     deps = [
@@ -37,16 +66,19 @@ weft_library(
         "//loop/support",
         "//net",
         "//queue",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/container:inlined_vector",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:cord",
         "@abseil-cpp//absl/strings:str_format",
         "@abseil-cpp//absl/time",
+        "@abseil-cpp//absl/types:span",
     ],
 )
 
-# This and the client are apart, so that a plain server needs no TLS library.
 weft_library(
     name = "tls_server",
     srcs = ["tls_server.cc"],
@@ -62,14 +94,23 @@ weft_library(
 weft_library(
     name = "client",
     srcs = [
+        "call.cc",
         "client.cc",
         "internal/client_connection.cc",
         "internal/connection_pool.cc",
+        "internal/redirect.cc",
+        "internal/reply_parser.cc",
     ],
-    hdrs = ["client.h"],
+    hdrs = [
+        "call.h",
+        "client.h",
+        "client_options.h",
+    ],
     internal_hdrs = [
         "internal/client_connection.h",
         "internal/connection_pool.h",
+        "internal/redirect.h",
+        "internal/reply_parser.h",
     ],
     deps = [
         ":http",
@@ -79,6 +120,123 @@ weft_library(
         "//loop/support",
         "//net",
         "//net/tls",
+        "//queue",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:cord",
+        "@abseil-cpp//absl/time",
+    ],
+)
+
+weft_library(
+    name = "cookies",
+    srcs = ["cookies.cc"],
+    hdrs = ["cookies.h"],
+    deps = [
+        ":http",
+        ":http_internal",
+        "//coro",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/time",
+    ],
+)
+
+weft_library(
+    name = "forms",
+    srcs = [
+        "form.cc",
+        "multipart.cc",
+    ],
+    hdrs = [
+        "form.h",
+        "multipart.h",
+    ],
+    deps = [
+        ":http",
+        ":http_internal",
+        "//coro",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+weft_library(
+    name = "events",
+    srcs = ["events.cc"],
+    hdrs = ["events.h"],
+    deps = [
+        ":http",
+        "//coro",
+        "//net",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/time",
+    ],
+)
+
+weft_library(
+    name = "gzip",
+    srcs = ["gzip.cc"],
+    hdrs = ["gzip.h"],
+    implementation_deps = ["@zlib"],
+    deps = [
+        ":http",
+        ":http_internal",
+        "//coro",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+weft_library(
+    name = "reverse_proxy",
+    srcs = ["reverse_proxy.cc"],
+    hdrs = ["reverse_proxy.h"],
+    deps = [
+        ":client",
+        ":http",
+        ":http_internal",
+        ":tls_server",
+        "//coro",
+        "//loop",
+        "//net",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+weft_library(
+    name = "websocket",
+    srcs = [
+        "internal/websocket_frames.cc",
+        "internal/websocket_session.cc",
+        "websocket.cc",
+    ],
+    hdrs = [
+        "websocket.h",
+        "websocket_options.h",
+    ],
+    implementation_deps = ["//third_party:beast"],
+    internal_hdrs = [
+        "internal/websocket_frames.h",
+        "internal/websocket_session.h",
+    ],
+    deps = [
+        ":http",
+        ":http_internal",
+        "//coro",
+        "//loop",
+        "//net",
         "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
@@ -88,34 +246,151 @@ weft_library(
     ],
 )
 
+weft_library(
+    name = "websocket_client",
+    srcs = ["websocket_client.cc"],
+    hdrs = ["websocket_client.h"],
+    deps = [
+        ":client",
+        ":http",
+        ":websocket",
+        ":websocket_internal",
+        "//coro",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+weft_library(
+    name = "testing",
+    testonly = True,
+    hdrs = ["testing.h"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":client",
+        ":http",
+        "//coro",
+        "//coro/testing",
+        "//coro/testing:each_backend",
+        "//net",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+        "@googletest//:gtest",
+    ],
+)
+
 weft_test(
     name = "http_test",
     srcs = [
-        "client_test.cc",
         "cost_test.cc",
+        "departure_test.cc",
+        "exchange_test.cc",
+        "headers_test.cc",
+        "middleware_test.cc",
+        "router_test.cc",
         "server_test.cc",
         "url_test.cc",
     ],
     deps = [
-        ":client",
         ":http",
+        ":testing",
         ":tls_server",
         "//coro",
         "//coro/testing",
         "//coro/testing:each_backend",
+        "//loop",
         "//loop/testing",
+        "//net/sim",
+        "//net/tls:certificates",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/time",
+    ],
+)
+
+weft_test(
+    name = "client_test",
+    srcs = [
+        "client_test.cc",
+        "reverse_proxy_test.cc",
+    ],
+    deps = [
+        ":client",
+        ":http",
+        ":reverse_proxy",
+        ":testing",
+        ":tls_server",
+        ":websocket_client",
+        "//coro",
+        "//coro/testing:each_backend",
         "//net",
         "//net/tls:certificates",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/time",
+    ],
+)
+
+weft_test(
+    name = "parts_test",
+    srcs = [
+        "cookies_test.cc",
+        "events_test.cc",
+        "form_test.cc",
+        "gzip_test.cc",
+    ],
+    deps = [
+        ":cookies",
+        ":events",
+        ":forms",
+        ":gzip",
+        ":http",
+        ":testing",
+        "//coro",
+        "//coro/testing:each_backend",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/time",
+    ],
+)
+
+weft_test(
+    name = "websocket_test",
+    deps = [
+        ":http",
+        ":testing",
+        ":websocket",
+        ":websocket_client",
+        "//coro",
+        "//coro/testing:each_backend",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/time",
     ],
 )
 
 weft_fuzzer(
     name = "framing_fuzzer",
     deps = [
+        ":client",
+        ":client_internal",
         ":http",
-        ":http_internal",
         "//tools/fuzz:scripted_stream",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+weft_fuzzer(
+    name = "multipart_fuzzer",
+    deps = [
+        ":forms",
+        ":http",
+        "//tools/fuzz:scripted_stream",
+        "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
     ],
 )
@@ -126,5 +401,13 @@ weft_fuzzer(
         ":http",
         "//tools/fuzz:scripted_stream",
         "@abseil-cpp//absl/strings",
+    ],
+)
+
+weft_fuzzer(
+    name = "websocket_fuzzer",
+    deps = [
+        ":websocket",
+        ":websocket_internal",
     ],
 )

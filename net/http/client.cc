@@ -1,98 +1,79 @@
 #include "weft/net/http/client.h"
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
 
-#include "absl/strings/match.h"
+#include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
+#include "weft/coro/cancel.h"
 #include "weft/coro/fiber.h"
+#include "weft/coro/patterns.h"
 #include "weft/coro/status.h"
 #include "weft/loop/support/read_to_end.h"
+#include "weft/net/http/internal/checks.h"
 #include "weft/net/http/internal/client_connection.h"
 #include "weft/net/http/internal/connection_pool.h"
+#include "weft/net/http/internal/redirect.h"
 #include "weft/net/http/url.h"
 
 namespace weft::http {
 namespace {
 
-bool IsOneOf(std::string_view method, std::initializer_list<std::string_view> methods) {
-  return std::ranges::find(methods, method) != methods.end();
+using internal::Exchange;
+
+bool IsIdempotent(std::string_view method) {
+  constexpr std::string_view kMethods[] = {"GET", "HEAD", "PUT", "DELETE", "OPTIONS", "TRACE"};
+  return std::ranges::find(kMethods, method) != std::end(kMethods);
 }
 
-absl::StatusOr<std::string> FormatHead(const Call& call, const Url& url) {
-  if (!IsValid({call.method, ""})) return absl::InvalidArgumentError("the method is not one word");
+absl::Status Check(const Call& call) {
+  if (!IsValid({call.method, ""})) return InvalidInput("the method is not one word");
   if (call.body_source && !call.body.empty())
-    return absl::InvalidArgumentError("give a body or a body_source, not both");
-  std::string fields;
-  std::string host = url.Authority();
-  for (const auto& [name, value] : call.headers) {
-    const bool frames = absl::EqualsIgnoreCase(name, "Content-Length") ||
-                        absl::EqualsIgnoreCase(name, "Transfer-Encoding");
-    if (frames || !IsValid({name, value})) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "header \"", EscapeForLog(name),
-          frames ? "\" is set by the client" : "\" has a character that HTTP does not allow"));
-    }
-    if (absl::EqualsIgnoreCase(name, "Host")) {
-      host = value;
-    } else {
-      absl::StrAppend(&fields, name, ": ", value, "\r\n");
-    }
-  }
-  if (call.body_source && !call.body_length) {
-    fields += "Transfer-Encoding: chunked\r\n";
-  } else if (call.body_source || !call.body.empty() ||
-             IsOneOf(call.method, {"POST", "PUT", "PATCH"})) {
-    absl::StrAppend(&fields,
-                    "Content-Length: ", call.body_source ? *call.body_length : call.body.size(),
-                    "\r\n");
-  }
-  return absl::StrCat(call.method, " ", url.target, " HTTP/1.1\r\nHost: ", host, "\r\n", fields,
-                      "\r\n");
+    return InvalidInput("give a body or a body_source, not both");
+  if (!call.upgrade.empty() && (call.body_source || !call.body.empty() || call.trailers != nullptr))
+    return InvalidInput("an upgrade cannot have a body");
+  WEFT_RETURN_IF_ERROR(internal::CheckField({"Upgrade", call.upgrade}, "header"));
+  return internal::CheckFields(call.headers, "header");
 }
 
 absl::Status SendTo(internal::ConnectionPool& pool, const Url& url, const Call& call,
-                    absl::FunctionRef<absl::Status(IncomingReply&)> receive) {
-  WEFT_ASSIGN_OR_RETURN(const std::string head, FormatHead(call, url));
+                    absl::FunctionRef<absl::Status(Exchange&)> receive) {
   WEFT_RETURN_IF_ERROR(CheckCancelled());
-  std::unique_ptr<internal::ClientConnection> connection = pool.TakeIdle(url);
+  internal::ConnectionPool::Lease lease(pool, url);
+  WEFT_RETURN_IF_ERROR(lease.AwaitRoom());
+  std::unique_ptr<internal::ClientConnection> connection = lease.TakeIdle();
   absl::Status status;
   if (connection != nullptr) {
-    status = connection->Exchange(head, call, receive);
-    const bool repeatable =
-        !call.body_source &&
-        IsOneOf(call.method, {"GET", "HEAD", "PUT", "DELETE", "OPTIONS", "TRACE"});
-    if (!status.ok() && repeatable && connection->closed_unanswered()) connection = nullptr;
+    status = connection->Run(url, call, receive);
+    if (!status.ok() && !call.body_source && IsIdempotent(call.method) &&
+        connection->closed_unanswered())
+      connection = nullptr;
   }
   if (connection == nullptr) {
     WEFT_ASSIGN_OR_RETURN(connection, pool.Connect(url));
-    status = connection->Exchange(head, call, receive);
+    status = connection->Run(url, call, receive);
   }
-  if (connection->reusable()) pool.PutIdle(url, std::move(connection));
+  if (connection->reusable()) lease.PutIdle(std::move(connection));
   return status;
 }
 
-}  // namespace
-
-int IncomingReply::status() const { return connection_.head().status; }
-const Headers& IncomingReply::headers() const { return connection_.head().headers; }
-std::optional<uint64_t> IncomingReply::content_length() const {
-  return connection_.head().content_length;
-}
-absl::StatusOr<size_t> IncomingReply::Read(std::span<char> buffer) {
-  return connection_.ReadBody(buffer);
+// Reads a short body, so that the connection can be used again.
+void Skip(Exchange& exchange) {
+  std::array<char, 1024> buffer;
+  const Timeout timeout(absl::Milliseconds(100));
+  for (int reads = 0; reads < 16 && exchange.Read(buffer).value_or(0) > 0; ++reads) {
+  }
 }
 
-Client::Client(ClientOptions options)
-    : pool_(std::make_unique<internal::ConnectionPool>(std::move(options))) {}
-Client::~Client() = default;
-
-absl::Status Client::Send(const Call& call,
-                          absl::FunctionRef<absl::Status(IncomingReply&)> receive) {
-  WEFT_ASSIGN_OR_RETURN(const Url url, Url::Parse(call.url));
-  absl::Status status = SendTo(*pool_, url, call, receive);
-  if (status.ok()) return status;
-  // Without the query, which often holds secrets.
-  absl::Status named(status.code(), absl::StrCat(EscapeForLog(call.method), " ", url.Origin(),
+// Without the query, which often holds secrets.
+absl::Status Named(const absl::Status& status, std::string_view method, const Url& url) {
+  absl::Status named(status.code(), absl::StrCat(EscapeForLog(method), " ", url.Origin(),
                                                  url.target.substr(0, url.target.find('?')), ": ",
                                                  status.message()));
   status.ForEachPayload(
@@ -100,15 +81,63 @@ absl::Status Client::Send(const Call& call,
   return named;
 }
 
+}  // namespace
+
+Client::Client(ClientOptions options)
+    : pool_(std::make_unique<internal::ConnectionPool>(std::move(options))) {}
+Client::~Client() = default;
+
+absl::Status Client::Send(const Call& first,
+                          absl::FunctionRef<absl::Status(IncomingReply&)> receive) {
+  const ClientOptions& options = pool_->options();
+  WEFT_ASSIGN_OR_RETURN(Url url, Url::Parse(first.url));
+  if (const absl::Status status = Check(first); !status.ok())
+    return Named(status, first.method, url);
+  std::optional<Call> changed;
+  const bool decodes =
+      options.decoder && !first.headers.Get("Accept-Encoding") && !first.headers.Get("Range");
+  if (decodes) changed.emplace(first).headers.Add("Accept-Encoding", options.decoder->coding);
+
+  const int max_redirects = first.max_redirects.value_or(options.max_redirects);
+  std::string location;
+  for (int redirects = 0;; ++redirects) {
+    const Call& call = changed ? *changed : first;
+    std::optional<std::pair<int, Url>> next;
+    const absl::Status status = SendTo(*pool_, url, call, [&](Exchange& exchange) -> absl::Status {
+      const internal::Message& head = exchange.incoming();
+      if (max_redirects <= 0 || !internal::Redirects(call, head)) {
+        IncomingReply reply(exchange, redirects == 0 ? first.url : location);
+        if (decodes)
+          reply.Decode(*options.decoder, call.max_body_size.value_or(options.max_body_size));
+        return receive(reply);
+      }
+      if (redirects == max_redirects)
+        return absl::ResourceExhaustedError(absl::StrCat("over ", max_redirects, " redirects"));
+      WEFT_ASSIGN_OR_RETURN(Url to, url.Resolve(head.headers.Get("Location").value_or("")));
+      next.emplace(head.status, std::move(to));
+      Skip(exchange);
+      return absl::OkStatus();
+    });
+    if (!status.ok()) return Named(status, call.method, url);
+    if (!next) return status;
+    changed = internal::Redirected(call, next->first, url, next->second);
+    url = std::move(next->second);
+    location = url.ToString();
+  }
+}
+
 absl::StatusOr<Reply> Client::Fetch(const Call& call) {
-  const size_t limit = pool_->options().max_body_size;
+  const size_t limit = call.max_body_size.value_or(pool_->options().max_body_size);
   Reply reply;
   WEFT_RETURN_IF_ERROR(Send(call, [&](IncomingReply& incoming) -> absl::Status {
-    reply.status = incoming.status();
-    reply.headers = incoming.headers();
+    reply = {.status = incoming.status(),
+             .headers = incoming.headers(),
+             .declared_length = incoming.declared_length(),
+             .url = std::string(incoming.url())};
     if (incoming.content_length().value_or(0) <= limit) {
       auto read = [&incoming](std::span<char> into) { return incoming.Read(into); };
       WEFT_ASSIGN_OR_RETURN(const size_t more, support::ReadToEnd(reply.body, 0, limit, read));
+      reply.trailers = incoming.trailers();
       if (more == 0) return absl::OkStatus();
     }
     return absl::ResourceExhaustedError(

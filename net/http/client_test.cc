@@ -1,5 +1,6 @@
 #include "weft/net/http/client.h"
 
+#include <algorithm>
 #include <atomic>
 #include <functional>
 #include <mutex>
@@ -9,12 +10,15 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "weft/coro/combine.h"
 #include "weft/coro/event.h"
 #include "weft/coro/patterns.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/net/buffered_stream.h"
 #include "weft/net/http/tls_server.h"
+#include "weft/net/http/url.h"
 #include "weft/net/tls/certificates.h"
 
 namespace weft::http {
@@ -129,7 +133,9 @@ TEST_P(ClientTest, ReadsEveryKindOfFraming) {
         const Reply chunked = *client_->Get(url_);
         EXPECT_EQ(chunked.status, 404);
         EXPECT_EQ(chunked.body, "a");
-        EXPECT_EQ(client_->Fetch({.method = "HEAD", .url = url_})->body, "");
+        const Reply head = *client_->Fetch({.method = "HEAD", .url = url_});
+        EXPECT_EQ(head.body, "");
+        EXPECT_EQ(head.declared_length, 999999999999U);
         EXPECT_EQ(client_->Get(url_)->status, 304);
         EXPECT_EQ(client_->Get(url_)->body, "until the end");
       });
@@ -139,7 +145,8 @@ TEST_P(ClientTest, ReadsEveryKindOfFraming) {
 TEST_P(ClientTest, AMalformedOrTruncatedReplyIsAnErrorAndIsNotRetried) {
   const std::vector<std::string> replies = {
       "SSH-2.0-OpenSSH\r\n", "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab",
-      "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+      "HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n",
+      "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nab\r\n0\r\n\r\n",
       "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nabc"};
   WithScript(replies, [&] {
     for (const std::string& reply : replies)
@@ -197,6 +204,138 @@ TEST_P(ClientTest, EnforcesItsLimitsAndRefusesInjectedHeaders) {
                              Call{.url = url_, .headers = {{"Content-Length", "1"}}}}) {
       EXPECT_TRUE(absl::IsInvalidArgument(client_->Fetch(call).status()));
     }
+  });
+}
+
+TEST_P(ClientTest, ReadsIrregularRepliesButNeverReusesTheirConnections) {
+  const std::string ok = "HTTP/1.1 200 OK\r\n";
+  const std::string sized = "Content-Length: 5\r\n\r\nhello";
+  const std::string chunked = ok + "Transfer-Encoding: chunked\r\n\r\n";
+  const std::vector<std::string> replies = {
+      "HTTP/1.1 200 OK\nContent-Length: 5\n\nhello",
+      "\r\nhttp/1.1  200\r\n" + sized,
+      "HTTP/1.1 100 Continue\n\n" + ok + sized,
+      ok + "X-Mode : a\r\n" + sized,
+      ok + "no colon\r\nbad name: a\r\n" + sized,
+      ok + "Folded: a\r\n b\r\nOdd: \x01\x7f\r\n" + sized,
+      ok + "Content-Length: 5, 5\r\n" + sized,
+      ok + "Transfer-Encoding: identity\r\n" + sized,
+      ok + "Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nhello\r\n0\r\n\r\n",
+      chunked + "5   \r\nhello\r\n0\r\n\r\n",
+      chunked + "5\nhello\n0\n\n",
+      chunked + "5\r\nhello\r\n0\r\n"};
+  WithScript(replies, [&] {
+    for (const std::string& sent : replies) {
+      const absl::StatusOr<Reply> reply = client_->Get(url_);
+      ASSERT_OK(reply) << sent;
+      EXPECT_EQ(reply->body, "hello") << sent;
+      for (const Header field : reply->headers) EXPECT_TRUE(IsValid(field)) << sent;
+    }
+  });
+  EXPECT_EQ(connections_, replies.size());
+}
+
+TEST_P(ClientTest, QuotesTheLineThatItRefuses) {
+  WithScript(
+      {"HTTP/1.1 200\r\nTransfer-Encoding: chunked\r\n\r\nzz\x1b\r\n", "-ERR no line feed"}, [&] {
+        EXPECT_THAT(client_->Get(url_).status().message(), ::testing::EndsWith("\"zz\\x1b\""));
+        EXPECT_THAT(client_->Get(url_).status().message(),
+                    ::testing::EndsWith("\"-ERR no line feed\""));
+      });
+}
+
+TEST_P(ClientTest, SendsAnExpectedBodyOnlyIfItIsWanted) {
+  auto handler = [](Request& request, Response& response) {
+    return request.path() == "/no" ? Error(403) : Mirror(request, response);
+  };
+  WithServer(handler, [&] {
+    for (const bool wanted : {false, true}) {
+      size_t reads = 0;
+      const Reply reply = *client_->Fetch({.method = "PUT",
+                                           .url = url_ + (wanted ? "yes" : "no"),
+                                           .headers = {{"Expect", "100-continue"}},
+                                           .body_source = [&](std::span<char> into) {
+                                             return into[0] = 'x', size_t{reads++ == 0};
+                                           }});
+      EXPECT_EQ(reply.status, wanted ? 200 : 403);
+      EXPECT_EQ(reads, wanted ? 2U : 0U);
+    }
+  });
+}
+
+TEST_P(ClientTest, FollowsRedirectsOnRequestAndKeepsCredentialsAtHome) {
+  auto handler = [](Request& request, Response& response) -> absl::Status {
+    const Values query = Values::Parse(request.query());
+    if (const auto to = query.Get("to")) {
+      response.AddHeader("Location", *to);
+      return response.SendError(query.Get("keep") ? 307 : 302);
+    }
+    WEFT_ASSIGN_OR_RETURN(const std::string body, request.ReadAll());
+    const Headers& headers = request.headers();
+    return response.Send(absl::StrCat(request.method(), " ", request.path(), " ",
+                                      headers.Count("X-Key") + headers.Count("Authorization"),
+                                      headers.Count("Accept"), " ", body));
+  };
+  net::TcpListener other = *net::TcpListener::Bind("127.0.0.1:0");
+  const std::string home = url_ + "a/b";
+  Run(
+      [&] {
+        return All([&] { return Serve(listener_, handler); },
+                   [&] { return Serve(other, handler); });
+      },
+      [&] {
+        auto post = [&](const std::string& query, int max_redirects = 2) {
+          return client_->Fetch(
+              {.method = "POST",
+               .url = home + query,
+               .headers = {{"Authorization", "a"}, {"X-Key", "b"}, {"Accept", "*/*"}},
+               .body = "data",
+               .max_redirects = max_redirects});
+        };
+        EXPECT_EQ(post("?to=c", 0)->status, 302);
+        EXPECT_EQ(post("?to=c")->body, "GET /a/c 21 ");
+        EXPECT_EQ(post("?to=c")->url, home.substr(0, home.size() - 1) + "c");
+        EXPECT_EQ(post("?keep&to=../d")->body, "POST /d 21 data");
+        EXPECT_EQ(post(absl::StrCat("?to=//", other.address()))->body, "GET / 01 ");
+        EXPECT_TRUE(absl::IsResourceExhausted(post("?to=").status()));
+        EXPECT_TRUE(absl::IsInvalidArgument(post("?to=file:///etc/passwd").status()));
+      });
+}
+
+TEST_P(ClientTest, WideWavesOfCallsReuseTheirConnectionsAndObeyTheCap) {
+  std::mutex mutex;
+  std::set<uint16_t> ports;
+  auto handler = [&](Request& request, Response&) {
+    const std::lock_guard lock(mutex);
+    return ports.insert(request.peer_address().port()), absl::OkStatus();
+  };
+  WithServer(handler, [&] {
+    for (const size_t cap : {3, 1000}) {
+      Client client({.max_idle_connections = 4, .max_connections_per_host = cap});
+      const Instant start = Now();
+      for (int wave = 0; wave < 3; ++wave) {
+        EXPECT_OK(ForEach(std::views::iota(0, 40), {.limit = 40, .all_loops = true},
+                          [&](int) { return client.Get(url_).status(); }));
+      }
+      const std::lock_guard lock(mutex);
+      // A machine that paused may have outlasted the second for which they are spared.
+      if (cap == 3 || Now() - start < absl::Seconds(1))
+        EXPECT_LE(ports.size(), std::min<size_t>(cap, 40));
+      ports.clear();
+    }
+  });
+}
+
+TEST_P(ClientTest, ACallHasItsOwnLimits) {
+  auto handler = [](Request& request, Response& response) {
+    return request.path() == "/slow" ? SleepUntilDrain() : response.Send("four");
+  };
+  WithServer(handler, [&] {
+    EXPECT_TRUE(
+        absl::IsResourceExhausted(client_->Fetch({.url = url_, .max_body_size = 3}).status()));
+    EXPECT_OK(Client({.max_body_size = 3}).Fetch({.url = url_, .max_body_size = 4}));
+    EXPECT_EQ(ErrnoIn(client_->Fetch({.url = url_ + "slow", .io_timeout = absl::Milliseconds(1)})),
+              ETIMEDOUT);
   });
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "weft/net/http/internal/parser.h"
+#include "weft/net/http/internal/reply_parser.h"
 #include "weft/net/http/server.h"
 #include "weft/tools/fuzz/fuzz.h"
 #include "weft/tools/fuzz/scripted_stream.h"
@@ -47,22 +47,22 @@ Messages Requests(std::string_view bytes, size_t piece) {
 
 Messages Replies(std::string_view bytes, size_t piece) {
   Messages seen;
-  internal::ResponseParser parser(kLimits);
+  internal::ReplyParser parser(kLimits.max_header_size);
   std::string body;
-  for (size_t arrived = 0; !parser.refusal();) {
+  for (size_t arrived = 0; !parser.message.refusal;) {
     std::string room(64, '\0');
     const auto [consumed, produced] = parser.Parse(bytes.substr(0, arrived), room);
     bytes.remove_prefix(consumed);
     arrived -= consumed;
     body.append(room, 0, produced);
-    if (!parser.refusal() && !parser.done() && consumed == 0) {
-      if (arrived == bytes.size() && !parser.head_done()) break;
+    if (!parser.message.refusal && !parser.message.done && consumed == 0) {
+      if (arrived == bytes.size() && !parser.message.head_done) break;
       if (arrived == bytes.size()) parser.EndOfStream();
       arrived = std::min(arrived + piece, bytes.size());
     }
-    if (parser.refusal() || !parser.done()) continue;
+    if (parser.message.refusal || !parser.message.done) continue;
     seen.push_back(
-        absl::StrCat(parser.head().status, Text(parser.head().headers), std::exchange(body, "")));
+        absl::StrCat(parser.message.status, Text(parser.message.headers), std::exchange(body, "")));
     parser.Reset();
   }
   return seen;

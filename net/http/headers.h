@@ -1,4 +1,7 @@
-// An HTTP message's header fields, in order. Names match in any case.
+// An HTTP message's header or trailer fields, in order. Names match in any case.
+//
+//   weft::http::Headers headers = {{"Accept", "text/plain"}};
+//   for (const auto& [name, value] : headers) Print(name, value);
 //
 // Threads: one at a time.
 // Lifetime: the views that it returns are good until it changes.
@@ -6,12 +9,18 @@
 #ifndef WEFT_NET_HTTP_HEADERS_H_
 #define WEFT_NET_HTTP_HEADERS_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
+#include <iterator>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "absl/functional/function_ref.h"
 
 namespace weft::http {
 
@@ -22,18 +31,70 @@ struct Header {
 
 class Headers {
  public:
+  class Iterator {
+   public:
+    using iterator_category = std::input_iterator_tag;
+    using value_type = Header;
+    using difference_type = ptrdiff_t;
+    using pointer = void;
+    using reference = Header;
+
+    Iterator() = default;
+    Iterator(const Headers& headers, size_t index) : headers_(&headers), index_(index) {}
+
+    Header operator*() const { return (*headers_)[index_]; }
+    Iterator& operator++() { return ++index_, *this; }
+    Iterator operator++(int) { return {*headers_, index_++}; }
+    bool operator==(const Iterator&) const = default;
+
+   private:
+    const Headers* headers_ = nullptr;
+    size_t index_ = 0;
+  };
+
+  Headers() = default;
+  Headers(std::initializer_list<Header> fields) {
+    for (const Header field : fields) push_back(field);
+  }
+  // From any container of pairs, such as a map.
+  template <std::ranges::input_range Pairs>
+    requires requires(std::ranges::range_value_t<Pairs> pair) { Header{pair.first, pair.second}; }
+  Headers(const Pairs& pairs) {  // NOLINT(google-explicit-constructor)
+    for (const auto& [name, value] : pairs) Add(name, value);
+  }
+
   size_t size() const { return entries_.size(); }
-  Header operator[](size_t index) const;
+  bool empty() const { return entries_.empty(); }
+  Iterator begin() const { return {*this, 0}; }
+  Iterator end() const { return {*this, size()}; }
+  Header operator[](size_t index) const {
+    const Entry& entry = entries_[index];
+    const char* const name = text_.data() + entry.offset;
+    return {{name, entry.name_size}, {name + entry.name_size + 2, entry.value_size}};
+  }
 
   // The first field with that name.
   std::optional<std::string_view> Get(std::string_view name) const;
   size_t Count(std::string_view name) const;
-  // Whether `token`, in any case, is in the comma-separated list of any field with that name.
+  // The items of the comma-separated lists in all fields with that name.
+  std::vector<std::string_view> Tokens(std::string_view name) const;
+  // Whether `token`, in any case, is among those.
   bool HasToken(std::string_view name, std::string_view token) const;
+  // Every field as "name: value\r\n".
+  std::string_view text() const { return text_; }
 
+  // These may be given views of this object's own fields.
   void Add(std::string_view name, std::string_view value);
+  // Replaces all fields with that name.
+  void Set(std::string_view name, std::string_view value);
+  void Remove(std::string_view name);
+  void RemoveIf(absl::FunctionRef<bool(Header)> unwanted);
   // Keeps the memory for the next message.
   void Clear();
+
+  // Add, by the names that a standard sequence has.
+  void push_back(Header field) { Add(field.name, field.value); }
+  void emplace_back(std::string_view name, std::string_view value) { Add(name, value); }
 
  private:
   struct Entry {

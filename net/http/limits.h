@@ -6,6 +6,7 @@
 #define WEFT_NET_HTTP_LIMITS_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "absl/time/time.h"
 
@@ -27,6 +28,14 @@ struct Limits {
   absl::Duration handler_timeout = absl::InfiniteDuration();
   // For the client to take each 256 KiB of a response. After it, the connection is reset.
   absl::Duration write_timeout = absl::Seconds(120);
+};
+
+// For one route or a group of them. What is set replaces the server's, up or down.
+struct RouteLimits {
+  std::optional<uint64_t> max_body_size;
+  std::optional<absl::Duration> body_timeout;
+  std::optional<absl::Duration> handler_timeout;
+  std::optional<absl::Duration> write_timeout;
 };
 
 }  // namespace weft::http

@@ -1,13 +1,10 @@
 #include "weft/net/http/request.h"
 
 #include <algorithm>
-#include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "weft/coro/cancel.h"
-#include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
 #include "weft/loop/support/read_to_end.h"
+#include "weft/net/http/internal/reader_stream.h"
 
 namespace weft::http {
 
@@ -32,56 +29,27 @@ std::string_view Request::parameter(std::string_view name) const {
 }
 
 absl::StatusOr<size_t> Request::Read(std::span<char> buffer) {
-  if (buffer.empty()) return absl::InvalidArgumentError("read: the buffer is empty");
-  WEFT_RETURN_IF_ERROR(BeginWait());
-  for (;;) {
-    if (const auto& refusal = parser_.refusal()) {
-      return absl::InvalidArgumentError(absl::StrCat("request body: ", refusal->reason));
-    }
-    if (parser_.done()) return 0;
-    const auto [consumed, produced] = parser_.Parse(wire_.input(), buffer);
-    wire_.Consume(consumed);
-    progress_ += produced;
-    if (produced > 0) return produced;
-    if (consumed == 0 && !parser_.refusal()) WEFT_RETURN_IF_ERROR(ReceiveMore());
-  }
-}
-
-absl::Status Request::ReceiveMore() {
-  if (std::exchange(owes_continue_, false)) wire_.output() += "HTTP/1.1 100 Continue\r\n\r\n";
-  WEFT_RETURN_IF_ERROR(wire_.Flush());
-  // Not for each read, or a byte now and then would hold the connection for good.
-  if (progress_ >= 4096) {
-    progress_ = 0;
-    waited_ = absl::ZeroDuration();
-  }
-  const Instant start = Now();
-  const Timeout timeout(wire_.limits().body_timeout - waited_);
-  const absl::StatusOr<size_t> size = wire_.Fill();
-  waited_ += Now() - start;
-  if (!size.ok() && !timeout.expired()) return size.status();
-  if (!size.ok()) parser_.Refuse(408, "the body took too long");
-  if (size.ok() && *size == 0) parser_.EndOfStream();
-  return absl::OkStatus();
+  return exchange_.home.Run(
+      [&] { return decoded_ != nullptr ? decoded_->Read(buffer) : exchange_.Read(buffer); });
 }
 
 absl::StatusOr<std::string> Request::ReadAll() {
   std::string body;
-  auto read = [this](std::span<char> into) -> absl::StatusOr<size_t> {
-    return parser_.done() && !parser_.refusal() ? 0 : Read(into);
-  };
-  // The client's claim is trusted only this far. The parser enforces the limit on bodies.
+  const std::optional<uint64_t> length = content_length();
+  if (length == 0U) return body;
+  // The client's claim is trusted only this far. Read enforces the limit on bodies.
   constexpr uint64_t kMaxClaim = 4096;
-  const size_t room =
-      parser_.done() ? 1 : std::min(parser_.body_left().value_or(kMaxClaim), kMaxClaim) + 1;
+  const size_t room = std::min(length.value_or(kMaxClaim), kMaxClaim) + 1;
+  auto read = [&](std::span<char> into) -> absl::StatusOr<size_t> {
+    return length && exchange_.incoming().done && !exchange_.incoming().refusal ? 0 : Read(into);
+  };
   WEFT_RETURN_IF_ERROR(support::ReadToEnd(body, room, SIZE_MAX, read).status());
   return body;
 }
 
-bool Request::CanSkipBody() const {
-  constexpr uint64_t kMaxSkip = 64 << 10;
-  if (parser_.refusal()) return false;
-  return parser_.done() || (!owes_continue_ && parser_.body_left().value_or(kMaxSkip) < kMaxSkip);
+Stream& Request::body() {
+  if (body_ == nullptr) body_ = std::make_unique<internal::StreamOf<Request>>(*this);
+  return *body_;
 }
 
 }  // namespace weft::http

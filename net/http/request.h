@@ -1,6 +1,6 @@
 // A request, as a server's handler sees it. Its body is read on demand.
 //
-// Threads: one fiber at a time, for a request and its response together.
+// Threads: one fiber at a time, on any loop. Another may use the response meanwhile.
 // Lifetime: it, and every view that it returns, last until the handler returns.
 
 #ifndef WEFT_NET_HTTP_REQUEST_H_
@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,15 +17,15 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "absl/time/time.h"
+#include "weft/coro/stream.h"
 #include "weft/loop/address.h"
+#include "weft/loop/instant.h"
 #include "weft/net/http/headers.h"
-#include "weft/net/http/internal/parser.h"
-#include "weft/net/http/internal/wire.h"
+#include "weft/net/http/internal/exchange.h"
 
 namespace weft::http {
 namespace internal {
-class Connection;
+struct Access;
 }
 
 class Request {
@@ -32,22 +33,29 @@ class Request {
   Request(const Request&) = delete;
   Request& operator=(const Request&) = delete;
 
-  std::string_view method() const { return parser_.head().method; }
+  std::string_view method() const { return exchange_.incoming().method; }
   // As it was sent.
-  std::string_view target() const { return parser_.head().target; }
+  std::string_view target() const { return exchange_.incoming().target; }
   // The target's parts before and after any '?', still percent-encoded. For an absolute URL, the
-  // path leaves out the scheme and host.
+  // path leaves out the scheme and host, and the Host header holds the URL's.
   std::string_view path() const;
   std::string_view query() const;
   // 1 for HTTP/1.1, 0 for HTTP/1.0.
-  int minor_version() const { return parser_.head().minor_version; }
-  const Headers& headers() const { return parser_.head().headers; }
-  // Empty if the body is chunked.
-  std::optional<uint64_t> content_length() const { return parser_.head().content_length; }
-  const SocketAddress& peer_address() const { return peer_; }
+  int minor_version() const { return exchange_.incoming().minor_version; }
+  const Headers& headers() const { return *headers_; }
+  // Empty if the body is chunked, or is being decompressed.
+  std::optional<uint64_t> content_length() const {
+    return decoded_ == nullptr ? exchange_.incoming().content_length : std::nullopt;
+  }
+  // When its header had been read, on the clock of weft::Now.
+  Instant arrival() const { return exchange_.arrival; }
+  const SocketAddress& peer_address() const { return exchange_.peer(); }
   // The connection, only to ask about.
-  const Stream& stream() const { return wire_.stream(); }
-  // What "{name}" matched in a Router's pattern, decoded. Empty if the pattern has no such name.
+  const Stream& stream() const { return exchange_.stream(); }
+
+  // The Router's pattern that matched, such as "/users/{id}". Empty if none did.
+  std::string_view pattern() const { return pattern_; }
+  // What "{name}" matched in that pattern, decoded. Empty if the pattern has no such name.
   std::string_view parameter(std::string_view name) const;
 
   // Reads some of the body into `buffer`, which is not empty, or returns 0 at its end. Cancelling
@@ -56,26 +64,25 @@ class Request {
   absl::StatusOr<size_t> Read(std::span<char> buffer);
   // The rest of the body, which Limits::max_body_size bounds. Cancelling drops what it had read.
   absl::StatusOr<std::string> ReadAll();
+  // Read, as a stream that cannot be written to.
+  Stream& body();
+  // Complete once Read has given 0.
+  const Headers& trailers() const { return exchange_.incoming().trailers; }
 
  private:
-  friend class internal::Connection;
+  friend struct internal::Access;
   friend class Response;
   friend class Router;
 
-  Request(internal::Wire& wire, internal::RequestParser& parser, const SocketAddress& peer)
-      : wire_(wire), parser_(parser), peer_(peer), owes_continue_(parser.head().expects_continue) {}
+  explicit Request(internal::ServerExchange& exchange) : exchange_(exchange) {}
 
-  absl::Status ReceiveMore();
-  // Whether the server can skip the unread body cheaply, and so keep the connection.
-  bool CanSkipBody() const;
-
-  internal::Wire& wire_;
-  internal::RequestParser& parser_;
-  const SocketAddress& peer_;
+  internal::ServerExchange& exchange_;
+  const Headers* headers_ = &exchange_.incoming().headers;
+  Stream* decoded_ = nullptr;
+  std::unique_ptr<Stream> body_;
+  bool limits_applied_ = false;
+  std::string_view pattern_;
   std::vector<std::pair<std::string_view, std::string>> parameters_;
-  bool owes_continue_;   // The client waits for "100 Continue" before it sends the body.
-  size_t progress_ = 0;  // Body bytes, and time spent waiting for them.
-  absl::Duration waited_;
 };
 
 }  // namespace weft::http

@@ -1,13 +1,9 @@
 #include "weft/net/http/response.h"
 
-#include <algorithm>
-#include <charconv>
-#include <iterator>
+#include <string>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
 #include "weft/net/http/internal/characters.h"
 #include "weft/net/http/text.h"
@@ -18,167 +14,208 @@ namespace {
 
 using internal::SameName;
 
-// Up to this, copying a body behind its header is cheaper than a vectored write.
-constexpr size_t kMaxCopied = size_t{8} << 10;
-// Replies to pipelined requests gather until there are this many bytes.
-constexpr size_t kMaxGathered = size_t{32} << 10;
-
-// With one check for room, and no calls for the pieces whose sizes are constant.
-template <typename... Pieces>
-void Append(std::string& out, const Pieces&... pieces) {
-  const size_t before = out.size();
-  out.resize(before + (std::string_view(pieces).size() + ...));
-  char* end = out.data() + before;
-  ((end = std::ranges::copy(std::string_view(pieces), end).out), ...);
-}
-
-// Good until the fiber next waits. Sharing it spares each new connection the formatting.
-std::string_view DateLine() {
-  static constinit thread_local int64_t second = INT64_MIN;
-  static constinit thread_local char line[64];
-  static constinit thread_local size_t size = 0;
-  const absl::Time now = CurrentLoop().host().WallTime();
-  if (const int64_t present = absl::ToUnixSeconds(now); std::exchange(second, present) != present) {
-    size = absl::StrCat("Date: ", FormatDate(now), "\r\n").copy(line, sizeof line);
+// Headers that describe the reply which an error replaces. A cookie may be a session that the
+// handler went on to refuse.
+bool DescribesReply(Header field) {
+  for (const std::string_view name :
+       {"Cache-Control", "Content-Disposition", "Content-Encoding", "Content-Language",
+        "Content-Location", "Content-Range", "Content-Type", "ETag", "Expires", "Last-Modified",
+        "Location", "Set-Cookie", "Trailer", "Upgrade"}) {
+    if (SameName(field.name, name)) return true;
   }
-  return {line, size};
+  return !internal::CheckField(field, "").ok();
 }
 
 }  // namespace
 
-Response::Response(Request& request, std::string& headers)
-    : request_(request), wire_(request.wire_), headers_(headers) {
-  Reset();
+absl::Status ResponseFilter::Begin(std::optional<uint64_t> length) {
+  return outer_ != nullptr ? outer_->Begin(length) : response_->EmitHead(length);
+}
+absl::Status ResponseFilter::Write(std::string_view bytes) {
+  return outer_ != nullptr ? outer_->Write(bytes) : response_->EmitBody(bytes);
+}
+absl::Status ResponseFilter::End() {
+  return outer_ != nullptr ? outer_->End() : response_->EmitEnd();
 }
 
-void Response::Reset() {
-  headers_.clear();
-  error_ = absl::OkStatus();
-  has_date_ = false;
-  keep_alive_ = request_.parser_.head().keep_alive;
+Response::Response(Request& request, const ErrorRenderer& renderer)
+    : request_(request), exchange_(request.exchange_), renderer_(renderer) {
+  headers().Clear();
 }
 
 void Response::AddHeader(std::string_view name, std::string_view value) {
-  auto refuse = [&](std::string_view why) {
-    error_.Update(
-        absl::InternalError(absl::StrCat("response header \"", EscapeForLog(name), "\" ", why)));
-  };
-  if (begun_) return refuse("was added after the response began");
-  if (!IsValid({name, value})) return refuse("has a character that HTTP does not allow");
-  if (SameName(name, "Content-Length") || SameName(name, "Transfer-Encoding")) {
-    return refuse("is set by the server; give the length to Begin");
-  }
-  if (SameName(name, "Connection")) {
-    if (absl::StrContainsIgnoreCase(value, "close")) keep_alive_ = false;
-    return;
-  }
-  has_date_ = has_date_ || SameName(name, "Date");
-  Append(headers_, name, ": ", value, "\r\n");
+  if (!head_sent_) return headers().Add(name, value);
+  error_.Update(InvalidInput(absl::StrCat("response header \"", EscapeForLog(name),
+                                          "\" was added after the response began")));
 }
 
-absl::Status Response::AppendHead(std::optional<uint64_t> length) {
-  if (begun_) return absl::InternalError("the response has already begun");
-  if (!error_.ok()) return error_;
-  if (status_ < 200 || status_ > 599) {
-    return absl::InternalError(absl::StrCat(status_, " is not a final HTTP status"));
-  }
-  const bool http11 = request_.parser_.head().minor_version == 1;
-  const bool has_body = status_ != 204 && status_ != 304;
-  begun_ = true;
-  sends_body_ = has_body && request_.method() != "HEAD";
-  chunked_ = has_body && !length && http11;
-  bytes_left_ = length;
-  // To HTTP/1.0, the end of the connection is what ends a body of unknown length.
-  if (!request_.CanSkipBody() || net::Draining() || (sends_body_ && !length && !http11)) {
-    keep_alive_ = false;
-  }
-  request_.owes_continue_ = false;
+void Response::AddTrailer(std::string_view name, std::string_view value) {
+  if (takes_trailers_) return trailers_.Add(name, value);
+  error_.Update(
+      InvalidInput(absl::StrCat("response trailer \"", EscapeForLog(name),
+                                "\" was added after the response began with a length, or ended")));
+}
 
-  std::string& out = wire_.output();
-  if (status_ == 200) {
-    Append(out, "HTTP/1.1 200 OK\r\n", headers_, has_date_ ? "" : DateLine());
-  } else {
-    absl::StrAppend(&out, "HTTP/1.1 ", status_, " ", ReasonPhrase(status_), "\r\n", headers_,
-                    has_date_ ? "" : DateLine());
-  }
-  if (has_body && length) {
-    char digits[20];
-    const char* const end = std::to_chars(std::begin(digits), std::end(digits), *length).ptr;
-    Append(out, "Content-Length: ", std::string_view(digits, end), "\r\n");
-  }
-  if (chunked_) out += "Transfer-Encoding: chunked\r\n";
-  if (!keep_alive_) out += "Connection: close\r\n";
-  if (keep_alive_ && !http11) out += "Connection: keep-alive\r\n";
-  out += "\r\n";
-  return absl::OkStatus();
+absl::Status Response::SendInterim(int status, const Headers& headers) {
+  if (status < 102 || status > 199 || begun_)
+    return InvalidInput("an interim reply has a status from 102 to 199, and comes first");
+  WEFT_RETURN_IF_ERROR(internal::CheckFields(headers, "response header"));
+  return exchange_.home.Run([&] { return exchange_.WriteInterim(status, headers); });
 }
 
 absl::Status Response::Send(std::string_view body) {
-  WEFT_RETURN_IF_ERROR(AppendHead(body.size()));
-  return Write(body);
+  return exchange_.home.Run([&] {
+    WEFT_RETURN_IF_ERROR(Start(body.size()));
+    WEFT_RETURN_IF_ERROR(Put(body));
+    return Finish();
+  });
 }
 
 absl::Status Response::SendError(int status, std::string_view detail) {
-  SetStatus(status);
-  AddHeader("Content-Type", "text/plain; charset=utf-8");
-  AddHeader("X-Content-Type-Options", "nosniff");
-  return Send(
-      absl::StrCat(status, " ", ReasonPhrase(status), detail.empty() ? "" : ": ", detail, "\n"));
+  if (head_sent_) return InvalidInput("the response has already begun");
+  return Render({.status = status, .detail = std::string(detail)});
 }
 
 absl::Status Response::Begin(std::optional<uint64_t> length) {
-  WEFT_RETURN_IF_ERROR(AppendHead(length));
-  return length ? absl::OkStatus() : wire_.Flush();
+  return exchange_.home.Run([&] {
+    WEFT_RETURN_IF_ERROR(StartStream(length));
+    return length ? absl::OkStatus() : Put({});
+  });
 }
 
 absl::Status Response::Write(std::string_view bytes) {
-  if (!begun_) WEFT_RETURN_IF_ERROR(AppendHead(std::nullopt));
-  if (bytes_left_ && bytes.size() > *bytes_left_) {
-    error_.Update(absl::InternalError("the response body is longer than its declared length"));
-  }
-  if (!error_.ok()) return error_;
-  if (bytes_left_) *bytes_left_ -= bytes.size();
-  if (!sends_body_) bytes = {};
-  bytes_written_ += bytes.size();
+  return exchange_.home.Run([&] {
+    if (!begun_) WEFT_RETURN_IF_ERROR(StartStream(std::nullopt));
+    return Put(bytes);
+  });
+}
 
-  std::string& out = wire_.output();
-  const std::string_view suffix = chunked_ && !bytes.empty() ? "\r\n" : "";
-  if (!suffix.empty()) absl::StrAppend(&out, absl::Hex(bytes.size()), "\r\n");
-  if (bytes.size() > kMaxCopied) return wire_.Flush(bytes, suffix);
-  out.append(bytes);
-  if (!suffix.empty()) out.append(suffix);
-  // With another request already here, a finished reply can leave along with the next.
-  const bool more_to_come = bytes_left_ == 0 && request_.parser_.done() && !wire_.input().empty();
-  return more_to_come && out.size() < kMaxGathered ? absl::OkStatus() : wire_.Flush();
+absl::Status Response::End() {
+  return begun_ ? exchange_.home.Run([this] { return Finish(); }) : Send();
 }
 
 absl::StatusOr<Stream*> Response::Upgrade(std::string_view protocol) {
-  const internal::Head& head = request_.parser_.head();
-  if (head.minor_version == 0 || !head.headers.HasToken("Connection", "upgrade") ||
-      !head.headers.HasToken("Upgrade", protocol) || !request_.parser_.done()) {
-    return absl::InvalidArgumentError(absl::StrCat("the request is not an upgrade to ", protocol));
-  }
-  AddHeader("Upgrade", protocol);
+  return exchange_.home.Run([&]() -> absl::StatusOr<Stream*> {
+    const internal::Message& request = exchange_.incoming();
+    if (request.minor_version == 0 || !request.headers.HasToken("Connection", "upgrade") ||
+        !request.headers.HasToken("Upgrade", protocol) || !request.done) {
+      return Error(400, absl::StrCat("the request is not an upgrade to ", protocol));
+    }
+    AddHeader("Upgrade", protocol);
+    SetStatus(101);
+    upgrading_ = true;
+    WEFT_RETURN_IF_ERROR(Start(std::nullopt));
+    if (!head_sent_ || status_ != 101)
+      return InvalidInput("a filter kept the upgrade from being sent");
+    return exchange_.TakeOver();
+  });
+}
+
+absl::Status Response::Start(std::optional<uint64_t> length) {
+  if (begun_) return InvalidInput("the response has already begun");
   WEFT_RETURN_IF_ERROR(error_);
-  status_ = 101;
+  given_ = internal::BodyLength(length);
+  WEFT_RETURN_IF_ERROR(filter_ != nullptr ? filter_->Begin(length) : EmitHead(length));
   begun_ = true;
-  keep_alive_ = false;
-  absl::StrAppend(&wire_.output(), "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n",
-                  headers_, "\r\n");
-  WEFT_RETURN_IF_ERROR(wire_.Flush());
-  upgraded_ = std::make_unique<net::BufferedStream>(
-      wire_.stream(), net::BufferOptions{.write_buffer = 0}, wire_.input());
-  wire_.Consume(wire_.input().size());
-  return upgraded_.get();
+  return absl::OkStatus();
+}
+
+absl::Status Response::StartStream(std::optional<uint64_t> length) {
+  // The handler may go on to read, and "100 Continue" cannot follow the head.
+  if (status_ < 300) exchange_.InviteBody();
+  return Start(length);
+}
+
+absl::Status Response::Put(std::string_view bytes) {
+  if (ended_ && bytes.empty()) return error_;
+  if (ended_ || upgrading_) error_.Update(InvalidInput("the response has already ended"));
+  error_.Update(given_.Add(bytes.size()));
+  if (error_.ok()) error_ = filter_ != nullptr ? filter_->Write(bytes) : EmitBody(bytes);
+  return error_;
 }
 
 absl::Status Response::Finish() {
-  if (!begun_) return Send();
-  if (sends_body_ && bytes_left_.value_or(0) > 0) {
-    error_.Update(absl::InternalError("the response body is shorter than its declared length"));
-  }
-  if (error_.ok() && sends_body_ && chunked_) wire_.output() += "0\r\n\r\n";
+  if (std::exchange(ended_, true)) return error_;
+  if (!omits_body()) error_.Update(given_.End());
+  if (error_.ok()) error_ = filter_ != nullptr ? filter_->End() : EmitEnd();
   return error_;
+}
+
+absl::Status Response::EmitHead(std::optional<uint64_t> length) {
+  if (head_sent_) return InvalidInput("the response has already begun");
+  if (exchange_.aborted) return absl::CancelledError("the client has left");
+  if ((status_ < 200 || status_ > 599) && !(upgrading_ && status_ == 101)) {
+    return InvalidInput(absl::StrCat(status_, " is not a final HTTP status"));
+  }
+  WEFT_RETURN_IF_ERROR(internal::CheckFields(headers(), "response header"));
+  const bool close = headers().HasToken("Connection", "close");
+  if (headers().Get("Connection")) headers().Remove("Connection");
+  emitted_ = internal::BodyLength(length);
+  if (!trailers_.empty()) length = std::nullopt;
+  takes_trailers_ = !length;
+  head_sent_ = true;
+  exchange_.WriteHead(status_, headers(), length, close);
+  return absl::OkStatus();
+}
+
+absl::Status Response::EmitBody(std::string_view bytes) {
+  if (!head_sent_) return InvalidInput("a filter passed on a body before its head");
+  WEFT_RETURN_IF_ERROR(emitted_.Add(bytes.size()));
+  WEFT_RETURN_IF_ERROR(exchange_.Write(bytes, emitted_.reached()));
+  if (!omits_body()) bytes_written_ += bytes.size();
+  return absl::OkStatus();
+}
+
+absl::Status Response::EmitEnd() {
+  if (!head_sent_) return InvalidInput("a filter passed on an end before its head");
+  takes_trailers_ = false;
+  if (!omits_body()) WEFT_RETURN_IF_ERROR(emitted_.End());
+  if (!trailers_.empty())
+    WEFT_RETURN_IF_ERROR(internal::CheckFields(trailers_, "response trailer"));
+  return exchange_.End(trailers_);
+}
+
+bool Response::omits_body() const {
+  return !internal::HasBody(status_) || request_.method() == "HEAD";
+}
+
+absl::Status Response::Render(const Failure& failure) {
+  if (renderer_ && failure.status >= 400 && !request_.method().empty() &&
+      !std::exchange(rendering_, true)) {
+    SetStatus(failure.status);
+    const absl::Status status =
+        CatchExceptions([&] { return renderer_(request_, *this, failure); });
+    if (begun_) return status.ok() ? End() : status;
+    if (!status.ok()) {
+      net::ReportError(status);
+      ForgetBody();
+    }
+  }
+  SetStatus(failure.status);
+  headers().Set("Content-Type", "text/plain; charset=utf-8");
+  headers().Set("X-Content-Type-Options", "nosniff");
+  return Send(absl::StrCat(failure.status, " ", ReasonPhrase(failure.status),
+                           failure.detail.empty() ? "" : ": ", failure.detail, "\n"));
+}
+
+void Response::ForgetBody() {
+  headers().RemoveIf(DescribesReply);
+  trailers_.Clear();
+  error_ = absl::OkStatus();
+  begun_ = ended_ = upgrading_ = false;
+}
+
+absl::Status Response::Conclude(absl::Status status) {
+  const std::optional<internal::Refusal>& refusal = exchange_.incoming().refusal;
+  if (exchange_.aborted) return status;
+  // A handler may have ignored the failure of a read.
+  if (refusal && !head_sent_ && (!begun_ || !status.ok()))
+    status = Error(refusal->status, refusal->reason);
+  if (status.ok()) status = End();
+  if (status.ok() || head_sent_) return status;
+  ForgetBody();
+  answered_error_ = Render(Failure::Of(status)).ok();
+  return status;
 }
 
 }  // namespace weft::http

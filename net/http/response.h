@@ -5,25 +5,59 @@
 //   return response.Send("Hello, World!");
 //
 // The server adds Date, and the headers that frame the body. For HEAD, and for statuses that have
-// no body, it drops the body. Cancelling a call that writes resets the connection.
+// no body, it drops the body. A handler that goes on streaming for HEAD is cancelled after 100 ms.
 //
-// Threads: one fiber at a time, for a request and its response together.
+// A fallback is delivered even if the caller is cancelled, as by an expired Timeout: Send then
+// queues its body, and so does Write, for up to 16 calls or 64 KiB. More than that resets the
+// connection. So may cancelling a call while it waits for the client.
+//
+// Threads: one fiber at a time, on any loop. Another may use the request meanwhile.
 // Lifetime: until the handler returns.
 
 #ifndef WEFT_NET_HTTP_RESPONSE_H_
 #define WEFT_NET_HTTP_RESPONSE_H_
 
 #include <cstdint>
-#include <memory>
+#include <functional>
 #include <optional>
-#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "weft/net/buffered_stream.h"
+#include "absl/status/statusor.h"
+#include "weft/coro/stream.h"
+#include "weft/net/http/error.h"
+#include "weft/net/http/headers.h"
+#include "weft/net/http/internal/checks.h"
 #include "weft/net/http/request.h"
 
 namespace weft::http {
+
+class Response;
+
+using ErrorRenderer = std::function<absl::Status(const Request&, Response&, const Failure&)>;
+
+// Sees a response on its way out, and may change it. Each method passes on by calling this class's
+// own. WithFilter, in "weft/net/http/middleware.h", installs one.
+class ResponseFilter {
+ public:
+  virtual ~ResponseFilter() = default;
+
+  // The status and headers can be changed until this is passed on. If it has not been, and the
+  // handler fails, it is called again for the error's reply.
+  virtual absl::Status Begin(std::optional<uint64_t> length);
+  // An empty write means "flush": pass on whatever is being held back.
+  virtual absl::Status Write(std::string_view bytes);
+  virtual absl::Status End();
+
+ protected:
+  Response& response() const { return *response_; }
+
+ private:
+  friend struct internal::Access;
+
+  Response* response_ = nullptr;
+  ResponseFilter* outer_ = nullptr;
+};
 
 class Response {
  public:
@@ -31,13 +65,25 @@ class Response {
   Response& operator=(const Response&) = delete;
 
   // From 200, the default, to 599.
-  void SetStatus(int status) { status_ = status; }
+  void SetStatus(int status) {
+    if (!head_sent_) status_ = status;
+  }
   // A malformed header, or one that frames the body, is never sent: it makes Send or Begin fail.
   // "Connection: close" closes the connection after this response.
   void AddHeader(std::string_view name, std::string_view value);
+  // To read, replace or remove them, until the response has begun.
+  Headers& headers() { return exchange_.reply_headers; }
+  const Headers& headers() const { return exchange_.reply_headers; }
+  // Sent after the body, except to HTTP/1.0. Once a response has begun with a length, it is too
+  // late.
+  void AddTrailer(std::string_view name, std::string_view value);
+
+  // Sends a 1xx reply at once, such as 103 with Link headers. The real one still follows.
+  absl::Status SendInterim(int status, const Headers& headers);
 
   absl::Status Send(std::string_view body = {});
-  // A plain-text body such as "404 Not Found", with `detail` after it.
+  // A plain-text body such as "404 Not Found", with `detail` after it, or whatever
+  // ServerOptions::render_error makes of them.
   absl::Status SendError(int status, std::string_view detail = {});
 
   // Without a `length` the body is chunked, and the header leaves at once. With one, it leaves with
@@ -46,42 +92,63 @@ class Response {
   // Calls Begin() first if need be. It sends at once, except that the end of a reply to a pipelined
   // request leaves with the next reply, or as soon as a handler waits.
   absl::Status Write(std::string_view bytes);
+  // Ends the response now, for a handler that has more to do.
+  absl::Status End();
 
   // Answers 101, and hands over the connection, with whatever the client sent after its request.
   // The stream lasts until the handler returns, and the connection then closes. It fails with
   // InvalidArgument unless the request asked for `protocol`, and its body has been read.
   absl::StatusOr<Stream*> Upgrade(std::string_view protocol);
 
-  // Of the body so far.
+  // Of the body so far, as it left any filters.
   uint64_t bytes_written() const { return bytes_written_; }
+  // In `on_response`, 499 if the client left, or the server stopped, before any was sent.
   int status() const { return status_; }
   bool begun() const { return begun_; }
+  // For `on_response`: whether all of it was written to the connection.
+  bool whole() const { return whole_; }
 
  private:
-  friend class internal::Connection;
+  friend struct internal::Access;
+  friend class ResponseFilter;
 
-  // `headers` is scratch space, which all of a connection's responses reuse.
-  Response(Request& request, std::string& headers);
+  Response(Request& request, const ErrorRenderer& renderer);
 
-  void Reset();
-  absl::Status AppendHead(std::optional<uint64_t> length);
+  // On the connection's loop, and through the filters.
+  absl::Status Start(std::optional<uint64_t> length);
+  absl::Status StartStream(std::optional<uint64_t> length);
+  absl::Status Put(std::string_view bytes);
   absl::Status Finish();
-  // Whether every declared byte has been written, so that a later failure cannot have cut it short.
-  bool IsWhole() const { return bytes_left_ == 0 && error_.ok(); }
+  // Past the filters.
+  absl::Status EmitHead(std::optional<uint64_t> length);
+  absl::Status EmitBody(std::string_view bytes);
+  absl::Status EmitEnd();
+
+  bool omits_body() const;
+  absl::Status Render(const Failure& failure);
+  // Once a handler has returned `status`: ends the response, or sends the error's. Returns
+  // `status`, or the error from ending.
+  absl::Status Conclude(absl::Status status);
+  void ForgetBody();
 
   Request& request_;
-  internal::Wire& wire_;
-  std::string& headers_;
+  internal::ServerExchange& exchange_;
+  const ErrorRenderer& renderer_;
+  ResponseFilter* filter_ = nullptr;
   int status_ = 200;
   absl::Status error_;
-  std::optional<uint64_t> bytes_left_;
+  Headers trailers_;
+  internal::BodyLength given_;    // To the filters.
+  internal::BodyLength emitted_;  // By them.
   uint64_t bytes_written_ = 0;
-  std::unique_ptr<net::BufferedStream> upgraded_;
-  bool has_date_ = false;
   bool begun_ = false;
-  bool sends_body_ = false;
-  bool chunked_ = false;
-  bool keep_alive_ = false;
+  bool head_sent_ = false;
+  bool ended_ = false;
+  bool upgrading_ = false;
+  bool takes_trailers_ = true;
+  bool rendering_ = false;
+  bool answered_error_ = false;  // The reply is the server's own, for an error that was returned.
+  bool whole_ = false;
 };
 
 }  // namespace weft::http

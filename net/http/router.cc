@@ -1,40 +1,71 @@
 #include "weft/net/http/router.h"
 
-#include <algorithm>
+#include <forward_list>
 #include <optional>
 #include <set>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "weft/coro/status.h"
+#include "weft/net/http/internal/access.h"
 #include "weft/net/http/url.h"
 #include "weft/queue/require.h"
 
 namespace weft::http {
 namespace {
 
-// Also when an escaped slash hides it, as a handler that joins this to a directory would see it.
-bool HasDotSegment(std::string_view decoded) {
-  for (const std::string_view part : absl::StrSplit(decoded, '/')) {
-    if (part == "." || part == "..") return true;
+using internal::Access;
+using internal::Segment;
+
+// A request's path, split and decoded. A usual one takes no allocation.
+struct Path {
+  // Returns why the path is refused, or null.
+  const char* Parse(std::string_view text) {
+    for (std::string_view segment : absl::StrSplit(text.substr(1), '/')) {
+      if (absl::StrContains(segment, '%')) {
+        std::optional<std::string> plain = PercentDecode(segment);
+        if (!plain) return "a % in the path is not followed by two hex digits";
+        segment = decoded.emplace_front(*std::move(plain));
+        if (absl::StrContains(segment, '\0')) return "the path has a NUL";
+      }
+      if (HasDotSegment(segment)) return "the path has a . or .. segment";
+      segments.push_back(segment);
+    }
+    return nullptr;
   }
-  return false;
+
+  absl::InlinedVector<std::string_view, 16> segments;
+  std::forward_list<std::string> decoded;
+};
+
+void Apply(const RouteLimits& own, Limits& limits) {
+  limits.max_body_size = own.max_body_size.value_or(limits.max_body_size);
+  limits.body_timeout = own.body_timeout.value_or(limits.body_timeout);
+  limits.handler_timeout = own.handler_timeout.value_or(limits.handler_timeout);
+  limits.write_timeout = own.write_timeout.value_or(limits.write_timeout);
 }
 
 }  // namespace
 
-Router& Router::Add(std::string_view method, std::string_view pattern,
-                    std::function<absl::Status(Request&, Response&)> handler) {
+RouteGroup& RouteGroup::Add(std::string_view method, std::string_view pattern, RouteHandler handler,
+                            const RouteLimits& limits) {
+  const std::string& prefix = router_->groups_[index_].prefix;
+  Router::Route route{.pattern = absl::StrCat(prefix, pattern),
+                      .group = index_,
+                      .limits = limits,
+                      .handler = std::move(handler)};
   auto require = [&](bool ok, std::string_view rule) {
-    WEFT_REQUIRE(ok, absl::StrCat("route ", method, " ", pattern, ": ", rule).c_str());
+    WEFT_REQUIRE(ok, absl::StrCat("route ", method, " ", route.pattern, ": ", rule).c_str());
   };
-  require(pattern.starts_with('/'), "a pattern begins with a slash");
+  require(route.pattern.starts_with('/') && (pattern.empty() || pattern.starts_with('/')),
+          "a pattern begins with a slash");
   require(IsValid({method, ""}), "a method is one word, such as GET");
-  Route route{.method = std::string(method), .handler = std::move(handler)};
-  for (std::string_view text : absl::StrSplit(pattern.substr(1), '/')) {
+  for (std::string_view text : absl::StrSplit(std::string_view(route.pattern).substr(1), '/')) {
     require(route.segments.empty() || route.segments.back().kind != Segment::kRest,
             "{name...} comes last");
     Segment::Kind kind = Segment::kLiteral;
@@ -45,71 +76,116 @@ Router& Router::Add(std::string_view method, std::string_view pattern,
     require(text.find_first_of("{}") == std::string_view::npos, "a parameter is a whole segment");
     route.segments.push_back({kind, PercentDecode(text).value_or(std::string(text))});
   }
-
-  auto shape = [](const Segment& segment) {
-    return std::pair(segment.kind,
-                     segment.kind == Segment::kLiteral ? std::string_view(segment.text) : "");
-  };
-  for (const Route& other : routes_) {
-    require(other.method != method ||
-                !std::ranges::equal(other.segments, route.segments, {}, shape, shape),
-            "another route takes the same requests");
-  }
-  routes_.push_back(std::move(route));
-  std::ranges::stable_sort(routes_, [&](const Route& a, const Route& b) {
-    auto before = [&](const Route& x, const Route& y) {
-      return std::ranges::lexicographical_compare(x.segments, y.segments, {}, shape, shape);
-    };
-    return before(a, b) || (!before(b, a) && a.method == "HEAD" && b.method != "HEAD");
-  });
+  require(router_->tree_.RoutesAt(route.segments).emplace(method, router_->routes_.size()).second,
+          "another route takes the same requests");
+  router_->routes_.push_back(std::move(route));
   return *this;
 }
 
-bool Router::Route::Matches(const std::vector<std::string>& path) const {
-  for (size_t i = 0; i < segments.size(); ++i) {
-    if (i == path.size()) return false;
-    if (segments[i].kind == Segment::kRest) return true;
-    if (segments[i].kind == Segment::kOne ? path[i].empty() : path[i] != segments[i].text)
-      return false;
-  }
-  return path.size() == segments.size();
+RouteGroup& RouteGroup::Use(Middleware middleware) {
+  router_->groups_[index_].middleware.push_back(std::move(middleware));
+  return *this;
+}
+
+RouteGroup RouteGroup::Group(std::string_view prefix, const RouteLimits& limits) {
+  WEFT_REQUIRE(prefix.empty() || prefix.starts_with('/'), "a group's prefix begins with a slash");
+  std::vector<Router::GroupState>& groups = router_->groups_;
+  Router::GroupState group{groups[index_].line,
+                           absl::StrCat(groups[index_].prefix, absl::StripSuffix(prefix, "/")),
+                           limits,
+                           {}};
+  group.line.push_back(groups.size());
+  groups.push_back(std::move(group));
+  return {*router_, groups.size() - 1};
+}
+
+Router& Router::Add(std::string_view method, std::string_view pattern, RouteHandler handler,
+                    const RouteLimits& limits) {
+  return RouteGroup(*this, 0).Add(method, pattern, std::move(handler), limits), *this;
+}
+
+Router& Router::Use(Middleware middleware) {
+  return RouteGroup(*this, 0).Use(std::move(middleware)), *this;
+}
+
+RouteGroup Router::Group(std::string_view prefix, const RouteLimits& limits) {
+  return RouteGroup(*this, 0).Group(prefix, limits);
 }
 
 absl::Status Router::operator()(Request& request, Response& response) const {
-  if (!request.path().starts_with('/')) return response.SendError(404);
-  std::vector<std::string> path;
-  for (const std::string_view raw : absl::StrSplit(request.path().substr(1), '/')) {
-    std::optional<std::string> segment = PercentDecode(raw);
-    if (!segment)
-      return response.SendError(400, "a % in the path is not followed by two hex digits");
-    if (HasDotSegment(*segment)) return response.SendError(400, "the path has a . or .. segment");
-    if (absl::StrContains(*segment, '\0')) return response.SendError(400, "the path has a NUL");
-    path.push_back(*std::move(segment));
+  auto refuse = [&](size_t group, int status, std::string_view detail = {}) {
+    return Run(group, {}, request, response,
+               [&](Request&, Response& to) { return to.SendError(status, detail); });
+  };
+  const std::string_view text = request.path();
+  if (!text.starts_with('/')) return refuse(0, 404);
+  Path path;
+  if (const char* why = path.Parse(text)) return refuse(0, 400, why);
+
+  const Route* route = nullptr;
+  const bool found = tree_.Match(path.segments, [&](const internal::RouteTree::Routes& routes) {
+    auto own = routes.find(request.method());
+    if (own == routes.end() && request.method() == "HEAD") own = routes.find("GET");
+    if (own == routes.end()) own = routes.find("*");
+    if (own != routes.end()) route = &routes_[own->second];
+    return route != nullptr;
+  });
+  if (!found) {
+    std::set<std::string_view> allowed;
+    tree_.Match(path.segments, [&](const internal::RouteTree::Routes& routes) {
+      if (route == nullptr) route = &routes_[routes.begin()->second];
+      for (const auto& [method, index] : routes) allowed.insert(method);
+      return false;
+    });
+    if (route == nullptr) return refuse(0, 404);
+    if (allowed.contains("GET")) allowed.insert("HEAD");
+    response.AddHeader("Allow", absl::StrJoin(allowed, ", "));
+    return refuse(route->group, 405);
   }
 
-  std::set<std::string_view> allowed;
-  for (const Route& route : routes_) {
-    if (!route.Matches(path)) continue;
-    if (route.method != request.method() && (route.method != "GET" || request.method() != "HEAD")) {
-      allowed.insert(route.method);
-      continue;
-    }
-    for (size_t i = 0; i < route.segments.size(); ++i) {
-      const auto& [kind, name] = route.segments[i];
-      if (kind == Segment::kLiteral) continue;
-      const auto first = path.begin() + static_cast<ptrdiff_t>(i);
-      request.parameters_.emplace_back(
-          name, absl::StrJoin(first, kind == Segment::kOne ? first + 1 : path.end(), "/"));
-      // Joined to a directory, it would replace that.
-      if (request.parameters_.back().second.starts_with('/'))
-        return response.SendError(400, "a parameter in the path begins with a slash");
-    }
-    return route.handler(request, response);
+  request.pattern_ = route->pattern;
+  for (size_t i = 0; i < route->segments.size(); ++i) {
+    const auto& [kind, name] = route->segments[i];
+    if (kind == Segment::kLiteral) continue;
+    auto* const first = path.segments.begin() + i;
+    request.parameters_.emplace_back(
+        name, absl::StrJoin(first, kind == Segment::kOne ? first + 1 : path.segments.end(), "/"));
+    // Joined to a directory, it would replace that.
+    if (request.parameters_.back().second.starts_with('/'))
+      return refuse(0, 400, "a parameter in the path begins with a slash");
   }
-  if (allowed.empty()) return response.SendError(404);
-  if (allowed.contains("GET")) allowed.insert("HEAD");
-  response.AddHeader("Allow", absl::StrJoin(allowed, ", "));
-  return response.SendError(405);
+  return Run(route->group, route->limits, request, response, [route](Request& from, Response& to) {
+    WEFT_RETURN_IF_ERROR(Access::CheckLength(from));
+    return route->handler(from, to);
+  });
+}
+
+absl::Status Router::Run(size_t group, const RouteLimits& limits, Request& request,
+                         Response& response, Handler last) const {
+  const std::vector<size_t>& line = groups_[group].line;
+  Limits& current = request.exchange_.limits;
+  const Limits before = current;
+  for (const size_t each : line) Apply(groups_[each].limits, current);
+  Apply(limits, current);
+  if (std::exchange(request.limits_applied_, true) &&
+      (current.max_body_size > before.max_body_size ||
+       current.handler_timeout > before.handler_timeout)) {
+    return InvalidInput(
+        "a route can raise the server's limits only if its Router is given to Serve itself; wrap "
+        "it with Router::Use");
+  }
+  return Access::InTime(request, [&] { return Wrap(line, 0, request, response, last); });
+}
+
+// Calls the middleware of `line` from the first group's `index` on, and then `last`.
+absl::Status Router::Wrap(std::span<const size_t> line, size_t index, Request& request,
+                          Response& response, Handler last) const {
+  for (; !line.empty() && index == groups_[line[0]].middleware.size(); index = 0)
+    line = line.subspan(1);
+  if (line.empty()) return last(request, response);
+  return groups_[line[0]].middleware[index](request, response, [&](Request& from, Response& to) {
+    return Wrap(line, index + 1, from, to, last);
+  });
 }
 
 }  // namespace weft::http

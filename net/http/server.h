@@ -5,42 +5,34 @@
 //   });
 //
 // A handler that returns OK without sending anything answers with its status and an empty body. If
-// it fails or throws before its response has begun, the client gets the status below, without the
-// error's message. If the response is unfinished, the connection is reset. Either way
-// net::ReportError is told, unless the client was at fault.
+// it fails or throws before its response has begun, "weft/net/http/error.h" says what the client
+// gets. That reply keeps the headers that were added, except cookies and those that describe a
+// body. If the response is unfinished, the connection is reset. Either way net::ReportError is
+// told, unless the client was at fault.
 //
-//   InvalidArgument 400   PermissionDenied 403   Unimplemented 501      Unavailable 503
-//   Unauthenticated 401   NotFound 404           DeadlineExceeded 504   ResourceExhausted 503
-//   Anything else 500
+// If the client leaves before its reply is whole, the handler is cancelled within a second. Put
+// work that must finish under a Shield. A client that only half-closes counts as gone after 750 ms
+// in which nothing is read or written.
 //
 // Threads: fibers only. Serve calls the handler concurrently, on several threads.
 
 #ifndef WEFT_NET_HTTP_SERVER_H_
 #define WEFT_NET_HTTP_SERVER_H_
 
-#include <functional>
-
-#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "weft/coro/stream.h"
 #include "weft/loop/address.h"
+#include "weft/net/http/error.h"
+#include "weft/net/http/handler.h"
 #include "weft/net/http/limits.h"
 #include "weft/net/http/request.h"
 #include "weft/net/http/response.h"
+#include "weft/net/http/server_options.h"
 #include "weft/net/serve.h"
 #include "weft/net/tcp.h"
+#include "weft/net/unix.h"
 
 namespace weft::http {
-
-using Handler = absl::FunctionRef<absl::Status(Request&, Response&)>;
-
-struct ServerOptions {
-  Limits limits;
-  net::ServeOptions serve;
-  // Is told of each response once it has ended, whole or not, for logs and counters. Requests that
-  // were too malformed to have a method are left out. It must not wait or throw.
-  std::function<void(const Request&, const Response&)> on_response;
-};
 
 // As net::Serve. While it drains, requests under way are answered, with "Connection: close".
 absl::Status Serve(net::TcpListener& listener, Handler handler, const ServerOptions& options = {});

@@ -13,67 +13,10 @@
 #include "weft/coro/combine.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/coro/testing/memory_stream.h"
-#include "weft/net/http/router.h"
+#include "weft/net/http/testing.h"
 
 namespace weft::http {
 namespace {
-
-using ::testing::EndsWith;
-using ::testing::HasSubstr;
-using ::testing::Not;
-using testing::ReadToEnd;
-using ::testing::StartsWith;
-
-constexpr char kGet[] = "GET /p?q HTTP/1.1\r\nHost: h\r\n\r\n";
-constexpr char kPost[] = "POST / HTTP/1.1\r\nHost: h\r\n";
-
-absl::Status Describe(Request& request, Response& response) {
-  WEFT_ASSIGN_OR_RETURN(const std::string body, request.ReadAll());
-  return response.Send(absl::StrCat(request.method(), " ", request.path(), " ", request.query(),
-                                    " ", request.headers().Get("x-tag").value_or("-"), " ", body));
-}
-
-absl::Status Hello(Request&, Response& response) { return response.Send("hello"); }
-
-std::string WithoutDates(std::string text) {
-  for (size_t at = 0; (at = text.find("Date: ")) != std::string::npos;) text.erase(at, 37);
-  return text;
-}
-
-std::string Ok(std::string_view body, std::string_view more_headers = "") {
-  return absl::StrCat("HTTP/1.1 200 OK\r\nContent-Length: ", body.size(), "\r\n", more_headers,
-                      "\r\n", body);
-}
-
-struct Scenario {
-  Limits limits;
-  bool half_close = true;
-};
-
-// Everything that the server sends back, or "reset". The input goes whole, and then a byte at a
-// time, which must make no difference.
-std::string Exchange(const std::string& input, Handler handler = Describe,
-                     const Scenario& setup = {}) {
-  std::vector<std::string> outputs;
-  for (const size_t capacity : {1 << 20, 1}) {
-    const auto [client, server] = testing::MemoryStreamPair(capacity);
-    EXPECT_OK(All(
-        [&] {
-          EXPECT_OK(ServeConnection(*server, handler, {setup.limits}));
-          return server->Close();
-        },
-        [&] {
-          // A refusal may have closed it already.
-          if (client->WriteAll(input).ok() && setup.half_close) client->CloseWrite().IgnoreError();
-        },
-        [&] {
-          outputs.push_back(WithoutDates(ReadToEnd(*client).value_or("reset")));
-          return client->Close();
-        }));
-  }
-  EXPECT_EQ(outputs[0], outputs[1]);
-  return outputs[0];
-}
 
 WEFT_TEST(HttpServer, AnswersPipelinedRequestsInOrder) {
   EXPECT_EQ(Exchange(absl::StrCat(kGet, kPost, "X-TAG:  t \r\nContent-Length: 3\r\n\r\nabc\r\n",
@@ -94,7 +37,7 @@ WEFT_TEST(HttpServer, ClosesWhenEitherSideAsks) {
   EXPECT_EQ(Exchange(absl::StrCat(kGet, kGet), closes), closing);
 }
 
-WEFT_TEST(HttpServer, ReadsChunkedBodiesAndDropsTrailers) {
+WEFT_TEST(HttpServer, ReadsChunkedBodiesAndKeepsTrailersOutOfTheHeader) {
   EXPECT_EQ(
       Exchange(absl::StrCat(kPost, "Transfer-Encoding: Chunked\r\n\r\n",
                             "2;a=b\r\nab\r\nA\r\n0123456789\r\n0\r\nX-Tag: late\r\n\r\n", kGet)),
@@ -212,7 +155,7 @@ WEFT_TEST(HttpServer, TurnsAHandlersFailureIntoAStatusWithoutItsMessage) {
         {absl::DeadlineExceededError("secret"), "504 Gateway Timeout\n"},
         {absl::DataLossError("secret"), "500 Internal Server Error\n"}}) {
     const std::string output = Exchange(kGet, [&](Request&, Response& response) {
-      return response.AddHeader("X", "secret"), error;
+      return response.AddHeader("Set-Cookie", "secret"), error;
     });
     EXPECT_THAT(output, EndsWith(line));
     EXPECT_THAT(output, Not(HasSubstr("secret")));
@@ -269,46 +212,6 @@ WEFT_TEST(HttpServer, AnUpgradeHandsOverTheStreamWithItsUnreadBytes) {
           shout),
       "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: shout\r\n\r\nearly!");
   EXPECT_THAT(Exchange(kGet, shout), StartsWith("HTTP/1.1 400"));
-}
-
-WEFT_TEST(HttpServer, TheMostSpecificRouteWins) {
-  Router router;
-  for (const auto& [method, pattern] : {std::pair{"GET", "/files/{a...}"},
-                                        {"GET", "/users/{a}"},
-                                        {"GET", "/users/me"},
-                                        {"PUT", "/users/{a}"},
-                                        {"GET", "/"},
-                                        {"GET", "/files/{a}/{b}"}}) {
-    router.Add(method, pattern, [pattern](Request& request, Response& response) {
-      return response.Send(
-          absl::StrCat(pattern, " ", request.parameter("a"), " ", request.parameter("b")));
-    });
-  }
-  auto ask = [&](std::string_view line) {
-    return Exchange(absl::StrCat(line, " HTTP/1.1\r\nHost: h\r\n\r\n"), router);
-  };
-  EXPECT_EQ(ask("GET /?q"), Ok("/  "));
-  EXPECT_EQ(ask("GET /users/m%65"), Ok("/users/me  "));
-  EXPECT_EQ(ask("PUT /users/me"), Ok("/users/{a} me "));
-  EXPECT_EQ(ask("GET /users/a%2Fb"), Ok("/users/{a} a/b "));
-  EXPECT_EQ(ask("GET /files/x/y"), Ok("/files/{a}/{b} x y"));
-  EXPECT_EQ(ask("GET /files/x/y/z"), Ok("/files/{a...} x/y/z "));
-  EXPECT_THAT(ask("HEAD /users/me"), EndsWith("Content-Length: 11\r\n\r\n"));
-  EXPECT_THAT(ask("POST /users/me"),
-              HasSubstr("405 Method Not Allowed\r\nAllow: GET, HEAD, PUT\r\n"));
-  for (const char* line : {"GET /users/", "GET /users", "GET /other", "OPTIONS *"})
-    EXPECT_THAT(ask(line), StartsWith("HTTP/1.1 404"));
-  for (const char* line : {"GET /files/../x", "GET /files/..%2Fx", "GET /users/%",
-                           "GET /users/..%00", "GET /users/%2Fetc", "GET /files//etc/x/y"})
-    EXPECT_THAT(ask(line), StartsWith("HTTP/1.1 400"));
-}
-
-TEST(RouterDeathTest, AMistakenRouteNamesItself) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  Router router;
-  router.Add("GET", "/a/{x}", Hello);
-  EXPECT_DEATH(router.Add("GET", "/a/{y}", Hello), "GET /a/.y.: another route");
-  EXPECT_DEATH(router.Add("GET", "/a{x}", Hello), "a whole segment");
 }
 
 class HttpOverTcp : public testing::FiberTest {

@@ -19,10 +19,13 @@ std::string_view ReasonPhrase(int status) {
   static constexpr std::pair<int, std::string_view> kPhrases[] = {
       {100, "Continue"},
       {101, "Switching Protocols"},
+      {102, "Processing"},
+      {103, "Early Hints"},
       {200, "OK"},
       {201, "Created"},
       {202, "Accepted"},
       {204, "No Content"},
+      {205, "Reset Content"},
       {206, "Partial Content"},
       {301, "Moved Permanently"},
       {302, "Found"},

@@ -57,5 +57,29 @@ TEST(Url, ParsesUsualSpellingsAndRefusesTheRest) {
   EXPECT_EQ(QueryParameter("a=1", "b"), std::nullopt);
 }
 
+TEST(UrlTest, ResolvesReferences) {
+  const Url base = *Url::Parse("https://h:1/a/b?q");
+  for (const auto& [reference, target] : {std::pair{"c", "/a/c"},
+                                          {"../../c?x=/../#f", "/c?x=/../"},
+                                          {"/c/./d/..", "/c/"},
+                                          {"?r", "/a/b?r"},
+                                          {"", "/a/b?q"},
+                                          {".", "/a/"},
+                                          {"c d", "/a/c%20d"}}) {
+    EXPECT_EQ(base.Resolve(reference)->ToString(), std::string("https://h:1") + target);
+  }
+  EXPECT_EQ(base.Resolve("//o/p")->ToString(), "https://o/p");
+  EXPECT_EQ(base.Resolve("HTTP://o")->ToString(), "http://o/");
+}
+
+TEST(UrlTest, ValuesAreDecodedAsBrowsersDoAndEncodedBack) {
+  const Values values = Values::Parse("a=1+2&&b=%26%3D&a=100%&c");
+  EXPECT_EQ(values.GetAll("a"), (std::vector<std::string>{"1 2", "100%"}));
+  EXPECT_EQ(values.Get("b"), "&=");
+  EXPECT_EQ(values.Get("c"), "");
+  EXPECT_EQ(values.Get("A"), std::nullopt);
+  EXPECT_EQ(values.Encode(), "a=1%202&b=%26%3D&a=100%25&c=");
+}
+
 }  // namespace
 }  // namespace weft::http

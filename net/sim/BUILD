@@ -44,6 +44,7 @@ weft_library(
 weft_test(
     name = "sim_test",
     srcs = [
+        "http_features_test.cc",
         "http_under_faults_test.cc",
         "runtime_under_faults_test.cc",
         "simulation_test.cc",
@@ -55,12 +56,21 @@ weft_test(
         "//coro",
         "//coro/testing:each_backend",
         "//net",
+        "//net/http",
         "//net/http:client",
+        "//net/http:cookies",
+        "//net/http:events",
+        "//net/http:forms",
+        "//net/http:gzip",
+        "//net/http:reverse_proxy",
         "//net/http:tls_server",
+        "//net/http:websocket_client",
         "//net/tls:certificates",
         "//threadpool",
         "@abseil-cpp//absl/crc:crc32c",
+        "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/time",
     ],
 )
 

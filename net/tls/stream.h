@@ -51,6 +51,7 @@ class Stream final : public weft::Stream {
   // Whether it has taken bytes from the inner stream that Read has not yet dealt with.
   bool HasBufferedInput() const;
   size_t Undelivered() const override { return inner_->Undelivered(); }
+  PeerState StateOfPeer() const override { return inner_->StateOfPeer(); }
 
  private:
   friend class ClientContext;

@@ -47,6 +47,7 @@ class Driver {
       while (requests_[0].size() < load.size) requests_[0] += Pattern();
       requests_[0].resize(load.size);
     }
+    if (load.websocket) Frame();
   }
 
   Sample Turn(double seconds) {
@@ -82,6 +83,29 @@ class Driver {
  private:
   size_t reply_size() const { return head_size_ + load_.size; }
 
+  void Frame() {
+    const std::string length = {static_cast<char>(load_.size >> 8), static_cast<char>(load_.size)};
+    const std::string mask = "mask";
+    for (size_t i = 0; i < load_.size; ++i)
+      requests_[0][i] = static_cast<char>(requests_[0][i] ^ mask[i % 4]);
+    requests_[0].insert(0, "\x82\xfe" + length + mask);
+    head_start_ = "\x82\x7e" + length;
+    head_size_ = head_start_.size();
+  }
+
+  void Handshake(Connection& connection) {
+    connection.unsent =
+        "GET /ws HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
+        "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n";
+    std::string reply;
+    for (const int64_t end = Nanos() + kPatienceNanos; !reply.ends_with("\r\n\r\n");) {
+      Check(Nanos() < end, "the server did not answer a handshake");
+      Send(connection);
+      reply.append(buffer_.data(), Read(connection));
+    }
+    Check(reply.starts_with("HTTP/1.1 101"), "the server refused a handshake");
+  }
+
   void Watch(int fd, Connection* connection, uint32_t events) {
     epoll_event event{.events = events, .data = {.ptr = connection}};
     Check(epoll_ctl(poller_.fd(), EPOLL_CTL_ADD, fd, &event) == 0, "epoll_ctl");
@@ -95,6 +119,7 @@ class Driver {
       SSL_set_fd(connection.tls.get(), connection.socket.fd());
       SSL_set_connect_state(connection.tls.get());
     }
+    if (load_.websocket) Handshake(connection);
     Watch(connection.socket.fd(), &connection, EPOLLIN | EPOLLOUT | EPOLLET);
   }
 
@@ -174,10 +199,11 @@ class Driver {
       head_size_ = bytes.find("\r\n\r\n") + 4;
       Check(head_size_ > 4, "a header did not come in one piece");
     }
+    const std::string_view start = head_start_;
     while (!bytes.empty()) {
       const size_t at = offset % reply_size();
       const std::string_view body = load_.body.empty() ? Pattern() : load_.body;
-      std::string_view expected = at < head_size_ ? kStatus.substr(std::min(at, kStatus.size()))
+      std::string_view expected = at < head_size_ ? start.substr(std::min(at, start.size()))
                                                   : body.substr((at - head_size_) % body.size());
       const size_t size = std::min(
           {bytes.size(), reply_size() - at, at < head_size_ ? head_size_ - at : expected.size()});
@@ -205,8 +231,6 @@ class Driver {
     }
   }
 
-  static constexpr std::string_view kStatus = "HTTP/1.1 200 OK\r\n";
-
   const Load load_;
   const std::unique_ptr<Server> server_;
   const double memory_before_ = server_->Memory();
@@ -218,6 +242,7 @@ class Driver {
   std::vector<std::unique_ptr<Connection>> upstreams_;
   alignas(64) std::array<char, kChunk> buffer_;
   std::vector<double> latencies_;
+  std::string head_start_ = "HTTP/1.1 200 OK\r\n";
   size_t head_size_ = 0;
   size_t asked_ = 0;
   size_t busy_ = 0;

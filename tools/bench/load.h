@@ -38,6 +38,8 @@ struct Load {
   int64_t pause_nanos = 0;
   // The server is a proxy, and the load also plays the echo server behind it.
   bool proxied = false;
+  // Each message is a binary frame on a WebSocket at /ws. `size` is from 126 to 65535.
+  bool websocket = false;
 };
 
 // Connects and warms up. Each turn then starts from rest, lasts at least `seconds` and three

@@ -93,6 +93,16 @@ class Planner {
     return hello;
   }
 
+  // Beside an echo that has no framing at all.
+  Experiment WebSocket(const std::string& name, const Load& load, double target = 0) const {
+    Load framed = load;
+    framed.websocket = true;
+    return {name,
+            Entry("a bare echo", Bare("epoll", "echo"), load),
+            {Entry("Weft", Tool("servers/hello"), framed, name)},
+            {{&Sample::cpu, target}}};
+  }
+
   // For a large file, nginx with sendfile is there for reference.
   Experiment Serve(const std::string& name, Load load, int files = 1, double target = 0) const {
     for (int i = 0; i < files; ++i) load.paths.push_back(absl::StrCat("/", load.size, "-", i));
@@ -193,7 +203,7 @@ void AddServers(const Setup& setup, Catalog& catalog) {
   catalog.headline.insert(
       catalog.headline.end(),
       {plan.EchoBesideBare(256), plan.EchoBesideBare(4000),
-       plan.Hello("http_hello", {.connections = 64}, 1.25),
+       plan.Hello("http_hello", {.connections = 64}, 1.25), plan.WebSocket("websocket", {}, 0.91),
        plan.Serve("serve", {.connections = 64, .size = 4 * kKiB}, 1, 1.05), plan.IdleMemory()});
   const std::vector<Figure> cpu = {{&Sample::cpu}};
   catalog.further.insert(
@@ -205,6 +215,7 @@ void AddServers(const Setup& setup, Catalog& catalog) {
           plan.TwoLoops(),
           plan.Hello("http_pipelined", {.connections = 64, .depth = 16}),
           plan.Hello("http_churn", {.connections = 64, .churn = true}),
+          plan.WebSocket("websocket_32k", {.connections = 16, .size = 32 * kKiB}),
           plan.Serve("serve_light", {.connections = 1, .size = 4 * kKiB, .pause_nanos = 500'000}),
           plan.Serve("serve_200_files", {.connections = 64, .size = 4 * kKiB}, 200),
           plan.Serve("serve_1k", {.connections = 64, .size = kKiB}),

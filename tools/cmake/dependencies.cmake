@@ -22,12 +22,15 @@ macro(weft_find_optional option label target)
     set(weft_for_${label} ${target})
   elseif(${option})
     string(JOIN " " wanted ${ARGN})
-    message(STATUS "Weft: find_package(${wanted}) found nothing, so ${option} has no effect")
+    message(STATUS "Weft: find_package(${wanted}) found nothing")
+  else()
+    message(STATUS "Weft: ${option} is off")
   endif()
 endmacro()
 
 weft_find_optional(WEFT_TLS //third_party:ssl OpenSSL::SSL OpenSSL 3.0)
 weft_find_optional(WEFT_HTTP //third_party:beast Boost::headers Boost 1.81 CONFIG)
+weft_find_optional(WEFT_GZIP @zlib ZLIB::ZLIB ZLIB)
 weft_find_optional(WEFT_TESTING @googletest//:gtest GTest::gtest GTest CONFIG)
 
 # Beast is only headers, so an installed Weft does not need it.

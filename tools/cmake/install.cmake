@@ -6,7 +6,7 @@ get_directory_property(targets BUILDSYSTEM_TARGETS)
 install(TARGETS ${targets} EXPORT weft-targets)
 install(EXPORT weft-targets NAMESPACE weft:: DESTINATION "${config_folder}")
 install(DIRECTORY ${weft_layers} DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/weft"
-  FILES_MATCHING PATTERN "*.h" PATTERN testdata EXCLUDE REGEX "/loop/testing$|/each_backend.h$" EXCLUDE)
+  FILES_MATCHING PATTERN "*.h" PATTERN testdata EXCLUDE REGEX "/loop/testing$|/each_backend.h$|/http/testing.h$" EXCLUDE)
 
 write_basic_package_version_file(weft-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES tools/cmake/weft-config.cmake tools/cmake/Findliburing.cmake

@@ -73,3 +73,26 @@ weft_test(
         "@abseil-cpp//absl/strings",
     ],
 )
+
+weft_binary(
+    name = "chat",
+    srcs = ["chat.cc"],
+    deps = [
+        "//coro",
+        "//net/http",
+        "//net/http:websocket",
+    ],
+)
+
+weft_test(
+    name = "chat_test",
+    data = [":chat"],
+    deps = [
+        "//coro",
+        "//coro/testing:each_backend",
+        "//net/http:websocket_client",
+        "//tools/testing",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+    ],
+)

@@ -72,14 +72,15 @@ absl::Status AccessLog::Reopen() {
   return absl::OkStatus();
 }
 
-void AccessLog::Record(const http::Request& request, int status, uint64_t bytes) {
+void AccessLog::Record(const http::Request& request, const http::Response& response) {
   if (path_.empty()) return;
   auto quoted = [](std::string_view text) { return absl::CHexEscape(text.substr(0, 2048)); };
-  std::string line = absl::StrFormat(
-      "%s - - [%s] \"%s %s HTTP/1.%d\" %d %d\n", request.peer_address().host(),
-      absl::FormatTime("%d/%b/%Y:%H:%M:%S %z", CurrentLoop().host().WallTime(),
-                       absl::UTCTimeZone()),
-      quoted(request.method()), quoted(request.target()), request.minor_version(), status, bytes);
+  std::string line =
+      absl::StrFormat("%s - - [%s] \"%s %s HTTP/1.%d\" %d %d%s\n", request.peer_address().host(),
+                      absl::FormatTime("%d/%b/%Y:%H:%M:%S %z", CurrentLoop().host().WallTime(),
+                                       absl::UTCTimeZone()),
+                      quoted(request.method()), quoted(request.target()), request.minor_version(),
+                      response.status(), response.bytes_written(), response.whole() ? "" : " cut");
   if (lines_.TrySend(std::move(line)) != TryResult::kDone)
     dropped_.fetch_add(1, std::memory_order_relaxed);
 }

@@ -15,6 +15,7 @@
 #include "weft/coro/channel.h"
 #include "weft/loop/unique_fd.h"
 #include "weft/net/http/request.h"
+#include "weft/net/http/response.h"
 
 namespace weft::tools {
 
@@ -26,7 +27,7 @@ class AccessLog {
   // Opens the path again, as after a rotation. If that fails, the old file stays in use.
   absl::Status Reopen();
 
-  void Record(const http::Request& request, int status, uint64_t bytes);
+  void Record(const http::Request& request, const http::Response& response);
   uint64_t dropped() const { return dropped_.load(std::memory_order_relaxed); }
 
   // Writes lines until cancelled, and then for up to a second more.

@@ -79,7 +79,7 @@ class FileServer {
     options_.on_response = [this](const http::Request& request, const http::Response& response) {
       responses_[response.status() / 100 - 1].fetch_add(1, std::memory_order_relaxed);
       bytes_.fetch_add(response.bytes_written(), std::memory_order_relaxed);
-      log_.Record(request, response.status(), response.bytes_written());
+      log_.Record(request, response);
     };
   }
 

@@ -104,7 +104,10 @@ absl::StatusOr<T> OnPool(Result<T> (*step)(FileSystem&, const std::string&, std:
   if (result.ok()) return *std::move(result);
   const int error = result.error();
   const bool absent = error == ENOTDIR || error == ELOOP || error == ENAMETOOLONG || error == ENXIO;
-  return ErrnoStatus(absent ? ENOENT : error, "open", path);
+  // Without their errnos, these two are answered with 404 and 403.
+  if (absent || error == ENOENT) return absl::NotFoundError(path);
+  if (error == EACCES || error == EPERM) return absl::PermissionDeniedError(path);
+  return ErrnoStatus(error, "open", path);
 }
 
 }  // namespace

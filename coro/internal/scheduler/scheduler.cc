@@ -39,8 +39,8 @@ absl::StatusOr<Fiber*> Scheduler::Create(size_t stack_size, const Closure& closu
   }
   if (stack_size == 0) stack_size = asked_stack_size_;
   if (closure.size + closure.alignment > std::max(stack_size, kMinStackSize) / 2) {
-    return absl::InvalidArgumentError(absl::StrCat("spawn: a function that captures ", closure.size,
-                                                   " bytes needs a larger stack_size"));
+    return InvalidInput(absl::StrCat("spawn: a function that captures ", closure.size,
+                                     " bytes needs a larger stack_size"));
   }
 
   const bool here = !shared || IsCurrent();
@@ -128,7 +128,10 @@ void Scheduler::RunPhase() {
   plain_queue_ = pick_ ? 0 : fiber_count() > kFitInCache ? 2 : kFitInCache;
   loop_context.SwitchTo(Next());
   OnPhaseEnd();
-  run_nanos_.Add(loop_.Now().nanos() - phase_start_.nanos());
+  const int64_t end = loop_.Now().nanos();
+  run_nanos_.Add(end - phase_start_.nanos());
+  // The input that piled up meanwhile may take many turns to read.
+  if (end - phase_start_.nanos() > kLateNanos) late_until_nanos_ = end + 100 * kLateNanos;
 
   current_fiber = outer;
   loop_context_ = nullptr;

@@ -58,6 +58,9 @@ class Scheduler {
   void FlushStacks() { stacks_.Flush(); }
   uint64_t& random_state() { return random_state_; }
   Instant phase_start() const { return phase_start_; }
+  bool IsLate(Instant now) const {
+    return now.nanos() < late_until_nanos_ || now.nanos() - phase_start_.nanos() > kLateNanos;
+  }
   size_t ready_count() const { return ready_.size(); }
 
   // Makes a fiber for this loop, which Launch then starts. Any thread, if `shared`. `entry` is
@@ -150,6 +153,7 @@ class Scheduler {
   // With more fibers than this, their stacks leave the CPU's cache and are worth prefetching.
   static constexpr size_t kFitInCache = 128;
   static constexpr size_t kCacheLine = 64;
+  static constexpr int64_t kLateNanos = 10'000'000;
 
   // For diagnostics: called on the loop's own stack, before and after it runs its fibers.
   virtual void OnPhaseBegin() {}
@@ -237,6 +241,7 @@ class Scheduler {
   const size_t default_stack_size_;  // Rounded up.
   const size_t max_fibers_;
   Instant end_of_slice_;
+  int64_t late_until_nanos_ = INT64_MIN;
   size_t extra_switches_ = 0;  // What ExtendPhase has allowed in this phase.
   Task phase_task_;
   // A fiber cannot release the stack that it runs on, so the next spawn or exit does.

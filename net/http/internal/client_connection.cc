@@ -2,16 +2,21 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <limits>
+#include <cstdint>
+#include <string>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
 #include "weft/coro/cancel.h"
+#include "weft/coro/event.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/scope.h"
 #include "weft/coro/status.h"
+#include "weft/net/http/internal/characters.h"
+#include "weft/net/http/internal/checks.h"
+#include "weft/queue/require.h"
 
 namespace weft::http::internal {
 namespace {
@@ -19,21 +24,42 @@ namespace {
 // A body up to this size fits the socket's buffer, so sending it need not overlap with reading.
 constexpr size_t kSmallBody = size_t{8} << 10;
 constexpr int kMaxInterimReplies = 16;
+// For a server that ignores "Expect: 100-continue".
+constexpr absl::Duration kContinueTimeout = absl::Seconds(1);
+constexpr absl::Duration kPausedSource = absl::Milliseconds(250);
+
+bool HasRequestBody(const Call& call) {
+  return call.body_source || !call.body.empty() || call.trailers != nullptr;
+}
+
+std::optional<uint64_t> LengthOf(const Call& call) {
+  return call.body_source ? call.body_length : call.body.size();
+}
+
+absl::Status Unwanted() { return ErrnoStatus(EPIPE, "upload"); }
 
 }  // namespace
 
+// The sending of one request's body, which may overlap with its reply.
+struct ClientConnection::Upload {
+  bool awaits_continue = false;
+  bool withheld = false;  // The reply came instead of "100 Continue".
+  Event decided;
+  bool in_source = false;
+  bool ends_call = false;  // The reply is over, and the call waits only for this.
+  absl::Status status = Unwanted();
+};
+
 ClientConnection::ClientConnection(net::TcpStream tcp, const ClientOptions& options)
-    : limits_{.max_header_size = options.max_header_size,
-              .max_body_size = std::numeric_limits<uint64_t>::max(),
-              .body_timeout = options.io_timeout,
-              .write_timeout = options.io_timeout},
-      tcp_(std::move(tcp)) {
-  wire_.emplace(tcp_, limits_);
+    : options_(options), tcp_(std::move(tcp)), parser_(options.max_header_size) {
+  incoming_ = &reply_;
+  limits.max_body_size = UINT64_MAX;
+  http_.emplace(tcp_, parser_, limits);
 }
 
 absl::Status ClientConnection::StartTls(const tls::ClientContext& context, std::string_view host) {
   WEFT_ASSIGN_OR_RETURN(tls_, context.Connect(tcp_, host));
-  wire_.emplace(*tls_, limits_);
+  http_.emplace(*tls_, parser_, limits);
   return absl::OkStatus();
 }
 
@@ -41,117 +67,177 @@ bool ClientConnection::spoiled() const {
   return tcp_.descriptor().host().HasInput(tcp_.descriptor().fd());
 }
 
-absl::Status ClientConnection::Exchange(std::string_view head, const Call& call,
-                                        absl::FunctionRef<absl::Status(IncomingReply&)> receive) {
+absl::Status ClientConnection::Run(const Url& url, const Call& call,
+                                   absl::FunctionRef<absl::Status(Exchange&)> receive) {
+  Wire& wire = http_->wire;
   answered_ = closed_ = reusable_ = false;
   sending_ = true;
-  wire_->output() = head;
-  absl::Status sent = absl::UnknownError("not sent");
-  // If the server stops taking the request, its reply says more than the failed write does.
+  limits.body_timeout = limits.write_timeout = call.io_timeout.value_or(options_.io_timeout);
+  home.MoveHere();
+  http_->Reset();
+  WriteHead(url, call);
+
+  Upload upload{.awaits_continue =
+                    HasRequestBody(call) && call.headers.HasToken("Expect", "100-continue")};
   auto send = [&] {
-    sent = SendBody(call);
+    upload.status = SendBody(call, upload);
     sending_ = false;
     sent_at_ = Now();
-    const bool server_left = wire_->broken() && !IsCancellation(sent);
-    return server_left ? absl::OkStatus() : sent;
+    if (upload.ends_call) Abort();
+    // If the server stops taking the request, its reply says more than the failed write does.
+    const bool server_left =
+        upload.withheld || (!wire.write_error().ok() && !IsCancellation(upload.status));
+    return server_left ? absl::OkStatus() : upload.status;
   };
-
   absl::Status received;
   bool accepted = false;
   WEFT_RETURN_IF_ERROR(WithScope([&](Scope& scope) {
-    WEFT_RETURN_IF_ERROR(!call.body_source && call.body.size() <= kSmallBody
-                             ? send()
-                             : scope.Spawn({.name = "upload"}, send));
-    received = ReadHead(call.method == "HEAD");
-    IncomingReply reply(*this);
-    if (received.ok()) received = receive(reply);
+    home.Enter(scope);
+    const bool small =
+        !call.body_source && call.body.size() <= kSmallBody && !upload.awaits_continue;
+    WEFT_RETURN_IF_ERROR(small ? send() : scope.Spawn({.name = "upload"}, send));
+    received = ReadHead(call, upload);
+    if (received.ok()) received = receive(*this);
     // A server may accept a request before it has all of the body.
-    accepted = received.ok() && parser_.done() && this->head().status < 300;
-    if (sending_ && !accepted) scope.Cancel();
+    accepted = received.ok() && reply_.done && reply_.status < 300;
+    if (sending_ && accepted) AwaitUpload(upload);
+    if (sending_ && BeginWait().ok()) Abort();
     return absl::OkStatus();
   }));
-  if (accepted && ErrnoOf(sent) != EPIPE && ErrnoOf(sent) != ECONNRESET) received = sent;
-  reusable_ = received.ok() && sent.ok() && parser_.done() && !parser_.refusal() &&
-              this->head().keep_alive && wire_->input().empty() &&
-              !(tls_ && tls_->HasBufferedInput()) &&
-              std::ranges::none_of(call.headers, [](const auto& header) {
-                return absl::EqualsIgnoreCase(header.first, "Connection") &&
-                       absl::StrContainsIgnoreCase(header.second, "close");
-              });
-  if (reusable_) wire_->Shrink();
+  const int error = upload.withheld ? EPIPE : ErrnoOf(upload.status);
+  if (accepted && error != EPIPE && error != ECONNRESET) received = upload.status;
+  reusable_ = received.ok() && upload.status.ok() && !closed_ && reply_.done && !reply_.refusal &&
+              reply_.keep_alive && reply_.status != 101 && wire.input().empty() &&
+              !(tls_ && tls_->HasBufferedInput()) && !call.headers.HasToken("Connection", "close");
+  if (reusable_) wire.Shrink();
   return received;
 }
 
-absl::Status ClientConnection::SendBody(const Call& call) {
-  if (!call.body_source) return wire_->Flush(call.body);
-  WEFT_RETURN_IF_ERROR(wire_->Flush());
-  std::vector<char> buffer(size_t{64} << 10);
-  for (uint64_t total = 0;;) {
-    WEFT_ASSIGN_OR_RETURN(const size_t size, call.body_source(buffer));
-    WEFT_REQUIRE(size <= buffer.size(), "a body source returns how much of the buffer it filled");
-    total += size;
-    if (call.body_length && (size == 0 ? total != *call.body_length : total > *call.body_length)) {
-      return absl::InvalidArgumentError("the body's length is not its body_length");
-    }
-    if (!call.body_length)
-      absl::StrAppend(&wire_->output(), absl::Hex(size), size == 0 ? "\r\n\r\n" : "\r\n");
-    WEFT_RETURN_IF_ERROR(wire_->Flush({buffer.data(), size}, call.body_length ? "" : "\r\n"));
-    if (size == 0) return absl::OkStatus();
+// Returns when the upload ends, or has stalled on its source after the server closed the
+// connection.
+void ClientConnection::AwaitUpload(Upload& upload) {
+  upload.ends_call = true;
+  http_->wire.Fill().IgnoreError();  // After a whole reply, stray bytes are as final as a close.
+  closed_ = BeginWait().ok();
+  for (uint64_t before = http_->wire.activity(); Sleep(kPausedSource).ok();
+       before = http_->wire.activity()) {
+    upload.withheld = closed_ && upload.in_source && http_->wire.activity() == before;
+    if (upload.withheld) return;
   }
 }
 
-absl::Status ClientConnection::ReadHead(bool without_body) {
-  for (int interim = 0; interim <= kMaxInterimReplies; ++interim) {
-    parser_.Reset(without_body);
-    for (;;) {
-      wire_->Consume(parser_.Parse(wire_->input()).consumed);
-      if (parser_.refusal()) return Malformed();
-      if (parser_.head_done()) break;
-      WEFT_ASSIGN_OR_RETURN(const size_t size, ReceiveMore());
-      if (size == 0)
-        return WithErrno(absl::UnavailableError("the server closed the connection"), ECONNRESET);
+void ClientConnection::WriteHead(const Url& url, const Call& call) {
+  std::string& out = http_->wire.output();
+  const std::optional<std::string_view> host = call.headers.Get("Host");
+  Append(out, call.method, " ", url.target,
+         " HTTP/1.1\r\nHost: ", host ? std::string(*host) : url.Authority(), "\r\n");
+  for (const auto [name, value] : call.headers) {
+    if (!SameName(name, "Host")) Append(out, name, ": ", value, "\r\n");
+  }
+  if (!call.upgrade.empty()) Append(out, "Connection: Upgrade\r\nUpgrade: ", call.upgrade, "\r\n");
+  const bool framed = HasRequestBody(call) || call.method == "POST" || call.method == "PUT" ||
+                      call.method == "PATCH";
+  const bool chunked = !LengthOf(call) || call.trailers != nullptr;
+  http_->AppendFraming(framed && !chunked ? LengthOf(call) : std::nullopt, chunked);
+  out += "\r\n";
+}
+
+absl::Status ClientConnection::SendBody(const Call& call, Upload& upload) {
+  if (upload.awaits_continue || call.body_source) WEFT_RETURN_IF_ERROR(http_->wire.Flush());
+  if (upload.awaits_continue) {
+    {
+      const Timeout timeout(kContinueTimeout);
+      upload.decided.Wait().IgnoreError();
     }
-    if (head().status == 101) return absl::UnimplementedError("the server switched protocols");
-    if (head().status >= 200) return absl::OkStatus();
+    upload.awaits_continue = false;
+    if (upload.withheld) return Unwanted();
+  }
+  if (!call.body_source) WEFT_RETURN_IF_ERROR(Write(call.body, true));
+  std::vector<char> buffer(call.body_source ? size_t{64} << 10 : 0);
+  BodyLength length(call.body_length);
+  for (size_t size = buffer.size(); size > 0;) {
+    upload.in_source = true;
+    WEFT_ASSIGN_OR_RETURN(size, call.body_source(buffer));
+    upload.in_source = false;
+    WEFT_REQUIRE(size <= buffer.size(), "a body source returns how much of the buffer it filled");
+    WEFT_RETURN_IF_ERROR(size > 0 ? length.Add(size) : length.End());
+    WEFT_RETURN_IF_ERROR(Write({buffer.data(), size}, false));
+  }
+  return call.trailers != nullptr ? End(*call.trailers) : End({});
+}
+
+absl::Status ClientConnection::Write(std::string_view bytes, bool) {
+  return http_->WriteBody(bytes);
+}
+
+absl::Status ClientConnection::End(const Headers& trailers) {
+  WEFT_RETURN_IF_ERROR(CheckFields(trailers, "trailer"));
+  http_->AppendEnd(trailers);
+  return http_->wire.Flush();
+}
+
+absl::Status ClientConnection::ReadHead(const Call& call, Upload& upload) {
+  for (int interim = 0; interim <= kMaxInterimReplies; ++interim) {
+    const bool doubtful = interim > 0 && parser_.irregular();
+    parser_.Reset(call.method == "HEAD", doubtful);
+    while (!http_->ParseHead()) {
+      WEFT_ASSIGN_OR_RETURN(const bool more, ReceiveMore());
+      if (more) continue;
+      if (!http_->wire.input().empty())
+        parser_.RefuseText("it ends within the line", http_->wire.input());
+      if (reply_.refusal) break;
+      return WithErrno(absl::UnavailableError("the server closed the connection"), ECONNRESET);
+    }
+    if (reply_.refusal) return Malformed();
+    const int status = reply_.status;
+    if (status > 101 && status < 200) {
+      if (call.on_interim) call.on_interim(status, reply_.headers);
+      continue;
+    }
+    // A success may still want the body, unless it is over already or says that it will close.
+    const bool wants_body = status == 100 || (status < 300 && !reply_.done &&
+                                              (reply_.keep_alive || !reply_.content_length));
+    if (upload.awaits_continue && !upload.decided.is_set()) {
+      upload.withheld = !wants_body;
+      upload.decided.Set();
+    }
+    if (status == 101 && !Headers{{"Upgrade", call.upgrade}}.HasToken(
+                             "Upgrade", reply_.headers.Get("Upgrade").value_or(""))) {
+      return absl::UnimplementedError("the server switched to a protocol that was not asked for");
+    }
+    if (status != 100) return absl::OkStatus();
   }
   return absl::DataLossError("malformed reply: too many interim replies");
 }
 
-absl::StatusOr<size_t> ClientConnection::ReceiveMore() {
+absl::StatusOr<bool> ClientConnection::ReceiveMore() {
   std::optional<size_t> undelivered;
   for (Instant since = Now();;) {
     // The server's time runs from when it has the whole request. The kernel has no event for that.
-    const Instant end = since + limits_.body_timeout;
+    const Instant end = since + limits.body_timeout;
     const bool arrived = !sending_ && undelivered == 0U;
-    const Timeout timeout(arrived ? end : std::min(end, Now() + limits_.body_timeout / 8));
-    absl::StatusOr<size_t> size = wire_->Fill();
-    answered_ = answered_ || size.value_or(0) > 0;
-    closed_ = size.ok() ? *size == 0 : ErrnoOf(size.status()) == ECONNRESET;
-    if (size.ok() || !timeout.expired()) return size;
+    const Timeout timeout(arrived ? end : std::min(end, Now() + limits.body_timeout / 8));
+    absl::StatusOr<bool> more = http_->wire.Fill();
+    answered_ = answered_ || more.value_or(false);
+    closed_ = more.ok() ? !*more : ErrnoOf(more.status()) == ECONNRESET;
+    if (more.ok() || !timeout.expired()) return more;
     const size_t before = std::exchange(undelivered, tcp_.Undelivered()).value_or(0);
     if (undelivered != before) sent_at_ = Now();
     since = sending_ ? Now() : std::max(since, sent_at_);
-    if (Now() >= since + limits_.body_timeout) return size;
+    if (Now() >= since + limits.body_timeout) return more;
   }
 }
 
-absl::StatusOr<size_t> ClientConnection::ReadBody(std::span<char> buffer) {
-  if (buffer.empty()) return absl::InvalidArgumentError("read: the buffer is empty");
-  WEFT_RETURN_IF_ERROR(BeginWait());
-  while (!parser_.refusal()) {
-    if (parser_.done()) return 0;
-    const auto [consumed, produced] = parser_.Parse(wire_->input(), buffer);
-    wire_->Consume(consumed);
-    if (produced > 0) return produced;
-    if (consumed > 0 || parser_.refusal()) continue;
-    WEFT_ASSIGN_OR_RETURN(const size_t size, ReceiveMore());
-    if (size == 0) parser_.EndOfStream();
-  }
-  return Malformed();
+absl::StatusOr<size_t> ClientConnection::Read(std::span<char> buffer) {
+  WEFT_ASSIGN_OR_RETURN(const size_t size,
+                        http_->ReadBody(buffer, [this] { return ReceiveMore(); }));
+  if (reply_.refusal) return Malformed();
+  return size;
 }
 
 absl::Status ClientConnection::Malformed() const {
-  return absl::DataLossError(absl::StrCat("malformed reply: ", parser_.refusal()->reason));
+  return absl::DataLossError(
+      absl::StrCat("malformed reply: ", reply_.refusal.value_or(Refusal{}).reason));
 }
 
 }  // namespace weft::http::internal

@@ -1,4 +1,4 @@
-// One of a client's connections, which carries one request at a time.
+// The client's end of an HTTP/1.1 connection, which carries one exchange at a time.
 
 #ifndef WEFT_NET_HTTP_INTERNAL_CLIENT_CONNECTION_H_
 #define WEFT_NET_HTTP_INTERNAL_CLIENT_CONNECTION_H_
@@ -11,45 +11,61 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "weft/net/http/client.h"
-#include "weft/net/http/internal/parser.h"
-#include "weft/net/http/internal/wire.h"
+#include "weft/coro/stream.h"
+#include "weft/loop/instant.h"
+#include "weft/net/http/call.h"
+#include "weft/net/http/client_options.h"
+#include "weft/net/http/headers.h"
+#include "weft/net/http/internal/exchange.h"
+#include "weft/net/http/internal/http1.h"
+#include "weft/net/http/internal/reply_parser.h"
+#include "weft/net/http/url.h"
 #include "weft/net/tcp.h"
 #include "weft/net/tls/context.h"
+#include "weft/net/tls/stream.h"
 
 namespace weft::http::internal {
 
-class ClientConnection {
+class ClientConnection final : private Exchange {
  public:
+  // `options` outlive it.
   ClientConnection(net::TcpStream tcp, const ClientOptions& options);
 
   absl::Status StartTls(const tls::ClientContext& context, std::string_view host);
 
-  // `head` is the request up to its body.
-  absl::Status Exchange(std::string_view head, const Call& call,
-                        absl::FunctionRef<absl::Status(IncomingReply&)> receive);
+  // Sends the call, and calls `receive` once the head of its final reply is here.
+  absl::Status Run(const Url& url, const Call& call,
+                   absl::FunctionRef<absl::Status(Exchange&)> receive);
 
-  // After Exchange: whether another request may follow.
+  // After Run: whether another request may follow.
   bool reusable() const { return reusable_; }
   // After a failed one: whether the server closed the connection without a byte in reply.
   bool closed_unanswered() const { return closed_ && !answered_; }
   // While idle: whether the server has closed it, or sent something that nobody asked for.
   bool spoiled() const;
 
-  const Head& head() const { return parser_.head(); }
-  absl::StatusOr<size_t> ReadBody(std::span<char> buffer);
-
  private:
-  absl::Status SendBody(const Call& call);
-  absl::Status ReadHead(bool without_body);
-  absl::StatusOr<size_t> ReceiveMore();
+  struct Upload;
+
+  absl::StatusOr<size_t> Read(std::span<char> buffer) override;
+  absl::Status Write(std::string_view bytes, bool last) override;
+  absl::Status End(const Headers& trailers) override;
+  absl::StatusOr<Stream*> TakeOver() override { return http_->TakeOver(); }
+  void Abort() override { home.scope().Cancel(); }
+
+  void WriteHead(const Url& url, const Call& call);
+  absl::Status SendBody(const Call& call, Upload& upload);
+  absl::Status ReadHead(const Call& call, Upload& upload);
+  void AwaitUpload(Upload& upload);
+  absl::StatusOr<bool> ReceiveMore();
   absl::Status Malformed() const;
 
-  const Limits limits_;
+  const ClientOptions& options_;
   net::TcpStream tcp_;
   std::optional<tls::Stream> tls_;
-  std::optional<Wire> wire_;
-  ResponseParser parser_{limits_};
+  ReplyParser parser_;
+  const Message& reply_ = parser_.message;
+  std::optional<Http1> http_;
   bool sending_ = false;
   Instant sent_at_;
   bool answered_ = false;

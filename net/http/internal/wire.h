@@ -1,59 +1,82 @@
-// An HTTP connection's bytes: what has been read and not parsed, and what waits to be written.
+// A connection's bytes: what has been read and not parsed, and what waits to be written.
+//
+// Threads: any number of fibers, of one loop. They take turns to read, and to write.
 
 #ifndef WEFT_NET_HTTP_INTERNAL_WIRE_H_
 #define WEFT_NET_HTTP_INTERNAL_WIRE_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "weft/coro/scope.h"
+#include "weft/coro/semaphore.h"
 #include "weft/coro/stream.h"
-#include "weft/coro/waiter.h"
-#include "weft/net/http/limits.h"
 
 namespace weft::http::internal {
 
 class Wire {
  public:
-  Wire(Stream& stream, const Limits& limits) : stream_(stream), limits_(limits) {}
+  // `write_timeout` is for each 256 KiB. It outlives this, and may change.
+  Wire(Stream& stream, const absl::Duration& write_timeout)
+      : stream_(stream), write_timeout_(write_timeout) {}
 
   Stream& stream() const { return stream_; }
-  const Limits& limits() const { return limits_; }
-  // Whether a write has failed, or a read for another reason than cancellation.
-  bool broken() const { return broken_; }
 
   std::string_view input() const { return {input_.data() + begin_, end_ - begin_}; }
   void Consume(size_t size) { begin_ += size; }
-  // Adds to input(). Returns 0 at the end of the stream. The caller bounds input() and the time.
-  // If `idle`, a drain counts as the end of the stream.
-  absl::StatusOr<size_t> Fill(bool idle = false);
+  // Adds to input(), or waits while another fiber does. Returns false at the end of the stream. The
+  // caller bounds input() and the time. If `idle`, a drain counts as the end of the stream.
+  absl::StatusOr<bool> Fill(bool idle = false);
+  // Waits until no fiber is in Fill.
+  absl::Status AwaitReaders();
 
+  // Append to it at any time.
   std::string& output() { return output_; }
-  // Writes output(), then `body`, then `suffix`, under the write timeout.
-  absl::Status Flush(std::string_view body = {}, std::string_view suffix = {});
+  size_t backlog() const { return output_.size() + sending_.size() - sent_; }
+  // Writes the backlog. Cancelling loses none of it.
+  absl::Status Flush();
+  // Writes the backlog, `body` and `suffix`, without copying them. Cancelling is a failure.
+  absl::Status Flush(std::string_view body, std::string_view suffix);
+  // Leaves the backlog to a fiber of `scope`, which starts when the caller next waits. Returns
+  // false if there is no fiber to be had, and the backlog then waits for the next Flush.
+  bool FlushSoon(Scope& scope);
+  bool writing() const { return writing_; }
+  // Why writing failed. The stream was then aborted, and every later Flush gives this.
+  const absl::Status& write_error() const { return write_error_; }
+  absl::Status Fail(absl::Status error);
 
-  // Calls `body`. If that waits, output() is written meanwhile, instead of waiting with it.
-  void FlushIfItWaits(absl::FunctionRef<void()> body);
-
+  // A count that grows with every read and write, to tell whether the connection is in use.
+  uint64_t activity() const { return fills_ + writes_; }
   // Gives back what one large message made the buffers grow to.
   void Shrink();
 
  private:
-  absl::Status Write(absl::Span<const std::string_view> pieces);
+  absl::Status WriteBacklog();
 
   Stream& stream_;
-  const Limits& limits_;
+  const absl::Duration& write_timeout_;
+
+  Semaphore read_turn_{1};
+  bool reading_ = false;
+  uint64_t fills_ = 0;
   std::vector<char> input_;
   size_t begin_ = 0;
   size_t end_ = 0;
-  std::string output_;
-  bool broken_ = false;
+
+  Semaphore write_turn_{1};
   bool writing_ = false;
-  Waiter* next_writer_ = nullptr;
+  bool flusher_due_ = false;
+  uint64_t writes_ = 0;
+  absl::Status write_error_;
+  std::string sending_;  // What was taken from `output_`, so that it stays in place during a write.
+  size_t sent_ = 0;
+  std::string output_;
 };
 
 }  // namespace weft::http::internal

@@ -83,11 +83,10 @@ absl::StatusOr<std::vector<Credential>> Credential::Parse(const Identity& identi
   if (credentials.empty()) {
     const bool of_issuer =
         std::ranges::any_of(all, [&](const auto& one) { return IsFor(one.get(), keys[0].get()); });
-    return absl::InvalidArgumentError(
-        absl::StrCat("TLS: ", key_name,
-                     of_issuer ? " belongs to an issuer, not to the leaf, in "
-                               : " does not belong to any certificate in ",
-                     chain_name));
+    return InvalidInput(absl::StrCat("TLS: ", key_name,
+                                     of_issuer ? " belongs to an issuer, not to the leaf, in "
+                                               : " does not belong to any certificate in ",
+                                     chain_name));
   }
   for (const Owned<X509>& certificate : all) {
     auto is_its_leaf = [&](const Credential& one) {

@@ -52,8 +52,7 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(std::shared_ptr<const Set
   engine->host_ = " with " + EscapeForLog(*host);
   if (ExpectHost(ssl, *host)) return engine;
   ERR_clear_error();
-  return absl::InvalidArgumentError(
-      absl::StrCat("TLS: \"", EscapeForLog(*host), "\" is not a host name"));
+  return InvalidInput(absl::StrCat("TLS: \"", EscapeForLog(*host), "\" is not a host name"));
 }
 
 void Engine::Feed(std::string_view encrypted) {
@@ -85,13 +84,12 @@ Engine::Step Engine::Run(Call call) {
   // The second is how BoringSSL says that it has not checked one.
   if (verdict != X509_V_OK && verdict != X509_V_ERR_INVALID_CALL &&
       SSL_get_verify_mode(ssl()) != SSL_VERIFY_NONE) {
-    failure_ = absl::UnauthenticatedError(absl::StrCat(
-        "TLS", host_,
-        ": the peer's certificate is refused: ", X509_verify_cert_error_string(verdict)));
-  } else {
-    failure_ = absl::UnavailableError(absl::StrCat("TLS", host_, ": ", reason));
+    const std::string why = absl::StrCat("TLS", host_, ": the peer's certificate is refused: ",
+                                         X509_verify_cert_error_string(verdict));
+    return failure_ = WithErrno(absl::UnauthenticatedError(why), EPROTO);
   }
-  return failure_ = WithErrno(failure_, EPROTO);
+  return failure_ =
+             WithErrno(absl::UnavailableError(absl::StrCat("TLS", host_, ": ", reason)), EPROTO);
 }
 
 Engine::Step Engine::Handshake() {

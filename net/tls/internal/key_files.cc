@@ -25,7 +25,7 @@ constexpr std::string_view kPkcs7 =
 
 absl::Status Refuse(std::string_view what, std::string_view why) {
   ERR_clear_error();
-  return absl::InvalidArgumentError(absl::StrCat("TLS: ", what, " ", why));
+  return InvalidInput(absl::StrCat("TLS: ", what, " ", why));
 }
 
 // Decodes the start of `der` with one of the library's d2i functions, and removes what that used.

@@ -27,7 +27,7 @@ namespace {
 constexpr size_t kMaxBundle = size_t{64} << 20;
 
 absl::Status Invalid(std::string_view what) {
-  return absl::InvalidArgumentError(absl::StrCat("TLS: ", what, ": ", TakeError()));
+  return InvalidInput(absl::StrCat("TLS: ", what, ": ", TakeError()));
 }
 
 absl::Status Trust(SSL_CTX* context, std::string_view text, std::string_view what,
@@ -150,7 +150,7 @@ absl::StatusOr<std::shared_ptr<Settings>> Begin(const Options& options) {
   settings->handshake_timeout = options.handshake_timeout;
   for (const std::string& protocol : options.alpn) {
     if (protocol.empty() || protocol.size() > 255)
-      return absl::InvalidArgumentError("TLS: an ALPN name has 1 to 255 bytes");
+      return InvalidInput("TLS: an ALPN name has 1 to 255 bytes");
     settings->alpn += static_cast<char>(protocol.size()) + protocol;
   }
   WEFT_RETURN_IF_ERROR(MakeContext(*settings, options.min_version));
@@ -245,8 +245,7 @@ absl::StatusOr<std::shared_ptr<const Settings>> Settings::For(const ClientOption
 }
 
 absl::StatusOr<std::shared_ptr<const Settings>> Settings::For(const ServerOptions& options) {
-  if (options.identities.empty())
-    return absl::InvalidArgumentError("TLS: a server needs an identity");
+  if (options.identities.empty()) return InvalidInput("TLS: a server needs an identity");
   WEFT_ASSIGN_OR_RETURN(std::shared_ptr<Settings> settings, Begin(options));
   SSL_CTX* const context = settings->context.get();
   WEFT_RETURN_IF_ERROR(UseIdentities(*settings, options.identities));

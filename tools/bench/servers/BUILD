@@ -16,6 +16,7 @@ weft_binary(
     deps = [
         "//coro",
         "//net/http",
+        "//net/http:websocket",
         "//tools/common",
     ],
 )

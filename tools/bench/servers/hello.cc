@@ -1,13 +1,26 @@
-// Weft's "Hello, World!" over HTTP. It takes the flags that all the tools do.
+// Weft's "Hello, World!" over HTTP, and a WebSocket echo at /ws. It takes the flags that all the
+// tools do.
+
+#include <optional>
 
 #include "weft/coro/status.h"
 #include "weft/net/http/server.h"
+#include "weft/net/http/websocket.h"
 #include "weft/tools/common/server_main.h"
 
 namespace weft::tools {
 namespace {
 
-absl::Status Hello(http::Request&, http::Response& response) {
+absl::Status Echo(http::WebSocket& socket) {
+  for (;;) {
+    WEFT_ASSIGN_OR_RETURN(const std::optional<http::WebSocketMessage> message, socket.Receive());
+    if (!message) return absl::OkStatus();
+    WEFT_RETURN_IF_ERROR(socket.Send(*message));
+  }
+}
+
+absl::Status Hello(http::Request& request, http::Response& response) {
+  if (request.target() == "/ws") return http::AcceptWebSocket(request, response, Echo);
   response.AddHeader("Content-Type", "text/plain");
   return response.Send("Hello, World!");
 }
@@ -19,7 +32,9 @@ absl::Status Main(Arguments) {
 
 }  // namespace
 
-const Tool kTool = {.usage = "answers every HTTP request with a greeting.", .default_port = 8080};
+const Tool kTool = {
+    .usage = "answers every HTTP request with a greeting, and echoes WebSocket messages at /ws.",
+    .default_port = 8080};
 
 }  // namespace weft::tools
 

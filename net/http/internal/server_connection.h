@@ -1,0 +1,116 @@
+// The server's end of an HTTP/1.1 connection, which carries one exchange after another.
+
+#ifndef WEFT_NET_HTTP_INTERNAL_SERVER_CONNECTION_H_
+#define WEFT_NET_HTTP_INTERNAL_SERVER_CONNECTION_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "weft/coro/fiber.h"
+#include "weft/coro/scope.h"
+#include "weft/coro/stream.h"
+#include "weft/loop/address.h"
+#include "weft/loop/instant.h"
+#include "weft/loop/loop.h"
+#include "weft/loop/timer.h"
+#include "weft/net/http/handler.h"
+#include "weft/net/http/headers.h"
+#include "weft/net/http/internal/exchange.h"
+#include "weft/net/http/internal/http1.h"
+#include "weft/net/http/internal/request_parser.h"
+#include "weft/net/http/server_options.h"
+
+namespace weft::http::internal {
+
+class ServerConnection final : public ServerExchange {
+ public:
+  ServerConnection(Stream& stream, const ServerOptions& options, const SocketAddress& peer);
+
+  absl::Status Serve(Handler handler);
+
+ private:
+  // Begins again with each request.
+  struct State {
+    bool owes_continue = false;  // The client waits for "100 Continue" before it sends the body.
+    uint64_t timed_from = 0;     // Since that much of the body was read, reads have waited...
+    absl::Duration waited;       // ...for this long.
+    bool keep_alive = false;
+    bool sends_body = false;
+    bool upgraded = false;
+    bool whole = false;     // All of the reply has been queued or sent.
+    size_t dropped = 0;     // Of a body that the reply cannot have.
+    int late_writes = 0;    // In a row, by a caller that was already cancelled.
+    Instant late_deadline;  // Of the timeout that cancelled that caller.
+    bool chunked = false;
+  };
+
+  // Between exchanges.
+  bool ReadHead();
+  bool RequestHasBegun();
+  bool AwaitRequest();
+  bool ClientHasGone(bool first);
+  bool CanSkipBody() const;
+  bool SkipBody();
+  absl::Status Close(bool client_may_be_sending);
+
+  // The incoming half.
+  absl::StatusOr<size_t> Read(std::span<char> buffer) override;
+  absl::StatusOr<bool> ReceiveBody();
+  void InviteBody() override;
+  void Refuse(int status, std::string reason) override {
+    parser_.Refuse(status, std::move(reason));
+  }
+
+  // The outgoing half, in server_reply.cc.
+  absl::Status WriteInterim(int status, const Headers& headers) override;
+  void WriteHead(int status, const Headers& headers, std::optional<uint64_t> length,
+                 bool close) override;
+  absl::Status Write(std::string_view bytes, bool last) override;
+  absl::Status WriteOrQueue(std::string_view bytes, bool last);
+  absl::Status WriteLate(std::string_view bytes, bool last, absl::Status cancelled);
+  absl::Status End(const Headers& trailers) override;
+  absl::StatusOr<Stream*> TakeOver() override;
+  bool AwaitSent() override;
+  void FlushIfHandlerWaits();
+  void Dismiss();
+
+  // The exchange's scope.
+  void Run(absl::FunctionRef<void()> answer) override;
+  void Abort() override;
+  void StartWatching();
+  void StopWatching();
+
+  const Stream& stream() const override { return wire_.stream(); }
+  const SocketAddress& peer() const override { return peer_; }
+
+  // How long a handler runs before anything is spent on watching its client.
+  static constexpr absl::Duration kPrompt = absl::Milliseconds(100);
+
+  const ServerOptions& options_;
+  const SocketAddress& peer_;
+  Loop& loop_ = CurrentLoop();
+  RequestParser parser_;
+  const Message& request_ = parser_.message;
+  Http1 http_;
+  Wire& wire_ = http_.wire;
+  State state_;
+  uint64_t activity_at_arrival_ = 0;
+  Scope* scope_ = nullptr;  // Set while a handler runs.
+  Timer timer_;
+  std::optional<CancelHandle> watcher_;
+  Task flush_task_;
+  bool flush_deferred_ = false;
+};
+
+}  // namespace weft::http::internal
+
+#endif  // WEFT_NET_HTTP_INTERNAL_SERVER_CONNECTION_H_

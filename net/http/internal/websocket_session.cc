@@ -1,0 +1,238 @@
+#include "weft/net/http/internal/websocket_session.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
+#include "weft/coro/scope.h"
+#include "weft/coro/status.h"
+#include "weft/net/serve.h"
+
+namespace weft::http::internal {
+namespace {
+
+constexpr size_t kMaxBacklog = size_t{64} << 10;
+constexpr size_t kMaxInbox = size_t{64} << 10;
+// How long the user may stay out of Receive before the helper reads.
+constexpr absl::Duration kAway = absl::Milliseconds(100);
+constexpr absl::Duration kBetweenLastMessages = absl::Seconds(30);
+// For the close frame, when the caller itself was cancelled.
+constexpr absl::Duration kLastWords = absl::Milliseconds(100);
+
+absl::Status Closed() {
+  return WithErrno(absl::FailedPreconditionError("the WebSocket is closed"), EPIPE);
+}
+
+}  // namespace
+
+WebSocketSession::WebSocketSession(Stream& stream, bool is_server, const WebSocketOptions& options)
+    : is_server_(is_server),
+      options_(options),
+      wire_(stream, options.write_timeout),
+      parser_(is_server, options.max_message_size) {}
+
+absl::Status WebSocketSession::Run(absl::FunctionRef<absl::Status()> use) {
+  absl::Status status;
+  WEFT_RETURN_IF_ERROR(WithScope([&](Scope& helpers) {
+    home.Enter(helpers);
+    WEFT_RETURN_IF_ERROR(helpers.Spawn({.name = "keep-alive"}, [this] { KeepAlive(); }));
+    ReadIfUserStaysAway();
+    {
+      const CancelOn block(stop_user_);
+      status = CatchExceptions(use);
+    }
+    // These only repeat what became of the socket.
+    if (status == Closed() || status == error_ || status == wire_.write_error() ||
+        (absl::IsCancelled(status) && stop_user_.cancelled())) {
+      status = absl::OkStatus();
+    }
+    Finish(over_ && error_.ok()     ? close_code
+           : status.ok()            ? 1000
+           : IsCancellation(status) ? 1001
+                                    : 1011);
+    away_timer_.Stop();
+    stop_timer_.Stop();
+    helpers.Cancel();
+    return absl::OkStatus();
+  }));
+  if (!is_server_) {
+    status.Update(error_);
+    status.Update(wire_.write_error());
+  }
+  return status;
+}
+
+void WebSocketSession::Finish(uint16_t code) {
+  away_timer_.Stop();
+  Close(code, {});
+  // Nothing more can reach a peer whose connection was lost, or which ignored a ping.
+  if (!error_.ok() && !parser_.violation()) return wire_.stream().Abort();
+  // The last messages get the usual time to leave, and only then does `close_timeout` begin.
+  if (closed_normally_) wire_.Flush().IgnoreError();
+
+  const bool cancelled = !BeginWait().ok();
+  const Shield shield;
+  const Timeout timeout(cancelled ? std::min(kLastWords, options_.close_timeout)
+                                  : options_.close_timeout);
+  if (absl::Status flushed = wire_.Flush(); !flushed.ok())
+    return wire_.Fail(std::move(flushed)).IgnoreError();
+  // Closing before the peer's close has been read could reset the connection, and lose ours.
+  const bool had_failed = !error_.ok();
+  do {
+    inbox_.clear();
+    inbox_size_ = 0;
+  } while (!over_ && ReadOn(1).ok());
+  if (!had_failed) error_ = absl::OkStatus();  // Many peers just hang up.
+}
+
+absl::StatusOr<std::optional<WebSocketMessage>> WebSocketSession::Receive() {
+  user_receives_ = true;
+  away_timer_.Stop();
+  absl::Status status = BeginWait();
+  if (status.ok()) status = ReadOn(1);
+  ReadIfUserStaysAway();
+  if (inbox_.empty()) WEFT_RETURN_IF_ERROR(error_);
+  WEFT_RETURN_IF_ERROR(status);
+  if (inbox_.empty()) {
+    Close(close_code, {});  // Only now, so that replies to the peer's last messages go first.
+    return std::nullopt;
+  }
+  WebSocketMessage message = std::move(inbox_.front());
+  inbox_.pop_front();
+  inbox_size_ -= message.data.size() + sizeof message;
+  if (over_) HurryUser();
+  return message;
+}
+
+absl::Status WebSocketSession::ReadOn(size_t size) {
+  while (inbox_size_ < size && !over_) {
+    std::string_view input = wire_.input();
+    std::optional<Frame> frame = parser_.Parse(input);
+    wire_.Consume(wire_.input().size() - input.size());
+    if (frame) {
+      Handle(*std::move(frame));
+    } else if (const std::optional<Violation>& violation = parser_.violation()) {
+      Close(violation->code, violation->reason);
+      SetOver(absl::DataLossError(absl::StrCat("WebSocket: ", violation->reason)));
+    } else {
+      const absl::StatusOr<bool> more = wire_.Fill();
+      if (!more.ok()) WEFT_RETURN_IF_ERROR(BeginWait());
+      heard_ = true;
+      if (!more.ok()) SetOver(more.status());
+      if (!more.value_or(true))
+        SetOver(WithErrno(absl::UnavailableError("WebSocket: the peer left without closing"),
+                          ECONNRESET));
+    }
+  }
+  return absl::OkStatus();
+}
+
+void WebSocketSession::Handle(Frame frame) {
+  heard_ = true;
+  if (frame.opcode == Opcode::kPing) {
+    // A peer that pings and never reads must not grow the backlog.
+    const bool full = wire_.backlog() >= kMaxBacklog;
+    if (!std::exchange(pong_queued_, full) || !full) Queue(Opcode::kPong, frame.payload);
+  } else if (frame.opcode == Opcode::kClose) {
+    close_code = CloseCodeOf(frame.payload);
+    close_reason = frame.payload.erase(0, 2);
+    SetOver(absl::OkStatus());
+  } else if (frame.opcode != Opcode::kPong) {
+    inbox_size_ += frame.payload.size() + sizeof(WebSocketMessage);
+    inbox_.push_back({std::move(frame.payload), frame.opcode == Opcode::kBinary});
+  }
+}
+
+void WebSocketSession::ReadIfUserStaysAway() {
+  if (over_) return;
+  away_timer_.Start(loop_, kAway, [this] {
+    if (helper_reads_) return;
+    helper_reads_ = home.scope()
+                        .Spawn({.name = "read ahead"},
+                               [this] {
+                                 ReadOn(kMaxInbox).IgnoreError();
+                                 helper_reads_ = false;
+                               })
+                        .ok();
+  });
+}
+
+absl::Status WebSocketSession::Send(Opcode opcode, std::string_view payload) {
+  WEFT_RETURN_IF_ERROR(error_);
+  WEFT_RETURN_IF_ERROR(BeginWait());
+  // A new sender queues behind those that are waiting, or the backlog might never empty for them.
+  if (!close_sent_ && (wire_.backlog() >= kMaxBacklog || blocked_senders_ > 0)) {
+    ++blocked_senders_;
+    const absl::Cleanup leave = [this] { --blocked_senders_; };
+    WEFT_RETURN_IF_ERROR(wire_.Flush());
+  }
+  WEFT_RETURN_IF_ERROR(wire_.write_error());
+  if (close_sent_) return Closed();
+  Queue(opcode, payload);
+  return wire_.FlushSoon(home.scope()) ? absl::OkStatus() : wire_.Flush();
+}
+
+void WebSocketSession::Queue(Opcode opcode, std::string_view payload) {
+  if (close_sent_) return;
+  AppendFrame(wire_.output(), opcode, payload,
+              is_server_ ? std::nullopt : std::optional<uint32_t>(loop_.host().Random()));
+  wire_.FlushSoon(home.scope());
+}
+
+void WebSocketSession::Close(uint16_t code, std::string_view reason) {
+  if (close_sent_) return;
+  Queue(Opcode::kClose, ClosePayload(code, reason));
+  close_sent_ = true;
+  closed_normally_ = code == 1000 || code == close_code;
+  if (!over_) StopUserAfter(options_.close_timeout);
+}
+
+void WebSocketSession::SetOver(absl::Status error) {
+  if (std::exchange(over_, true)) return;
+  error_ = std::move(error);
+  HurryUser();
+}
+
+// A function that calls Receive learns of the end there. It gets time to finish with the message
+// that it has, and longer while more are waiting for it.
+void WebSocketSession::HurryUser() {
+  if (!user_receives_ && inbox_.empty()) return stop_user_.Cancel();
+  const bool behind = user_receives_ && over_ && !inbox_.empty();
+  StopUserAfter(behind ? kBetweenLastMessages : options_.close_timeout);
+}
+
+void WebSocketSession::StopUserAfter(absl::Duration delay) {
+  stop_timer_.Start(loop_, delay, [this] { stop_user_.Cancel(); });
+}
+
+void WebSocketSession::KeepAlive() {
+  for (bool pinged = false; !over_;) {
+    {
+      std::optional<net::CancelOnDrain> until_drain;
+      if (is_server_) until_drain.emplace();
+      Sleep(options_.ping_interval).IgnoreError();
+    }
+    if (!BeginWait().ok()) return;
+    if (is_server_ && net::Draining()) {
+      Close(1001, "the server is shutting down");
+      return HurryUser();
+    }
+    const bool silent = !std::exchange(heard_, false);
+    // No pong can be read while the inbox is full, and no ping sent while a write is under way.
+    const bool can_answer = inbox_size_ < kMaxInbox && !wire_.writing();
+    if ((silent && pinged && can_answer) || !wire_.write_error().ok()) {
+      SetOver(wire_.write_error().ok() ? ErrnoStatus(ETIMEDOUT, "WebSocket ping")
+                                       : wire_.write_error());
+      return stop_user_.Cancel();
+    }
+    pinged = silent && can_answer;
+    if (!silent) continue;
+    Queue(Opcode::kPing, {});
+    wire_.Shrink();
+  }
+}
+
+}  // namespace weft::http::internal

@@ -1,0 +1,88 @@
+// One open WebSocket, at either end: its reading, writing, keep-alive and closing.
+//
+// The user's fiber reads, in Receive. When it has stayed away for a moment, a helper reads in its
+// place, up to 64 KiB of messages, so that pings and closes are still answered.
+//
+// Threads: the home loop. Callers go through `home`.
+
+#ifndef WEFT_NET_HTTP_INTERNAL_WEBSOCKET_SESSION_H_
+#define WEFT_NET_HTTP_INTERNAL_WEBSOCKET_SESSION_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "weft/coro/cancel.h"
+#include "weft/coro/fiber.h"
+#include "weft/coro/stream.h"
+#include "weft/loop/timer.h"
+#include "weft/net/http/internal/home_loop.h"
+#include "weft/net/http/internal/websocket_frames.h"
+#include "weft/net/http/internal/wire.h"
+#include "weft/net/http/websocket_options.h"
+
+namespace weft::http::internal {
+
+class WebSocketSession {
+ public:
+  WebSocketSession(Stream& stream, bool is_server, const WebSocketOptions& options);
+
+  // Calls `use`, and then closes.
+  absl::Status Run(absl::FunctionRef<absl::Status()> use);
+
+  // As WebSocket's.
+  absl::StatusOr<std::optional<WebSocketMessage>> Receive();
+  absl::Status Send(Opcode opcode, std::string_view payload);
+  void Close(uint16_t code, std::string_view reason);
+
+  HomeLoop home;
+  std::string_view protocol;
+  uint16_t close_code = 0;
+  std::string close_reason;
+
+ private:
+  // Reads until the inbox has `size` bytes, or it is `over_`. It fails only if cancelled.
+  absl::Status ReadOn(size_t size);
+  void Handle(Frame frame);
+  void ReadIfUserStaysAway();
+  void KeepAlive();
+  void Queue(Opcode opcode, std::string_view payload);
+  // Nothing more will be read.
+  void SetOver(absl::Status error);
+  void HurryUser();
+  void StopUserAfter(absl::Duration delay);
+  void Finish(uint16_t code);
+
+  const bool is_server_;
+  const WebSocketOptions& options_;
+  Loop& loop_ = CurrentLoop();
+  Wire wire_;
+  FrameParser parser_;
+
+  std::deque<WebSocketMessage> inbox_;
+  size_t inbox_size_ = 0;       // In bytes, with some for each message.
+  bool user_receives_ = false;  // It has called Receive at least once.
+  bool helper_reads_ = false;
+  bool heard_ = false;  // Since the last keep-alive check.
+  bool over_ = false;
+  absl::Status error_;  // Why it is over, unless the peer closed.
+  Timer away_timer_;
+
+  bool close_sent_ = false;
+  bool closed_normally_ = false;
+  bool pong_queued_ = false;  // Behind a full backlog.
+  size_t blocked_senders_ = 0;
+
+  const CancelHandle stop_user_;
+  Timer stop_timer_;
+};
+
+}  // namespace weft::http::internal
+
+#endif  // WEFT_NET_HTTP_INTERNAL_WEBSOCKET_SESSION_H_
