@@ -97,7 +97,7 @@ absl::Status PostForm(http::Client& client, const std::string& text) {
 
 absl::Status ReadEvents(http::Client& client, const std::string&) {
   WEFT_ASSIGN_OR_RETURN(const http::Reply reply, client.Get("http://proxy/events"));
-  if (reply.status >= 500) return absl::UnavailableError(reply.body);
+  if (reply.status >= 500 || reply.status == 408) return absl::UnavailableError(reply.body);
   EXPECT_EQ(reply.body, "data: 1\n\ndata: 2\n\n");
   return absl::OkStatus();
 }
