@@ -1,5 +1,8 @@
 #include "weft/net/serve.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
@@ -18,6 +21,7 @@
 #include "weft/coro/scope.h"
 #include "weft/coro/semaphore.h"
 #include "weft/coro/status.h"
+#include "weft/loop/socket.h"
 #include "weft/loop/timer.h"
 #include "weft/net/internal/trimmer.h"
 #include "weft/net/linger.h"
@@ -27,6 +31,7 @@ namespace {
 
 constexpr absl::Duration kFirstPause = absl::Milliseconds(2);
 constexpr absl::Duration kLongestPause = absl::Milliseconds(100);
+constexpr absl::Duration kAcceptPause = absl::Milliseconds(10);
 constexpr absl::Duration kLastCall = absl::Milliseconds(50);
 constexpr absl::Duration kBetweenReports = absl::Seconds(1);
 // So that a client which has stopped reading cannot keep a handler that has returned.
@@ -73,10 +78,12 @@ class alignas(64) Shard {
 
 // What a handler, and the fibers that it spawns, know of their server.
 struct Served {
-  explicit Served(std::shared_ptr<Shard> its_shard) : shard(std::move(its_shard)) {}
-  Served(Served&& other) noexcept : shard(std::move(other.shard)) {}
+  Served(std::shared_ptr<Shard> its_shard, bool waited)
+      : shard(std::move(its_shard)), may_have_waited(waited) {}
+  Served(Served&& other) noexcept : Served(std::move(other.shard), other.may_have_waited) {}
 
   std::shared_ptr<Shard> shard;
+  const bool may_have_waited;
   mutable std::atomic<bool> drained_while_idle = false;
 };
 
@@ -113,9 +120,12 @@ class Server {
     absl::Duration pause = kFirstPause;
     Instant next_report;
     for (;;) {
+      const bool was_full = room_.available() == 0;
       if (!room_.Acquire().ok()) return absl::OkStatus();
       absl::StatusOr<Stream> stream = listener.Accept();
-      const absl::Status status = stream.ok() ? Spawn(scope, *std::move(stream)) : stream.status();
+      const absl::Status status =
+          stream.ok() ? Spawn(scope, *std::move(stream), WasQueued(listener, was_full))
+                      : stream.status();
       if (status.ok()) {
         pause = kFirstPause;
         if (options_.trim_memory) trimmer_.Opened(scope, shards_[0]->drain);
@@ -134,20 +144,34 @@ class Server {
     }
   }
 
+  // After a pause in accepting, whatever its cause, all that the backlog then holds count.
+  bool WasQueued(Listener& listener, bool was_full) {
+    const Instant now = Now();
+    if (now > std::exchange(last_accept_, now) + kAcceptPause || was_full) {
+      // For a listener, this field is the length of its backlog. A Unix socket has none.
+      const Result<tcp_info> info =
+          GetOption<tcp_info>(listener.descriptor(), IPPROTO_TCP, TCP_INFO);
+      queued_ = 1 + (info.ok() ? info->tcpi_unacked : 0);
+    }
+    if (queued_ == 0) return false;
+    --queued_;
+    return true;
+  }
+
   static bool IsPermanent(const absl::Status& status) {
     const int error = ErrnoOf(status);
     return error == EBADF || error == ECANCELED || absl::IsInvalidArgument(status);
   }
 
-  absl::Status Spawn(Scope& scope, Stream stream) {
+  absl::Status Spawn(Scope& scope, Stream stream, bool queued) {
     const size_t loop = LeastBusyLoop();
     Shard& shard = *shards_[loop];
     shard.connections.fetch_add(1, std::memory_order_relaxed);
     const std::string name = stream.peer_address().ToString();
     absl::Status status =
         scope.Spawn({.name = name, .loop = loop, .stack_size = options_.stack_size},
-                    [this, &shard, loop, stream = std::move(stream)]() mutable {
-                      Handle(shards_[loop], stream);
+                    [this, &shard, loop, queued, stream = std::move(stream)]() mutable {
+                      Handle(shards_[loop], stream, queued);
                       stream = {};
                       room_.Release();
                       if (options_.trim_memory) trimmer_.Closed();
@@ -171,10 +195,10 @@ class Server {
     return best;
   }
 
-  void Handle(const std::shared_ptr<Shard>& shard, Stream& stream) {
+  void Handle(const std::shared_ptr<Shard>& shard, Stream& stream, bool queued) {
     const Shield shield;
     const CancelOn stop(shard->stop);
-    const auto binding = served.Bind(Served(shard));
+    const auto binding = served.Bind(Served(shard, queued));
     absl::Status status = CatchExceptions([&] { return handler_(stream); });
     const bool was_idle = absl::IsCancelled(status) && served.Get()->drained_while_idle;
     if (status.ok() || (was_idle && !shard->stop.cancelled())) status = SendStranded(stream);
@@ -213,6 +237,8 @@ class Server {
   Semaphore room_{options_.max_connections};
   internal::Trimmer trimmer_;
   size_t next_loop_ = 0;
+  Instant last_accept_ = Instant::Past();
+  size_t queued_ = 0;
 };
 
 }  // namespace
@@ -251,6 +277,11 @@ absl::StatusOr<size_t> ReadUnlessDrained(Stream& stream, std::span<char> buffer)
 bool Draining() {
   const Served* const own = served.Get();
   return own != nullptr && own->shard->drain.cancelled();
+}
+
+bool MayHaveWaited() {
+  const Served* const own = served.Get();
+  return own == nullptr || own->may_have_waited;
 }
 
 void ReportError(const absl::Status& error) {

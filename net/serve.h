@@ -74,6 +74,10 @@ absl::StatusOr<size_t> ReadUnlessDrained(Stream& stream, std::span<char> buffer)
 // Whether the enclosing Serve is draining or, for a fiber that has outlasted it, has returned.
 bool Draining();
 
+// Whether this connection may have spent long in the listener's backlog, so that it is worth asking
+// if its client is still there. True outside Serve.
+bool MayHaveWaited();
+
 // Tells the enclosing Serve's `on_error` of a failure that does not end the handler. Outside Serve,
 // or once that has returned, it is logged.
 void ReportError(const absl::Status& error);

@@ -58,6 +58,7 @@ weft_library(
         "internal/request_parser.h",
         "internal/route_tree.h",
         "internal/server_connection.h",
+        "internal/turn.h",
         "internal/wire.h",
     ],
     deps = [

@@ -10,13 +10,6 @@ namespace weft::http {
 
 using internal::SameName;
 
-std::optional<std::string_view> Headers::Get(std::string_view name) const {
-  for (const Header field : *this) {
-    if (SameName(field.name, name)) return field.value;
-  }
-  return std::nullopt;
-}
-
 size_t Headers::Count(std::string_view name) const {
   return std::ranges::count_if(*this, [name](Header field) { return SameName(field.name, name); });
 }
@@ -48,17 +41,23 @@ bool Headers::HasToken(std::string_view name, std::string_view token) const {
 }
 
 void Headers::Add(std::string_view name, std::string_view value) {
-  const size_t offset = text_.size();
+  const size_t offset = text().size();
   const size_t size = offset + name.size() + value.size() + 4;
-  std::string old;  // The arguments may point into it.
-  if (size > text_.capacity()) {
-    old.reserve(std::max<size_t>(2 * size, 128));
-    old.assign(text_).swap(text_);
+  auto append_to = [&](std::string& text) {
+    char* end = std::ranges::copy(name, text.data() + offset).out;
+    end = std::ranges::copy(value, std::copy_n(": ", 2, end)).out;
+    std::copy_n("\r\n", 2, end);
+  };
+  if (size <= text_.size()) [[likely]] {
+    append_to(text_);
+  } else {
+    // The arguments may point into the old text, so it is freed last.
+    std::string larger(std::max<size_t>(size + size / 2, 128), '\0');
+    text().copy(larger.data(), offset);
+    append_to(larger);
+    text_.swap(larger);
+    if (entries_.empty()) entries_.reserve(8);
   }
-  text_.resize(size);
-  char* end = text_.data() + offset;
-  for (const std::string_view piece : {name, {": "}, value, {"\r\n"}})
-    end = std::ranges::copy(piece, end).out;
   entries_.push_back({static_cast<uint32_t>(offset), static_cast<uint32_t>(name.size()),
                       static_cast<uint32_t>(value.size())});
 }
@@ -87,17 +86,8 @@ void Headers::RemoveIf(absl::FunctionRef<bool(Header)> unwanted) {
   *this = std::move(kept);
 }
 
-void Headers::Clear() {
-  text_.clear();
-  entries_.clear();
-}
-
 bool IsValid(Header header) {
-  static constexpr internal::Characters kToken("!#$%&'*+-.^_`|~");
-  // Without a branch for each byte, so that it is vectorised.
-  unsigned char controls = 0;
-  for (const unsigned char c : header.value) controls |= ((c < ' ') & (c != '\t')) | (c == 0x7f);
-  return controls == 0 && !header.name.empty() && kToken.HasAll(header.name);
+  return internal::IsToken(header.name) && internal::CountControls(header.value) == 0;
 }
 
 }  // namespace weft::http

@@ -21,6 +21,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "weft/net/http/internal/characters.h"
 
 namespace weft::http {
 
@@ -74,14 +75,23 @@ class Headers {
   }
 
   // The first field with that name.
-  std::optional<std::string_view> Get(std::string_view name) const;
+  std::optional<std::string_view> Get(std::string_view name) const {
+    for (const Header field : *this) {
+      if (internal::SameName(field.name, name)) return field.value;
+    }
+    return std::nullopt;
+  }
   size_t Count(std::string_view name) const;
   // The items of the comma-separated lists in all fields with that name.
   std::vector<std::string_view> Tokens(std::string_view name) const;
   // Whether `token`, in any case, is among those.
   bool HasToken(std::string_view name, std::string_view token) const;
   // Every field as "name: value\r\n".
-  std::string_view text() const { return text_; }
+  std::string_view text() const {
+    if (empty()) return {};
+    const Entry& last = entries_.back();
+    return {text_.data(), size_t{last.offset} + last.name_size + last.value_size + 4};
+  }
 
   // These may be given views of this object's own fields.
   void Add(std::string_view name, std::string_view value);
@@ -90,7 +100,7 @@ class Headers {
   void Remove(std::string_view name);
   void RemoveIf(absl::FunctionRef<bool(Header)> unwanted);
   // Keeps the memory for the next message.
-  void Clear();
+  void Clear() { entries_.clear(); }
 
   // Add, by the names that a standard sequence has.
   void push_back(Header field) { Add(field.name, field.value); }
@@ -103,7 +113,7 @@ class Headers {
     uint32_t value_size;
   };
 
-  std::string text_;
+  std::string text_;  // Longer than text(), so that adding a field need not resize it.
   std::vector<Entry> entries_;
 };
 

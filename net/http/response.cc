@@ -148,8 +148,11 @@ absl::Status Response::EmitHead(std::optional<uint64_t> length) {
     return InvalidInput(absl::StrCat(status_, " is not a final HTTP status"));
   }
   WEFT_RETURN_IF_ERROR(internal::CheckFields(headers(), "response header"));
-  const bool close = headers().HasToken("Connection", "close");
-  if (headers().Get("Connection")) headers().Remove("Connection");
+  bool close = false;
+  if (headers().Get("Connection")) {
+    close = headers().HasToken("Connection", "close");
+    headers().Remove("Connection");
+  }
   emitted_ = internal::BodyLength(length);
   if (!trailers_.empty()) length = std::nullopt;
   takes_trailers_ = !length;

@@ -18,6 +18,7 @@ namespace {
 
 // Also says whether every escape was whole. One that is not stays as it is.
 std::pair<std::string, bool> Decode(std::string_view text, bool plus_is_space) {
+  if (!plus_is_space && !absl::StrContains(text, '%')) return {std::string(text), true};
   std::string decoded;
   decoded.reserve(text.size());
   bool well_formed = true;

@@ -3,7 +3,9 @@
 #ifndef WEFT_NET_HTTP_INTERNAL_CHARACTERS_H_
 #define WEFT_NET_HTTP_INTERNAL_CHARACTERS_H_
 
+#include <algorithm>
 #include <array>
+#include <cstddef>
 #include <string_view>
 
 #include "absl/strings/match.h"
@@ -33,6 +35,23 @@ class Characters {
  private:
   std::array<bool, 256> has_{};
 };
+
+inline bool IsToken(std::string_view text) {
+  static constexpr Characters kToken("!#$%&'*+-.^_`|~");
+  return !text.empty() && kToken.HasAll(text);
+}
+
+// Other than tabs. It has no branch for each byte, so that it is vectorised.
+inline size_t CountControls(std::string_view text) {
+  size_t count = 0;
+  for (; !text.empty(); text.remove_prefix(std::min<size_t>(text.size(), 224))) {
+    unsigned char some = 0;
+    for (const unsigned char c : text.substr(0, 224))
+      some += ((c < ' ') & (c != '\t')) | (c == 0x7f);
+    count += some;
+  }
+  return count;
+}
 
 }  // namespace weft::http::internal
 

@@ -5,9 +5,16 @@
 
 namespace weft::http::internal {
 
+namespace {
+
+bool Frames(std::string_view name) {
+  return SameName(name, "Content-Length") || SameName(name, "Transfer-Encoding");
+}
+
+}  // namespace
+
 absl::Status CheckField(Header field, std::string_view kind) {
-  const bool frames =
-      SameName(field.name, "Content-Length") || SameName(field.name, "Transfer-Encoding");
+  const bool frames = Frames(field.name);
   if (!frames && IsValid(field)) return absl::OkStatus();
   return InvalidInput(
       absl::StrCat(kind, " \"", EscapeForLog(field.name), "\" ",
@@ -16,7 +23,12 @@ absl::Status CheckField(Header field, std::string_view kind) {
 }
 
 absl::Status CheckFields(const Headers& fields, std::string_view kind) {
-  for (const Header field : fields) WEFT_RETURN_IF_ERROR(CheckField(field, kind));
+  // One pass over all the text is quicker. Its only control characters should be the line endings.
+  const bool plain = CountControls(fields.text()) == 2 * fields.size();
+  for (const Header field : fields) {
+    if (!plain || !IsToken(field.name) || Frames(field.name))
+      WEFT_RETURN_IF_ERROR(CheckField(field, kind));
+  }
   return absl::OkStatus();
 }
 

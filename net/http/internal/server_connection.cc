@@ -55,7 +55,8 @@ absl::Status ServerConnection::Serve(Handler handler) {
 // Asking takes a system call, so it is done only if the request may have waited: in the listener's
 // backlog, or for a late loop.
 bool ServerConnection::ClientHasGone(bool first) {
-  return (first || LoopIsLate(arrival)) && wire_.stream().StateOfPeer() == PeerState::kGone;
+  return ((first && net::MayHaveWaited()) || LoopIsLate(arrival)) &&
+         wire_.stream().StateOfPeer() == PeerState::kGone;
 }
 
 // Returns false if there is nothing more to answer. Otherwise the head is done or refused.

@@ -16,33 +16,11 @@ constexpr size_t kSmallBuffer = 2048;
 constexpr size_t kBulkBuffer = size_t{64} << 10;
 constexpr size_t kWriteSlice = size_t{256} << 10;
 
-// Holds a semaphore that has one permit, and a flag that says so.
-class Turn {
- public:
-  Turn(Semaphore& semaphore, bool& taken)
-      : status(semaphore.TryAcquire() ? absl::OkStatus() : semaphore.Acquire()),
-        semaphore_(semaphore),
-        taken_(taken) {
-    if (status.ok()) taken_ = true;
-  }
-  ~Turn() {
-    if (!status.ok()) return;
-    taken_ = false;
-    semaphore_.Release();
-  }
-
-  const absl::Status status;
-
- private:
-  Semaphore& semaphore_;
-  bool& taken_;
-};
-
 }  // namespace
 
 absl::StatusOr<bool> Wire::Fill(bool idle) {
   const uint64_t seen = fills_;
-  const Turn turn(read_turn_, reading_);
+  const Turn::Holder turn(read_turn_);
   WEFT_RETURN_IF_ERROR(turn.status);
   if (fills_ != seen) return true;
 
@@ -60,7 +38,7 @@ absl::StatusOr<bool> Wire::Fill(bool idle) {
   return size > 0;
 }
 
-absl::Status Wire::AwaitReaders() { return Turn(read_turn_, reading_).status; }
+absl::Status Wire::AwaitReaders() { return Turn::Holder(read_turn_).status; }
 
 absl::Status Wire::Fail(absl::Status error) {
   write_error_.Update(std::move(error));
@@ -91,13 +69,13 @@ absl::Status Wire::WriteBacklog() {
 }
 
 absl::Status Wire::Flush() {
-  if (backlog() == 0 && !writing_) return write_error_;
-  const Turn turn(write_turn_, writing_);
+  if (backlog() == 0 && !writing()) return write_error_;
+  const Turn::Holder turn(write_turn_);
   return turn.status.ok() ? WriteBacklog() : turn.status;
 }
 
 absl::Status Wire::Flush(std::string_view body, std::string_view suffix) {
-  const Turn turn(write_turn_, writing_);
+  const Turn::Holder turn(write_turn_);
   absl::Status status = turn.status.ok() ? write_error_ : turn.status;
   if (status.ok() && (!sending_.empty() || output_.size() > kWriteSlice)) status = WriteBacklog();
   if (!status.ok()) return Fail(status);
@@ -123,7 +101,7 @@ bool Wire::FlushSoon(Scope& scope) {
 }
 
 void Wire::Shrink() {
-  if (!reading_ && begin_ == end_ && input_.size() > 2 * kSmallBuffer) {
+  if (!read_turn_.taken() && begin_ == end_ && input_.size() > 2 * kSmallBuffer) {
     input_ = std::vector<char>();
     begin_ = end_ = 0;
   }

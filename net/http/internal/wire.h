@@ -15,8 +15,8 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "weft/coro/scope.h"
-#include "weft/coro/semaphore.h"
 #include "weft/coro/stream.h"
+#include "weft/net/http/internal/turn.h"
 
 namespace weft::http::internal {
 
@@ -46,7 +46,7 @@ class Wire {
   // Leaves the backlog to a fiber of `scope`, which starts when the caller next waits. Returns
   // false if there is no fiber to be had, and the backlog then waits for the next Flush.
   bool FlushSoon(Scope& scope);
-  bool writing() const { return writing_; }
+  bool writing() const { return write_turn_.taken(); }
   // Why writing failed. The stream was then aborted, and every later Flush gives this.
   const absl::Status& write_error() const { return write_error_; }
   absl::Status Fail(absl::Status error);
@@ -62,15 +62,13 @@ class Wire {
   Stream& stream_;
   const absl::Duration& write_timeout_;
 
-  Semaphore read_turn_{1};
-  bool reading_ = false;
+  Turn read_turn_;
   uint64_t fills_ = 0;
   std::vector<char> input_;
   size_t begin_ = 0;
   size_t end_ = 0;
 
-  Semaphore write_turn_{1};
-  bool writing_ = false;
+  Turn write_turn_;
   bool flusher_due_ = false;
   uint64_t writes_ = 0;
   absl::Status write_error_;
