@@ -76,7 +76,9 @@ class UringBackend final : public EpollWaits {
     ring_changes.fetch_add(1, std::memory_order_acquire);
     open_ = true;
     io_uring_ring_dontfork(&ring_);
+#ifdef IORING_ENTER_NO_IOWAIT            // From liburing 2.10.
     io_uring_set_iowait(&ring_, false);  // Or an idle loop counts as waiting for a disk.
+#endif
 
     // A sandbox may allow setting up a ring but not entering it.
     Wake();
