@@ -33,7 +33,11 @@ absl::StatusOr<std::string> Stream::ReadToEnd(size_t max_size) {
   std::string all;
   auto read = [this](std::span<char> into) { return Read(into); };
   WEFT_ASSIGN_OR_RETURN(const size_t more, support::ReadToEnd(all, 0, max_size, read));
-  if (more == 0) return all;
+  if (more > 0) return TooLong(max_size);
+  return all;
+}
+
+absl::Status Stream::TooLong(size_t max_size) const {
   return absl::ResourceExhaustedError(
       absl::StrCat("read: the stream has over ", max_size, " bytes"));
 }

@@ -95,6 +95,8 @@ class Stream {
   virtual void DoAbort() = 0;
   // A layer passes the bytes on, as it would have written them.
   virtual void DoStrand(std::string&&) { DoAbort(); }
+  // ReadToEnd's error.
+  virtual absl::Status TooLong(size_t max_size) const;
   // Called once, when no other call is pending.
   virtual absl::Status DoClose() = 0;
 

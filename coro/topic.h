@@ -10,7 +10,8 @@
 //   }
 //
 // In a burst, publishers wait for subscribers that are keeping up, so those lose nothing. A
-// subscriber that is not is dropped. A value is stored once, however many there are.
+// subscriber that is not is dropped. So the slowest one that is kept sets the pace. A value is
+// stored once, however many there are.
 //
 // Threads: fibers only, on any loops.
 // Lifetime: a topic outlives its subscriptions and every wait on it.
@@ -34,7 +35,8 @@ namespace weft {
 struct TopicOptions {
   // How far a subscriber may fall behind before publishers wait for it. At least 1.
   size_t capacity = 1024;
-  // One that far behind is dropped if it has taken under an eighth of `capacity` in this time.
+  // One that far behind is dropped if it has taken under an eighth of `capacity` in this time. With
+  // zero, publishers do not wait for it.
   absl::Duration patience = absl::Seconds(1);
 };
 

@@ -260,5 +260,22 @@ WEFT_TEST(Exchanges, ALoopOfWritesEndsWhenCancelledThoughEachHasANewTimeout) {
   EXPECT_EQ(Exchange(kGet, handler), "reset");
 }
 
+TEST_P(ExchangeTest, ALongPollThatADrainCancelsIsAQuiet503AndHooksSeeItsNotes) {
+  auto handler = [&](Request& request, Response&) {
+    request.notes().Add("user", "ada");
+    const net::CancelOnDrain until_drain;
+    return drain_.Cancel(), testing::Forever();
+  };
+  options_.render_error = [](const Request& request, Response& response, const Failure&) {
+    return response.Send(request.notes().text());
+  };
+  Run(handler, [&] {
+    const Reply reply = *client_->Get(url_);
+    EXPECT_EQ(reply.status, 503);
+    EXPECT_EQ(reply.body, "user: ada\r\n");
+  });
+  EXPECT_THAT(errors_, IsEmpty());
+}
+
 }  // namespace
 }  // namespace weft::http

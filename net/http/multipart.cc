@@ -54,7 +54,7 @@ MultipartReader::MultipartReader(Stream& body, std::string_view content_type,
                                  const MultipartLimits& limits)
     : source_(body),
       limits_(limits),
-      part_body_(std::make_unique<internal::StreamOf<MultipartReader>>(*this)) {
+      part_body_(std::make_unique<internal::RequestStreamOf<MultipartReader>>(*this)) {
   constexpr size_t kMaxBoundary = 200;  // The RFC says 70, and some clients go over.
   const std::string boundary = ParameterOf(content_type, "boundary").value_or("");
   delimiter_ = "\r\n--" + boundary;

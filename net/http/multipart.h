@@ -59,7 +59,7 @@ class MultipartReader {
   absl::StatusOr<const Part*> Next();
   // As Stream::Read, for this part's contents.
   absl::StatusOr<size_t> Read(std::span<char> buffer);
-  // Read, as a stream that cannot be written to.
+  // Read, as a stream that cannot be written to. Past its limit, ReadToEnd's error gives 413.
   Stream& body() { return *part_body_; }
 
  private:

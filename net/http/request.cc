@@ -48,7 +48,7 @@ absl::StatusOr<std::string> Request::ReadAll() {
 }
 
 Stream& Request::body() {
-  if (body_ == nullptr) body_ = std::make_unique<internal::StreamOf<Request>>(*this);
+  if (body_ == nullptr) body_ = std::make_unique<internal::RequestStreamOf<Request>>(*this);
   return *body_;
 }
 

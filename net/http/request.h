@@ -58,13 +58,18 @@ class Request {
   // What "{name}" matched in that pattern, decoded. Empty if the pattern has no such name.
   std::string_view parameter(std::string_view name) const;
 
+  // For middleware to leave text for the handler and the hooks, such as who the user is. It starts
+  // empty, and is never sent.
+  Headers& notes() { return notes_; }
+  const Headers& notes() const { return notes_; }
+
   // Reads some of the body into `buffer`, which is not empty, or returns 0 at its end. Cancelling
   // loses no bytes. If the body is malformed, too large or too slow, return the error: the server
   // then answers 400, 413 or 408.
   absl::StatusOr<size_t> Read(std::span<char> buffer);
   // The rest of the body, which Limits::max_body_size bounds. Cancelling drops what it had read.
   absl::StatusOr<std::string> ReadAll();
-  // Read, as a stream that cannot be written to.
+  // Read, as a stream that cannot be written to. Past its limit, ReadToEnd's error gives 413.
   Stream& body();
   // Complete once Read has given 0.
   const Headers& trailers() const { return exchange_.incoming().trailers; }
@@ -81,6 +86,7 @@ class Request {
   Stream* decoded_ = nullptr;
   std::unique_ptr<Stream> body_;
   bool limits_applied_ = false;
+  Headers notes_;
   std::string_view pattern_;
   std::vector<std::pair<std::string_view, std::string>> parameters_;
 };

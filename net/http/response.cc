@@ -217,7 +217,9 @@ absl::Status Response::Conclude(absl::Status status) {
   if (status.ok()) status = End();
   if (status.ok() || head_sent_) return status;
   ForgetBody();
-  answered_error_ = Render(Failure::Of(status)).ok();
+  const bool drained = absl::IsCancelled(status) && net::Draining();
+  answered_error_ =
+      Render(Failure::Of(drained ? Error(503, "the server is shutting down") : status)).ok();
   return status;
 }
 

@@ -102,7 +102,7 @@ class Response {
 
   // Of the body so far, as it left any filters.
   uint64_t bytes_written() const { return bytes_written_; }
-  // In `on_response`, 499 if the client left, or the server stopped, before any was sent.
+  // In `on_response`, 499 if the connection was given up before any was begun.
   int status() const { return status_; }
   bool begun() const { return begun_; }
   // For `on_response`: whether all of it was written to the connection.

@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
 #include "weft/coro/stream.h"
 #include "weft/loop/io_buffer.h"
@@ -88,9 +89,8 @@ absl::Status Tunnel(IncomingReply& reply, Response& response) {
   WEFT_ASSIGN_OR_RETURN(Stream* const upstream, reply.Upgraded());
   WEFT_ASSIGN_OR_RETURN(Stream* const client,
                         response.Upgrade(reply.headers().Get("Upgrade").value_or("")));
-  net::CopyBothWays(*client, *upstream)
-      .IgnoreError();  // Either side's failure has reset the other.
-  return absl::OkStatus();
+  // Either side's own failure has reset the other, and is not worth reporting.
+  return net::CopyBothWays(*client, *upstream).ok() ? absl::OkStatus() : BeginWait();
 }
 
 absl::Status Relay(IncomingReply& reply, Response& response) {
@@ -182,7 +182,7 @@ absl::Status ReverseProxy::operator()(Request& request, Response& response) cons
   const absl::Status status = state_->client.Send(
       call, [&response](IncomingReply& reply) { return Relay(reply, response); });
   WEFT_RETURN_IF_ERROR(unreadable);
-  if (status.ok() || absl::IsCancelled(status)) return status;
+  if (status.ok() || absl::IsCancelled(status) || response.begun()) return status;
   return Error(absl::IsDeadlineExceeded(status) ? 504 : 502, {}, status.message());
 }
 

@@ -7,6 +7,7 @@
 // as WebSocket pass through, and hop-by-hop headers do not. It sets X-Forwarded-For, -Host and
 // -Proto. If the client leaves, the upstream's connection is dropped. If the upstream fails, the
 // client gets 502 or 504, or a reset once the reply has begun.
+// A drain lets streams and upgraded connections go on for its grace period, and then resets them.
 //
 // Threads: any number of fibers, on any loops. Copies share their connections.
 

@@ -166,5 +166,16 @@ TEST_P(ProxyTest, ReportsAnUpstreamThatIsDownOrSlow) {
   EXPECT_THAT(errors_, ElementsAre(HasSubstr("timed out"), HasSubstr("TLS")));
 }
 
+TEST_P(ProxyTest, AClientThatAbandonsADownloadIsNotTheUpstreamsFailure) {
+  auto origin = [](Request&, Response& response) -> absl::Status {
+    for (;;) WEFT_RETURN_IF_ERROR(response.Write(std::string(10'000, 'x')));
+  };
+  Through(origin, [&] {
+    net::TcpStream stream = Dial(kGet);
+    EXPECT_THAT(ReadThrough(stream, "xxx"), StartsWith("HTTP/1.1 200"));
+  });
+  EXPECT_THAT(errors_, IsEmpty());
+}
+
 }  // namespace
 }  // namespace weft::http

@@ -26,9 +26,12 @@ bool AllowsOrigin(const Headers& headers, const WebSocketOptions& options) {
   const std::optional<std::string_view> origin = headers.Get("Origin");
   if (!origin) return true;
   const size_t mark = origin->find("://");
-  if (mark != std::string_view::npos &&
-      absl::EqualsIgnoreCase(origin->substr(mark + 3), headers.Get("Host").value_or("")))
-    return true;
+  // A proxy may have changed Host. A page cannot add headers to a handshake, so it cannot forge
+  // either.
+  for (const std::string_view name : {"Host", "X-Forwarded-Host"}) {
+    if (mark != std::string_view::npos && headers.HasToken(name, origin->substr(mark + 3)))
+      return true;
+  }
   return std::ranges::any_of(options.origins, [&](std::string_view allowed) {
     return allowed == "*" || absl::EqualsIgnoreCase(absl::StripSuffix(allowed, "/"), *origin);
   });

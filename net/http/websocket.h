@@ -10,10 +10,12 @@
 //   return weft::http::AcceptWebSocket(request, response, Echo);
 //
 // Pings, pongs, fragments and the closing handshake are seen to, even while the function is not in
-// Receive, until 64 KiB of messages wait for it. When it returns, the socket closes with 1000, or
-// 1011 after an error. A drain closes it with 1001. Once it is closing or lost, the function is
-// cancelled: at once if it has never called Receive, and otherwise `close_timeout` after it has
-// taken the last message. Messages are not compressed.
+// Receive, until 64 KiB of messages wait for it. If it has never called Receive and 10 s have
+// passed, those are dropped instead, and Receive then fails.
+//
+// When the function returns, the socket closes with 1000, or 1011 after an error. A drain closes it
+// with 1001. Once it is closing or lost, the function is cancelled: at once if it only sends, and
+// otherwise `close_timeout` after it has taken the last message. Messages are not compressed.
 //
 // Threads: one fiber at a time receives, and any number send, on any loops.
 // Lifetime: the socket lasts until the function returns. To send to many, use a weft::Topic.

@@ -17,8 +17,8 @@ namespace weft::http {
 
 // Makes the handshake, calls `use`, and closes the socket. The URL may also begin with "ws://" or
 // "wss://". It returns the error of `use`, unless that only says that the socket has closed
-// cleanly. A socket that was lost, or a server that answers with another status than 101, is an
-// error too.
+// cleanly. It also fails if the server does not answer 101, if the socket is lost, or if the server
+// closes it with an error code that Receive did not show.
 absl::Status ConnectWebSocket(Client& client, Call call,
                               absl::FunctionRef<absl::Status(WebSocket&)> use,
                               const WebSocketOptions& options = {});

@@ -17,6 +17,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "weft/coro/combine.h"
+#include "weft/coro/event.h"
 #include "weft/coro/patterns.h"
 #include "weft/coro/per_loop.h"
 #include "weft/coro/semaphore.h"
@@ -111,6 +112,8 @@ WEFT_TEST(WebSockets, RefuseOtherOriginsAndBrokenHandshakes) {
     EXPECT_EQ(status(absl::StrCat(kHandshake, "Origin: ", origin, "\r\n")), "101");
   for (const char* origin : {"https://h.evil", "http://h:81", "http://friend", "null"})
     EXPECT_EQ(status(absl::StrCat(kHandshake, "Origin: ", origin, "\r\n")), "403");
+  EXPECT_EQ(status(absl::StrCat(kHandshake, "Origin: http://site\r\nX-Forwarded-Host: site\r\n")),
+            "101");
   EXPECT_EQ(status(""), "400");
   EXPECT_EQ(status("Sec-WebSocket-Key: c2hvcnQ=\r\n"s + kHandshake), "400");
   EXPECT_EQ(status("Sec-WebSocket-Version: 8\r\n"s + kHandshake), "426");
@@ -247,6 +250,31 @@ TEST_P(WebSocketTest, TheClientSaysWhyItCouldNotConnect) {
     EXPECT_THAT(Connect(EchoMessages, {.protocols = {"a"}}).message(),
                 EndsWith("Sec-WebSocket-Accept is wrong"));
   });
+}
+
+TEST_P(WebSocketTest, AClientThatOnlySendsStillHearsOfARefusal) {
+  Accepting([](WebSocket& socket) { return socket.Close(1008, "no"); },
+            [&] {
+              EXPECT_THAT(Connect([](WebSocket& socket) { return socket.Send("hi"); }).message(),
+                          EndsWith("with 1008 no"));
+            });
+}
+
+TEST_P(WebSocketTest, AHangUpIsNoticedBehindAFullInbox) {
+  Event ended;
+  auto use = [&](WebSocket&) {
+    return testing::Forever().IgnoreError(), ended.Set(), absl::OkStatus();
+  };
+  Accepting(use,
+            [&] {
+              std::string sent = Get("GET /", kHandshake);
+              for (int i = 0; i < 3000; ++i) sent += Masked(0x81, "beat");
+              net::TcpStream stream = Dial(sent);
+              ReadThrough(stream, "\r\n\r\n");
+              stream = {};
+              EXPECT_OK(ended.Wait());
+            },
+            {.ping_interval = absl::Hours(1), .close_timeout = absl::Milliseconds(1)});
 }
 
 }  // namespace

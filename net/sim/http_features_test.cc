@@ -217,5 +217,19 @@ TEST(HttpFeatures, AWebSocketKeepsEveryMessageForASlowReader) {
   });
 }
 
+TEST(HttpFeatures, AWebSocketThatOnlySendsOutlivesAnyNumberOfHeartbeats) {
+  OnOneSocket([](WebSocket&) { return testing::Forever(); },
+              [](WebSocket& socket) {
+                for (int i = 0; i < 3000; ++i) {
+                  WEFT_RETURN_IF_ERROR(socket.Send("heartbeat"));
+                  WEFT_RETURN_IF_ERROR(Sleep(absl::Milliseconds(100)));
+                }
+                WEFT_RETURN_IF_ERROR(socket.Close(4000));
+                EXPECT_OK(socket.Receive());
+                EXPECT_EQ(socket.close_code(), 4000);
+                return absl::OkStatus();
+              });
+}
+
 }  // namespace
 }  // namespace weft::sim

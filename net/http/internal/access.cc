@@ -46,6 +46,7 @@ void Access::Answer(ServerExchange& exchange, Handler handler, const ServerOptio
     status = response.Conclude(std::move(status));
     if (status.ok() || exchange.incoming().refusal) return;
     if (!BeginWait().ok() && EchoesTheEnd(status)) return;
+    if (absl::IsCancelled(status) && net::Draining()) return;
     if ((response.answered_error_ || !response.head_sent_) && Failure::Of(status).status < 500)
       return;
     net::ReportError({status.code(),

@@ -12,6 +12,8 @@
 #include "absl/types/span.h"
 #include "weft/coro/status.h"
 #include "weft/coro/stream.h"
+#include "weft/net/http/error.h"
+#include "weft/net/http/internal/checks.h"
 
 namespace weft::http::internal {
 
@@ -29,7 +31,7 @@ class ReaderStream : public Stream {
 
 // The same, for anything with a Read.
 template <typename Source>
-class StreamOf final : public ReaderStream {
+class StreamOf : public ReaderStream {
  public:
   explicit StreamOf(Source& source) : source_(source) {}
 
@@ -37,6 +39,16 @@ class StreamOf final : public ReaderStream {
   absl::StatusOr<size_t> DoRead(std::span<char> buffer) override { return source_.Read(buffer); }
 
   Source& source_;
+};
+
+// The same, for what a client sends: too much of it is that client's fault.
+template <typename Source>
+class RequestStreamOf final : public StreamOf<Source> {
+ public:
+  using StreamOf<Source>::StreamOf;
+
+ private:
+  absl::Status TooLong(size_t max_size) const override { return Error(413, TooLarge(max_size)); }
 };
 
 }  // namespace weft::http::internal

@@ -19,6 +19,10 @@ constexpr size_t kMaxInbox = size_t{64} << 10;
 // How long the user may stay out of Receive before the helper reads.
 constexpr absl::Duration kAway = absl::Milliseconds(100);
 constexpr absl::Duration kBetweenLastMessages = absl::Seconds(30);
+// A function that has not called Receive after this long is taken to only send.
+constexpr absl::Duration kOnlySends = absl::Seconds(10);
+// How often the helper looks for a hang-up while it cannot read.
+constexpr absl::Duration kWhileFull = absl::Milliseconds(500);
 // For the close frame, when the caller itself was cancelled.
 constexpr absl::Duration kLastWords = absl::Milliseconds(100);
 
@@ -49,10 +53,7 @@ absl::Status WebSocketSession::Run(absl::FunctionRef<absl::Status()> use) {
         (absl::IsCancelled(status) && stop_user_.cancelled())) {
       status = absl::OkStatus();
     }
-    Finish(over_ && error_.ok()     ? close_code
-           : status.ok()            ? 1000
-           : IsCancellation(status) ? 1001
-                                    : 1011);
+    Finish(over_ && error_.ok() ? close_code : status.ok() ? 1000 : BeginWait().ok() ? 1011 : 1001);
     away_timer_.Stop();
     stop_timer_.Stop();
     helpers.Cancel();
@@ -61,6 +62,11 @@ absl::Status WebSocketSession::Run(absl::FunctionRef<absl::Status()> use) {
   if (!is_server_) {
     status.Update(error_);
     status.Update(wire_.write_error());
+    if (!user_saw_close_ && close_code > 1001 && close_code != 1005 &&
+        close_code != code_sent_first_) {
+      status.Update(absl::AbortedError(absl::StrCat("the server closed the WebSocket with ",
+                                                    close_code, " ", EscapeForLog(close_reason))));
+    }
   }
   return status;
 }
@@ -82,21 +88,23 @@ void WebSocketSession::Finish(uint16_t code) {
   // Closing before the peer's close has been read could reset the connection, and lose ours.
   const bool had_failed = !error_.ok();
   do {
-    inbox_.clear();
-    inbox_size_ = 0;
+    EmptyInbox();
   } while (!over_ && ReadOn(1).ok());
   if (!had_failed) error_ = absl::OkStatus();  // Many peers just hang up.
 }
 
 absl::StatusOr<std::optional<WebSocketMessage>> WebSocketSession::Receive() {
+  if (dropped_input_)
+    return absl::DataLossError(
+        "WebSocket: messages were dropped, as Receive was not called for 10 s");
   user_receives_ = true;
   away_timer_.Stop();
   absl::Status status = BeginWait();
   if (status.ok()) status = ReadOn(1);
   ReadIfUserStaysAway();
-  if (inbox_.empty()) WEFT_RETURN_IF_ERROR(error_);
-  WEFT_RETURN_IF_ERROR(status);
+  if (!status.ok() || (inbox_.empty() && !error_.ok())) return Explain(status);
   if (inbox_.empty()) {
+    user_saw_close_ = true;
     Close(close_code, {});  // Only now, so that replies to the peer's last messages go first.
     return std::nullopt;
   }
@@ -153,23 +161,53 @@ void WebSocketSession::ReadIfUserStaysAway() {
     helper_reads_ = home.scope()
                         .Spawn({.name = "read ahead"},
                                [this] {
-                                 ReadOn(kMaxInbox).IgnoreError();
+                                 ReadForUser();
                                  helper_reads_ = false;
                                })
                         .ok();
   });
 }
 
+void WebSocketSession::ReadForUser() {
+  while (ReadOn(kMaxInbox).ok() && !over_) {
+    // The inbox is full. What is left from a peer that has hung up is bounded by the socket's
+    // buffer.
+    if (wire_.stream().StateOfPeer() != PeerState::kOpen) return ReadOn(SIZE_MAX).IgnoreError();
+    if (UserOnlySends()) {
+      dropped_input_ = true;
+      EmptyInbox();
+    } else if (!Sleep(kWhileFull).ok()) {
+      return;
+    }
+  }
+}
+
+bool WebSocketSession::UserOnlySends() const {
+  return !user_receives_ && loop_.Now() >= opened_ + kOnlySends;
+}
+
+void WebSocketSession::EmptyInbox() {
+  inbox_.clear();
+  inbox_size_ = 0;
+}
+
+// A cancellation comes first, so that the loser of a Race does not repeat the winner's error.
+absl::Status WebSocketSession::Explain(absl::Status failure) {
+  if (!stop_user_.cancelled()) WEFT_RETURN_IF_ERROR(BeginWait());
+  return error_.ok() ? failure : error_;
+}
+
 absl::Status WebSocketSession::Send(Opcode opcode, std::string_view payload) {
-  WEFT_RETURN_IF_ERROR(error_);
-  WEFT_RETURN_IF_ERROR(BeginWait());
+  absl::Status status = BeginWait();
+  status.Update(error_);
   // A new sender queues behind those that are waiting, or the backlog might never empty for them.
-  if (!close_sent_ && (wire_.backlog() >= kMaxBacklog || blocked_senders_ > 0)) {
+  if (status.ok() && !close_sent_ && (wire_.backlog() >= kMaxBacklog || blocked_senders_ > 0)) {
     ++blocked_senders_;
     const absl::Cleanup leave = [this] { --blocked_senders_; };
-    WEFT_RETURN_IF_ERROR(wire_.Flush());
+    status = wire_.Flush();
   }
-  WEFT_RETURN_IF_ERROR(wire_.write_error());
+  status.Update(wire_.write_error());
+  if (!status.ok()) return Explain(std::move(status));
   if (close_sent_) return Closed();
   Queue(opcode, payload);
   return wire_.FlushSoon(home.scope()) ? absl::OkStatus() : wire_.Flush();
@@ -187,6 +225,7 @@ void WebSocketSession::Close(uint16_t code, std::string_view reason) {
   Queue(Opcode::kClose, ClosePayload(code, reason));
   close_sent_ = true;
   closed_normally_ = code == 1000 || code == close_code;
+  if (!over_) code_sent_first_ = code;
   if (!over_) StopUserAfter(options_.close_timeout);
 }
 
@@ -199,7 +238,7 @@ void WebSocketSession::SetOver(absl::Status error) {
 // A function that calls Receive learns of the end there. It gets time to finish with the message
 // that it has, and longer while more are waiting for it.
 void WebSocketSession::HurryUser() {
-  if (!user_receives_ && inbox_.empty()) return stop_user_.Cancel();
+  if ((!user_receives_ && inbox_.empty()) || UserOnlySends()) return stop_user_.Cancel();
   const bool behind = user_receives_ && over_ && !inbox_.empty();
   StopUserAfter(behind ? kBetweenLastMessages : options_.close_timeout);
 }

@@ -51,6 +51,11 @@ class WebSocketSession {
   absl::Status ReadOn(size_t size);
   void Handle(Frame frame);
   void ReadIfUserStaysAway();
+  void ReadForUser();
+  bool UserOnlySends() const;
+  void EmptyInbox();
+  // What to tell the user of a failed call.
+  absl::Status Explain(absl::Status failure);
   void KeepAlive();
   void Queue(Opcode opcode, std::string_view payload);
   // Nothing more will be read.
@@ -68,7 +73,10 @@ class WebSocketSession {
   std::deque<WebSocketMessage> inbox_;
   size_t inbox_size_ = 0;       // In bytes, with some for each message.
   bool user_receives_ = false;  // It has called Receive at least once.
+  bool dropped_input_ = false;  // Because it had not, and the inbox filled.
+  bool user_saw_close_ = false;
   bool helper_reads_ = false;
+  const Instant opened_ = loop_.Now();
   bool heard_ = false;  // Since the last keep-alive check.
   bool over_ = false;
   absl::Status error_;  // Why it is over, unless the peer closed.
@@ -76,7 +84,8 @@ class WebSocketSession {
 
   bool close_sent_ = false;
   bool closed_normally_ = false;
-  bool pong_queued_ = false;  // Behind a full backlog.
+  uint16_t code_sent_first_ = 0;  // If this end began the close. The peer then only echoes it.
+  bool pong_queued_ = false;      // Behind a full backlog.
   size_t blocked_senders_ = 0;
 
   const CancelHandle stop_user_;
