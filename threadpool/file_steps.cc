@@ -1,6 +1,7 @@
 #include "weft/threadpool/file_steps.h"
 
 #include <poll.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -99,6 +100,18 @@ Result<internal::FileTraits> TraitsOf(FileSystem& files, std::string_view path,
   return internal::FileTraits{*info, *std::move(attributes)};
 }
 
+// fs.protected_hardlinks refuses to link a file that has been given to another user, unless the
+// process has CAP_FOWNER. One that could give it away can take it back for the moment.
+int LinkOwn(FileSystem& files, FileHandle file, const std::string& path) {
+  const int error = files.Link(file, path);
+  if (error != EPERM) return error;
+  const Result<FileInfo> info = files.Stat(file);
+  if (!info.ok() || files.SetOwner(file, geteuid(), info->group) != 0) return error;
+  const int second = files.Link(file, path);
+  files.SetOwner(file, info->user, info->group);
+  return second;
+}
+
 // Writes a new file with `fill`, and renames it to `path` once it is on disk. Where the file system
 // allows, it has no name until then, so that a process which is killed leaves nothing behind.
 int WriteAndRename(FileSystem& files, const std::string& parent, const std::string& path,
@@ -116,7 +129,8 @@ int WriteAndRename(FileSystem& files, const std::string& parent, const std::stri
   step(sync);
   if (unnamed) {
     step([&] {
-      return CreateUnique(files, prefix, temporary, [&] { return files.Link(*file, temporary); });
+      return CreateUnique(files, prefix, temporary,
+                          [&] { return LinkOwn(files, *file, temporary); });
     });
   } else {
     close();

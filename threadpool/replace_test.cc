@@ -142,5 +142,21 @@ TEST_F(ReplaceTest, AProcessThatIsKilledMidwayLeavesNothing) {
   EXPECT_EQ(directory_.Read("shared"), "old");
 }
 
+TEST(ReplaceOwnerTest, IsKeptByAProcessThatMayOnlyChangeOwners) {
+  const testing::TempDirectory directory;
+  const std::string path = directory.Write("file", "old");
+  if (chmod(path.c_str(), 0644) != 0 || chown(path.c_str(), 1234, 1234) != 0)
+    GTEST_SKIP() << "this user cannot give a file away";
+  std::thread([&] {
+    __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+    __user_cap_data_struct only_chown[2] = {
+        {.effective = 1U << CAP_CHOWN, .permitted = 1U << CAP_CHOWN}};
+    ASSERT_EQ(syscall(SYS_capset, &header, only_chown), 0);  // For this thread alone.
+    EXPECT_EQ(ReplaceFile(FileSystem::Kernel(), path, "new"), 0);
+  }).join();
+  EXPECT_EQ(directory.Read("file"), "new");
+  EXPECT_EQ(FileSystem::Kernel().Stat(path, Symlinks::kFollow)->user, 1234U);
+}
+
 }  // namespace
 }  // namespace weft::blocking

@@ -399,6 +399,7 @@ weft_fuzzer(
 weft_fuzzer(
     name = "url_fuzzer",
     deps = [
+        ":cookies",
         ":http",
         "//tools/fuzz:scripted_stream",
         "@abseil-cpp//absl/strings",

@@ -31,7 +31,9 @@ namespace {
 constexpr int kGzipFormat = 16 + MAX_WBITS;
 constexpr size_t kStep = size_t{64} << 10;
 
-Bytef* BytesOf(const char* data) { return reinterpret_cast<Bytef*>(const_cast<char*>(data)); }
+Bytef* BytesOf(std::span<const char> bytes) {
+  return reinterpret_cast<Bytef*>(const_cast<char*>(bytes.data()));
+}
 
 class Inflater final : public internal::ReaderStream {
  public:
@@ -45,13 +47,13 @@ class Inflater final : public internal::ReaderStream {
  private:
   absl::StatusOr<size_t> DoRead(std::span<char> buffer) override {
     const auto room = static_cast<uInt>(std::min(buffer.size(), kStep));
-    zlib_.next_out = BytesOf(buffer.data());
+    zlib_.next_out = BytesOf(buffer);
     zlib_.avail_out = room;
     while (error_.ok() && zlib_.avail_out == room) {
       WEFT_RETURN_IF_ERROR(CheckCancelled());
       if (zlib_.avail_in == 0 && !has_output_) {
         WEFT_ASSIGN_OR_RETURN(zlib_.avail_in, source_.Read(input_));
-        zlib_.next_in = BytesOf(input_.data());
+        zlib_.next_in = BytesOf(input_);
         if (zlib_.avail_in == 0 && at_end_) return 0;
         if (zlib_.avail_in == 0) return Fail(400, "the gzip data is cut short");
       }
@@ -182,13 +184,13 @@ class Deflater final : public ResponseFilter {
     do {
       const std::string_view step = bytes.substr(0, kStep);
       bytes.remove_prefix(step.size());
-      zlib_.next_in = BytesOf(step.data());
+      zlib_.next_in = BytesOf(step);
       zlib_.avail_in = step.size();
       do {
         const size_t before = out.size();
         zlib_.avail_out = step.size() / 2 + 4096;
         out.resize(before + zlib_.avail_out);
-        zlib_.next_out = BytesOf(out.data() + before);
+        zlib_.next_out = BytesOf(out) + before;
         deflate(&zlib_, bytes.empty() ? flush : Z_NO_FLUSH);
         out.resize(out.size() - zlib_.avail_out);
       } while (zlib_.avail_out == 0);

@@ -22,8 +22,8 @@ class Handler : public absl::FunctionRef<absl::Status(Request&, Response&)> {
   template <typename F>
     requires(!std::same_as<std::remove_cvref_t<F>, Handler> &&
              std::is_invocable_r_v<absl::Status, F&, Request&, Response&>)
-  Handler(
-      F&& function)  // NOLINT(google-explicit-constructor, bugprone-forwarding-reference-overload)
+  // NOLINTNEXTLINE(google-explicit-constructor, bugprone-forwarding-reference-overload)
+  Handler(F&& function)
       : FunctionRef(function), is_router_(std::same_as<std::remove_cvref_t<F>, Router>) {}
 
   // A Router applies the limits itself, once it knows the route.

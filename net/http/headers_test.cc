@@ -14,7 +14,6 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "weft/coro/testing/each_backend.h"
-#include "weft/net/http/headers.h"
 
 namespace weft::http {
 namespace {

@@ -93,7 +93,7 @@ absl::StatusOr<Url> Url::Resolve(std::string_view reference) const {
     if (part == ".." && !kept.empty()) kept.pop_back();
     if (part != "." && part != "..") kept.push_back(part);
   }
-  if (parts.back() == "." || parts.back() == "..") kept.emplace_back();
+  if (parts.back() == "." || parts.back() == "..") kept.emplace_back("");
   return Parse(absl::StrCat(Origin(), "/", absl::StrJoin(kept, "/"), reference));
 }
 

@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "weft/net/http/cookies.h"
 #include "weft/net/http/router.h"
 #include "weft/net/http/server.h"
 #include "weft/net/http/url.h"
@@ -24,6 +25,16 @@ void FuzzUrl(std::string_view text) {
   WEFT_FUZZ_CHECK(IsPlain(encoded) && PercentDecode(encoded) == text);
   WEFT_FUZZ_CHECK(QueryParameter(absl::StrCat("a=1&b=", encoded, "&c"), "b") == text);
   WEFT_FUZZ_CHECK(PercentDecode(text).value_or("").size() <= text.size());
+
+  const Values values = Values::Parse(text);
+  WEFT_FUZZ_CHECK(std::ranges::equal(Values::Parse(values.Encode()), values));
+  const Headers cookies = {{"Cookie", text}};
+  for (const Header cookie : GetCookies(cookies))
+    WEFT_FUZZ_CHECK(cookie.value.find(';') == text.npos);
+
+  // Only a reference that names a host can lead to another.
+  const absl::StatusOr<Url> next = Url::Parse("http://h/a/b?q")->Resolve(text);
+  WEFT_FUZZ_CHECK(!next.ok() || next->Origin() == "http://h" || text.find("//") != text.npos);
 
   const absl::StatusOr<Url> url = Url::Parse(text);
   if (!url.ok()) return;

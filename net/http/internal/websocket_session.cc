@@ -192,7 +192,7 @@ void WebSocketSession::EmptyInbox() {
 }
 
 // A cancellation comes first, so that the loser of a Race does not repeat the winner's error.
-absl::Status WebSocketSession::Explain(absl::Status failure) {
+absl::Status WebSocketSession::Explain(const absl::Status& failure) {
   if (!stop_user_.cancelled()) WEFT_RETURN_IF_ERROR(BeginWait());
   return error_.ok() ? failure : error_;
 }
@@ -207,7 +207,7 @@ absl::Status WebSocketSession::Send(Opcode opcode, std::string_view payload) {
     status = wire_.Flush();
   }
   status.Update(wire_.write_error());
-  if (!status.ok()) return Explain(std::move(status));
+  if (!status.ok()) return Explain(status);
   if (close_sent_) return Closed();
   Queue(opcode, payload);
   return wire_.FlushSoon(home.scope()) ? absl::OkStatus() : wire_.Flush();

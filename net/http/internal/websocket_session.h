@@ -55,7 +55,7 @@ class WebSocketSession {
   bool UserOnlySends() const;
   void EmptyInbox();
   // What to tell the user of a failed call.
-  absl::Status Explain(absl::Status failure);
+  absl::Status Explain(const absl::Status& failure);
   void KeepAlive();
   void Queue(Opcode opcode, std::string_view payload);
   // Nothing more will be read.
