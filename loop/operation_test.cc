@@ -39,6 +39,10 @@ class OperationTest : public testing::LoopTest {
     }
   }
 
+  // A loop that spins turns thousands of times in 10 ms. One that sleeps is still interrupted once
+  // for each ring that earlier tests closed on its thread.
+  static constexpr uint64_t kSpinning = 100;
+
   uint64_t TurnsIn(absl::Duration time) {
     const uint64_t before = loop().turns();
     Timer timer;
@@ -301,7 +305,7 @@ TEST_P(KernelOperationTest, AConnectionThatIsNotReadHoldsUpNoOther) {
     Write(other.near, "hello");
     EXPECT_EQ(Read(other.far), "hello");
   }
-  EXPECT_LT(TurnsIn(absl::Milliseconds(10)), 10U);
+  EXPECT_LT(TurnsIn(absl::Milliseconds(10)), kSpinning);
   EXPECT_LT(written, size_t{32} << 20);  // Only the kernel's buffers took any.
   EXPECT_TRUE(Await(IoRequest::Close(ignored.near)).ok());
 }
@@ -359,7 +363,7 @@ TEST_P(KernelOperationTest, AReceiverIdlesOnASocketWithAnErrorQueue) {
   for (const bool cancel : {true, false}) {
     Recorded receive;
     receive.Start(loop(), request);
-    EXPECT_LT(TurnsIn(absl::Milliseconds(20)), 10U);
+    EXPECT_LT(TurnsIn(absl::Milliseconds(20)), kSpinning);
     if (cancel) loop().Cancel(receive.operation);
     if (!cancel) SendBehindTheLoop(deaf, "y");
     loop().Run();
@@ -374,7 +378,7 @@ TEST_P(OperationTest, AWriterIdlesOnAHalfClosedSocket) {
   const size_t threads = testing::Threads();
   Recorded write;
   size_t written = FillSendBuffer(connection.near, write);
-  EXPECT_LT(TurnsIn(absl::Milliseconds(20)), 10U);
+  EXPECT_LT(TurnsIn(absl::Milliseconds(20)), kSpinning);
   EXPECT_LE(testing::Threads(), threads);
 
   size_t read = 0;
@@ -430,7 +434,7 @@ TEST_P(KernelOperationTest, AClosedDuplicateDoesNotWakeTheLoop) {
   const UniqueFd copy(dup(number));
   EXPECT_TRUE(Await(IoRequest::Close(connection.near)).ok());
   Write(connection.far, "x");
-  EXPECT_LT(TurnsIn(absl::Milliseconds(10)), 5U);
+  EXPECT_LT(TurnsIn(absl::Milliseconds(10)), kSpinning);
 
   // If epoll still knew the socket by this number, it would refuse to wait for it again.
   Descriptor again(loop().host(), dup2(copy.get(), number), Descriptor::Kind::kTcp);

@@ -15,18 +15,23 @@ using TimerTest = testing::LoopTest;
 WEFT_ON_EACH_BACKEND_AND_SIM(TimerTest);
 
 TEST_P(TimerTest, NeverFiresEarlyAndDoesNotSpin) {
-  for (const int micros : {1, 30, 400, 999, 2500}) {
-    loop().RunNoWait();
-    absl::SleepFor(absl::Milliseconds(3));  // Would make a cached clock stale.
-    const Instant start = loop().Now();
-    const uint64_t turns = loop().turns();
-    Instant fired;
-    Timer timer;
-    timer.Start(loop(), absl::Microseconds(micros), [&] { fired = loop().Now(); });
-    loop().Run();
-    EXPECT_GE(fired - start, absl::Microseconds(micros));
-    EXPECT_LE(loop().turns() - turns, 3U);
-  }
+  // On a new thread, as the kernel interrupts a thread's sleep once for each ring that it has
+  // closed.
+  std::thread([] {
+    const std::unique_ptr<Loop> own = NewLoop();
+    for (const int micros : {1, 30, 400, 999, 2500}) {
+      own->RunNoWait();
+      absl::SleepFor(absl::Milliseconds(3));  // Would make a cached clock stale.
+      const Instant start = own->Now();
+      const uint64_t turns = own->turns();
+      Instant fired;
+      Timer timer;
+      timer.Start(*own, absl::Microseconds(micros), [&] { fired = own->Now(); });
+      own->Run();
+      EXPECT_GE(fired - start, absl::Microseconds(micros));
+      EXPECT_LE(own->turns() - turns, 3U);
+    }
+  }).join();
 }
 
 TEST_P(TimerTest, ExtremeDelaysSaturate) {
