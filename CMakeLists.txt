@@ -9,6 +9,7 @@ project(weft VERSION ${version} LANGUAGES CXX ASM)
 option(WEFT_TLS "Build what needs OpenSSL, if that is found" ON)
 option(WEFT_HTTP "Build what needs Boost.Beast, if that is found" ON)
 option(WEFT_GZIP "Build what needs zlib, if that is found" ON)
+option(WEFT_POSTGRES "Build what needs libpq, if that is found" ON)
 option(WEFT_TESTING "Build the test aids and the simulation, if GoogleTest is found" ON)
 option(WEFT_INSTALL "Define install rules" ${PROJECT_IS_TOP_LEVEL})
 

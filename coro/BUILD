@@ -13,8 +13,10 @@ weft_library(
         ":debug",
         ":fiber",
         ":file",
+        ":load_shedder",
         ":log",
         ":lookup",
+        ":metrics",
         ":offload",
         ":patterns",
         ":process",
@@ -33,6 +35,7 @@ weft_library(
     srcs = ["status.cc"],
     hdrs = ["status.h"],
     deps = [
+        "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
@@ -126,6 +129,7 @@ weft_library(
         "internal/scheduler/closure.h",
         "internal/scheduler/fiber_record.h",
         "internal/scheduler/identity.h",
+        "internal/scheduler/meter.h",
         "internal/scheduler/outcome.h",
         "internal/scheduler/ready_queue.h",
         "internal/scheduler/results.h",
@@ -211,8 +215,11 @@ weft_library(
         "cancel.cc",
         "fiber.cc",
         "fiber_local.cc",
+        "idle.cc",
         "internal/fiber/loop_threads.cc",
         "internal/fiber/overdue.cc",
+        "internal/fiber/pacer.cc",
+        "internal/fiber/sweeper.cc",
         "io.cc",
         "run_main.cc",
         "runtime.cc",
@@ -223,6 +230,7 @@ weft_library(
         "cancel.h",
         "fiber.h",
         "fiber_local.h",
+        "idle.h",
         "io.h",
         "run_main.h",
         "runtime.h",
@@ -231,6 +239,8 @@ weft_library(
         "waiter.h",
     ],
     internal_hdrs = [
+        "internal/fiber/pacer.h",
+        "internal/fiber/sweeper.h",
         "internal/fiber/loop_threads.h",
         "internal/fiber/overdue.h",
         "internal/fiber/runtime_loop.h",
@@ -358,18 +368,24 @@ weft_isolated(
 
 weft_library(
     name = "patterns",
-    srcs = ["patterns.cc"],
+    srcs = [
+        "patterns.cc",
+        "retry.cc",
+    ],
     hdrs = [
         "combine.h",
         "future.h",
         "patterns.h",
         "per_loop.h",
+        "resource_pool.h",
+        "retry.h",
     ],
     deps = [
         ":fiber",
         ":scheduler",
         ":status",
         ":sync",
+        "//loop:core",
         "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
@@ -380,11 +396,18 @@ weft_library(
 
 weft_test(
     name = "patterns_test",
+    srcs = [
+        "patterns_test.cc",
+        "resource_pool_test.cc",
+    ],
     deps = [
         ":fiber",
         ":offload",
         ":patterns",
+        ":status",
         "//coro/testing:each_backend",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/status:statusor",
     ],
 )
 
@@ -657,6 +680,7 @@ weft_library(
         ":diagnostics",
         ":fiber",
         ":fiber_internal",
+        ":metrics",
         ":signals",
         ":status",
         ":stream",
@@ -714,5 +738,81 @@ weft_fuzzer(
         ":fiber",
         ":sync",
         "//loop/sim",
+    ],
+)
+
+weft_library(
+    name = "load_shedder",
+    srcs = [
+        "internal/shedder/admission_gate.cc",
+        "load_shedder.cc",
+    ],
+    hdrs = ["load_shedder.h"],
+    internal_hdrs = [
+        "internal/shedder/admission_gate.h",
+        "internal/shedder/concurrency_limit.h",
+    ],
+    deps = [
+        ":fiber",
+        ":scheduler",
+        ":status",
+        "//loop:core",
+        "//queue",
+        "//threadpool:pool",
+        "@abseil-cpp//absl/base:no_destructor",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/time",
+    ],
+)
+
+weft_library(
+    name = "metrics",
+    srcs = [
+        "internal/metrics/registry.cc",
+        "metrics.cc",
+    ],
+    hdrs = ["metrics.h"],
+    internal_hdrs = ["internal/metrics/series.h"],
+    deps = [
+        ":fiber",
+        ":status",
+        "//loop/support",
+        "//queue",
+        "//threadpool:pool",
+        "@abseil-cpp//absl/base:no_destructor",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/container:inlined_vector",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/time",
+        "@abseil-cpp//absl/types:span",
+    ],
+)
+
+weft_test(
+    name = "idle_test",
+    deps = [
+        ":fiber",
+        ":patterns",
+        ":sync",
+        "//coro/testing:each_backend",
+        "//loop:core",
+        "//loop/testing",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/time",
+    ],
+)
+
+weft_test(
+    name = "metrics_test",
+    deps = [
+        ":debug",
+        ":metrics",
+        ":offload",
+        ":patterns",
+        "//coro/testing:each_backend",
+        "@abseil-cpp//absl/strings",
     ],
 )

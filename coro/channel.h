@@ -20,6 +20,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <new>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -39,8 +40,9 @@ using ChannelOffer = internal::Offer;
 template <typename T>
 class Channel final : private internal::ChannelCore {
  public:
-  // With a capacity of 0, a send waits for a receiver. The buffer is allocated here, once.
-  explicit Channel(size_t capacity = 0) : ChannelCore(capacity), slots_(capacity) {}
+  // With a capacity of 0, a send waits for a receiver. The buffer grows as it is needed, and is
+  // freed when a fiber has waited a second to receive.
+  explicit Channel(size_t capacity = 0) : ChannelCore(capacity) {}
   ~Channel() = default;
 
   // Moves from `value` only on success. A closed channel gives FailedPrecondition, with EPIPE.
@@ -86,6 +88,18 @@ class Channel final : private internal::ChannelCore {
   }
 
   void* Slot(size_t index) override { return &slots_[index]; }
+  bool Resize(size_t slots, size_t first, size_t used) noexcept override {
+    std::vector<Optional> resized;
+    try {
+      resized = std::vector<Optional>(slots);
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+    for (size_t i = 0; i < used; ++i)
+      MoveBetweenOptionals(Slot((first + i) % slots_.size()), &resized[i]);
+    slots_.swap(resized);
+    return true;
+  }
   void MoveToOptional(void* value, void* optional) noexcept override {
     static_cast<Optional*>(optional)->emplace(std::move(*static_cast<T*>(value)));
   }

@@ -211,5 +211,17 @@ WEFT_FIBER_TEST(ChannelTest, SelectChoosesEvenlyAmongThoseThatAreReady) {
   for (const size_t ready : {3, 4, 5}) EXPECT_NEAR(wins[ready], 1000, 100);
 }
 
+TEST(ChannelBuffer, GrowsAsNeededAndKeepsItsOrder) {
+  Channel<std::unique_ptr<int>> channel(SIZE_MAX);
+  std::optional<std::unique_ptr<int>> value;
+  int sent = 0;
+  for (int received = 0; received < 1000; ++received) {
+    for (int i = 0; i < 3; ++i)
+      ASSERT_EQ(channel.TrySend(std::make_unique<int>(sent++)), TryResult::kDone);
+    ASSERT_EQ(channel.TryReceive(value), TryResult::kDone);
+    ASSERT_EQ(*value.value(), received);
+  }
+}
+
 }  // namespace
 }  // namespace weft

@@ -1,4 +1,5 @@
-// Runs a fixed set of functions concurrently, as fibers of the caller's loop.
+// Runs a fixed set of functions concurrently, as fibers of the caller's loop. The last may run in
+// the caller's own fiber.
 //
 //   WEFT_ASSIGN_OR_RETURN(auto both, weft::All([&] { return LoadUser(id); },
 //                                              [&] { return LoadOrders(id); }));
@@ -24,6 +25,17 @@
 #include "weft/coro/scope.h"
 
 namespace weft {
+namespace internal {
+
+// Spawns `run`, or if it is the last and the caller has used little of its stack, calls it after
+// the others have begun. A connection with a reader and a writer then needs only two stacks.
+template <typename F, typename Run>
+absl::Status SpawnOrCall(Scope& scope, bool last, Run run) {
+  if (!last || !HasFreshStack()) return scope.Spawn(run, SpawnSite::OfType<std::decay_t<F>>());
+  return YieldAndCall([&run] { return CallForStatus(run); });
+}
+
+}  // namespace internal
 
 // Waits for all to succeed. The first failure cancels the rest, and is returned. If any function
 // has a value, the result is a StatusOr of a tuple, with std::monostate for those that have none.
@@ -32,9 +44,10 @@ auto All(Fs&&... functions) {
   std::tuple<std::optional<internal::ValueOf<Fs>>...> values;
   absl::Status status = WithScope([&](Scope& scope) {
     absl::Status spawned;
+    size_t left = sizeof...(Fs);
     auto spawn = [&](auto& function, auto& value) {
-      spawned = scope.Spawn([&] { return internal::Store(internal::Call(function), value); },
-                            internal::SpawnSite::OfType<std::decay_t<decltype(function)>>());
+      spawned = internal::SpawnOrCall<decltype(function)>(
+          scope, --left == 0, [&] { return internal::Store(internal::Call(function), value); });
       return spawned.ok();
     };
     std::apply([&](auto&... value) { std::ignore = (spawn(functions, value) && ...); }, values);
@@ -62,15 +75,14 @@ internal::ResultOf<F> Race(F&& first, Fs&&... rest) {
   std::optional<Result> winner;
   absl::Status status = WithScope([&](Scope& scope) {
     absl::Status spawned;
+    size_t left = sizeof...(Fs);
     auto spawn = [&](auto& function) {
-      spawned = scope.Spawn(
-          [&] {
-            Result result = internal::Call(function);
-            if (winner) return internal::LogUnlessCancelled(internal::StatusIn(result));
-            winner.emplace(std::move(result));
-            scope.Cancel();
-          },
-          internal::SpawnSite::OfType<std::decay_t<decltype(function)>>());
+      spawned = internal::SpawnOrCall<decltype(function)>(scope, left-- == 0, [&] {
+        Result result = internal::Call(function);
+        if (winner) return internal::LogUnlessCancelled(internal::StatusIn(result));
+        winner.emplace(std::move(result));
+        scope.Cancel();
+      });
       return spawned.ok();
     };
     std::ignore = spawn(first) && (spawn(rest) && ...);

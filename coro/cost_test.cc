@@ -1,5 +1,6 @@
 // The system calls of the hot paths.
 
+#include <sys/eventfd.h>
 #include <sys/syscall.h>
 
 #include "gtest/gtest.h"
@@ -7,10 +8,12 @@
 #include "weft/coro/channel.h"
 #include "weft/coro/combine.h"
 #include "weft/coro/file.h"
+#include "weft/coro/io.h"
 #include "weft/coro/mutex.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/loop/testing/process_state.h"
 #include "weft/loop/testing/system_calls.h"
+#include "weft/loop/unique_fd.h"
 
 namespace weft {
 namespace {
@@ -20,7 +23,9 @@ class CostTest : public testing::FiberTest {
   static void Count(const std::function<void(const testing::SystemCalls&)>& body) {
     testing::CountSystemCalls([&](const testing::SystemCalls& calls) {
       testing::RunInFiber([&] { body(calls); },
-                          Options({.loops = 1, .deadlock_threshold = absl::InfiniteDuration()}));
+                          Options({.loops = 1,
+                                   .deadlock_threshold = absl::InfiniteDuration(),
+                                   .release_idle_stacks = false}));
     });
   }
 };
@@ -40,6 +45,20 @@ TEST_P(CostTest, FibersWorkTogetherWithoutTheKernel) {
           All([&] { return channel.Send(round); }, [&] { return channel.Receive().status(); }));
     }
     EXPECT_EQ(calls.total(), before);
+  });
+}
+
+TEST_P(CostTest, AWaitOnAForeignDescriptorIsOneCall) {
+  Count([](const testing::SystemCalls& calls) {
+    const UniqueFd ready(eventfd(1, EFD_CLOEXEC));
+    EXPECT_OK(WaitReadable(ready.get()));
+    auto others = [&] {
+      return calls.total() - calls.of(SYS_epoll_wait) - calls.of(SYS_epoll_pwait) -
+             calls.of(SYS_io_uring_enter);
+    };
+    const size_t before = others();
+    for (int i = 0; i < 100; ++i) EXPECT_OK(WaitReadable(ready.get()));
+    EXPECT_EQ(others() - before, 100U);
   });
 }
 

@@ -47,7 +47,8 @@ WEFT_FIBER_TEST(DebuggingTest, ADumpShowsTheTreeWithWaitsAndBacktraces) {
   auto park = [&] { ++parked, ParksInAnEvent(never); };
   std::string dump;
   EXPECT_OK(WithScope([&](Scope& scope) {
-    EXPECT_OK(scope.Spawn({.name = "far\naway", .loop = 1}, [&] { return All(park, park); }));
+    EXPECT_OK(
+        scope.Spawn({.name = "far\naway", .loop = 1}, [&] { return All(park, park, [] {}); }));
     testing::WaitUntil([&] { return parked == 2; });
     EXPECT_OK(Sleep(absl::Milliseconds(20)));
     EXPECT_OK(scope.Spawn({.name = "new"}, [] {}));
@@ -107,9 +108,9 @@ TEST_P(DebuggingTest, AStallIsReportedWhileItLastsSpinningOrBlocked) {
   }
 }
 
-WEFT_FIBER_TEST(DebuggingTest, CountersAddUpAndPrintForPrometheus) {
-  EXPECT_OK(
-      All([] { return Sleep(absl::Microseconds(1)); }, [] { return Offload([] {}, Lane::kSlow); }));
+void CheckCounters() {
+  EXPECT_OK(All([] { return Sleep(absl::Microseconds(1)); },
+                [] { return Offload([] {}, Lane::kSlow); }, [] {}));
   const RuntimeStats stats = StatsOf(Runtime::Current());
   EXPECT_GE(stats.loops[0].fibers.switches, 6U);
   EXPECT_GT(stats.loops[0].loop.turns, 1U);
@@ -121,6 +122,10 @@ WEFT_FIBER_TEST(DebuggingTest, CountersAddUpAndPrintForPrometheus) {
         "\nweft_pool_started_total{lane=\"slow\"} 1\n"}) {
     EXPECT_THAT(text, HasSubstr(line));
   }
+}
+
+TEST_P(DebuggingTest, CountersAddUpAndPrintForPrometheus) {
+  testing::RunInFiber(CheckCounters, Options({.loops = 2, .release_idle_stacks = false}));
 }
 
 int Recurse(int depth) {

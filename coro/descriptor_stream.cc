@@ -42,6 +42,10 @@ absl::StatusOr<size_t> DescriptorStream::DoRead(std::span<char> buffer) {
   return *size;
 }
 
+absl::Status DescriptorStream::DoWaitForInput() {
+  return Check(AwaitIo(IoRequest::Readable(descriptor_)).error(), "read");
+}
+
 absl::StatusOr<size_t> DescriptorStream::DoWrite(std::string_view first,
                                                  absl::Span<const std::string_view> rest) {
   stranded_.reset();

@@ -41,6 +41,7 @@ class DescriptorStream : public Stream {
   absl::StatusOr<size_t> DoRead(std::span<char> buffer) final;
   absl::StatusOr<size_t> DoWrite(std::string_view first,
                                  absl::Span<const std::string_view> rest) final;
+  absl::Status DoWaitForInput() final;
   absl::Status DoCloseWrite() final;
   void DoAbort() final;
   void DoStrand(std::string&& bytes) final;

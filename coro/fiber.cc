@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "weft/coro/internal/fiber/runtime_loop.h"
 #include "weft/coro/internal/scheduler/fiber_record.h"
 #include "weft/coro/internal/scheduler/scheduler.h"
+#include "weft/coro/status.h"
 #include "weft/coro/waiter.h"
 #include "weft/loop/timer.h"
 
@@ -46,6 +48,11 @@ absl::Status SleepUntil(Instant deadline) {
 }
 
 absl::Status BeginWait() { return StatusOf(Checkpoint(CurrentFiber())); }
+
+absl::Status RunPaced(absl::FunctionRef<void()> step) {
+  WEFT_RETURN_IF_ERROR(BeginWait());
+  return internal::RuntimeLoop::Of(CurrentFiber()).pacer().Run(CurrentLoop(), step);
+}
 
 void Yield() {
   Fiber& self = CurrentFiber();

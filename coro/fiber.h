@@ -10,6 +10,7 @@
 
 #include <cstddef>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "weft/loop/instant.h"
@@ -47,9 +48,14 @@ void Yield();
 // notices a timeout that has just passed, and yields when the fiber has run for long enough.
 absl::Status CheckCancelled();
 
-// The same, for the start of a call of your own that may finish without waiting, such as a read
-// from a buffer. It spends from the fiber's budget and does not read the clock, so that on a late
-// loop input which came in time is still delivered.
+// For a computation of about a millisecond that thousands of fibers may want at once, such as a
+// step of a handshake. The loop takes only a few in each turn, in order, and serves its other
+// fibers in between. `step` must not wait. If this is cancelled, `step` has not run.
+absl::Status RunPaced(absl::FunctionRef<void()> step);
+
+// As CheckCancelled, for the start of a call of your own that may finish without waiting, such as a
+// read from a buffer. It spends from the fiber's budget and does not read the clock, so that on a
+// late loop input which came in time is still delivered.
 absl::Status BeginWait();
 
 }  // namespace weft

@@ -16,6 +16,7 @@
 #define WEFT_CORO_FIBER_LOCAL_H_
 
 #include <memory>
+#include <memory_resource>
 #include <utility>
 
 #include "weft/coro/internal/scheduler/fiber_record.h"
@@ -30,7 +31,7 @@ struct LocalSlot {
 
 // A copy of `others` with `slot` in it. What that shadows is left out, so that a line of fibers
 // which each bind and spawn the next does not keep every value.
-Locals WithLocal(const Locals& others, LocalSlot slot);
+Locals WithLocal(const Locals& others, LocalSlot slot, std::pmr::memory_resource* memory);
 
 }  // namespace internal
 
@@ -51,8 +52,8 @@ class FiberLocal {
    private:
     friend class FiberLocal;
 
-    explicit Binding(internal::LocalSlot slot)
-        : own_(internal::WithLocal(internal::CurrentFiber().locals, std::move(slot))),
+    Binding(internal::LocalSlot slot, std::pmr::memory_resource* memory)
+        : own_(internal::WithLocal(internal::CurrentFiber().locals, std::move(slot), memory)),
           outer_(std::exchange(internal::current_fiber->locals, own_)) {}
 
     internal::Locals own_;
@@ -63,8 +64,16 @@ class FiberLocal {
   FiberLocal(const FiberLocal&) = delete;
   FiberLocal& operator=(const FiberLocal&) = delete;
 
-  // It allocates.
-  Binding Bind(T value) const { return Binding({this, std::make_shared<T>(std::move(value))}); }
+  // It allocates, from `memory`, which outlives every fiber that sees the value.
+  Binding Bind(T value, std::pmr::memory_resource* memory = std::pmr::new_delete_resource()) const {
+    struct Box {  // So that a T which takes an allocator is not given this one.
+      T value;
+    };
+    auto box =
+        std::allocate_shared<Box>(std::pmr::polymorphic_allocator<>(memory), Box{std::move(value)});
+    T* const boxed = &box->value;
+    return Binding({this, std::shared_ptr<const void>(std::move(box), boxed)}, memory);
+  }
 
   // The innermost value, or null if there is none or this is not a fiber.
   const T* Get() const {

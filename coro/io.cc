@@ -52,7 +52,7 @@ absl::StatusOr<size_t> Poll(std::span<pollfd> entries) {
   internal::Fiber& self = internal::CurrentFiber();
   WEFT_RETURN_IF_ERROR(StatusOf(Checkpoint(self)));
   Loop& loop = self.scheduler.loop();
-  // First all at once. Each wait takes a number, which a closed entry could be mistaken for.
+  // First all at once. A wait may take a number, which a closed entry could be mistaken for.
   if (&loop.host() == &Host::Kernel()) {
     if (const int count = poll(entries.data(), entries.size(), 0); count > 0) return count;
   }

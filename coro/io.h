@@ -24,12 +24,12 @@ namespace weft {
 IoResult AwaitIo(const IoRequest& request);
 
 // Wait on a descriptor that Weft does not own, such as a database client's. They are
-// level-triggered, also return on an error or hang-up, and leave nothing behind when cancelled.
+// level-triggered, and also return on an error or hang-up. A wait takes one system call.
 absl::Status WaitReadable(int fd);
 absl::Status WaitWritable(int fd);
 
 // As poll(2): waits until any entry is ready, sets every `revents`, and returns how many are not 0.
-// A negative descriptor is skipped. Each of the others takes a spare descriptor while it waits.
+// A negative descriptor is skipped.
 absl::StatusOr<size_t> Poll(std::span<pollfd> entries);
 
 }  // namespace weft

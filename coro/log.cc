@@ -23,10 +23,13 @@ void LogWarning(std::string_view text, std::source_location site) {
     return;
   }
   const support::BlockSigpipe blocked;
-  ABSL_LOG(WARNING).AtLocation(site.file_name(), static_cast<int>(site.line()))
-      << EscapeForLog(text).substr(0, kMaxText)
-      << (dropped > 0 ? absl::StrCat(" (", dropped, " earlier warnings were dropped)") : "");
-  dropped = 0;
+  const absl::Status logged = CatchExceptions([&] {
+    ABSL_LOG(WARNING).AtLocation(site.file_name(), static_cast<int>(site.line()))
+        << EscapeForLog(text).substr(0, kMaxText)
+        << (dropped > 0 ? absl::StrCat(" (", dropped, " earlier warnings were dropped)") : "");
+    return absl::OkStatus();
+  });
+  dropped = logged.ok() ? 0 : dropped + 1;
   blocked.Swallow();
 }
 

@@ -20,6 +20,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "weft/coro/internal/scheduler/meter.h"
 #include "weft/coro/internal/scheduler/results.h"
 #include "weft/coro/status.h"
 #include "weft/threadpool/executor.h"
@@ -37,7 +38,10 @@ class OffloadJob {
  private:
   virtual void Run(const std::stop_token& stop) noexcept = 0;
 
+  void RunMetered(const std::stop_token& stop);
+
   Work work_;
+  std::optional<Queueing> queueing_;  // Until a thread takes the job, or the job is destroyed.
 };
 
 template <typename F>

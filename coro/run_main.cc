@@ -10,11 +10,13 @@
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
 #include "weft/loop/signal_watcher.h"
+#include "weft/loop/support/file_limit.h"
 
 namespace weft {
 
 int RunMain(absl::FunctionRef<absl::Status()> main, const RuntimeOptions& options,
             std::source_location site) {
+  support::RaiseFileLimit();
   int signal = 0;
   const absl::Status status = Runtime::Run(
       options,

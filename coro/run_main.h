@@ -16,6 +16,9 @@ namespace weft {
 // Runs `main` on a new Runtime, and returns an exit code: 0 if it returned OK, or else 1 after
 // printing the error on one line.
 //
+// It raises the soft limit on open files to the hard one, so use poll and not select. Processes
+// that Weft starts get the original limit.
+//
 // The first SIGINT or SIGTERM cancels `main`, and a second kills. If `main` then returns OK, as a
 // drained server does, the code is still 0. Otherwise its work was cut short, and RunMain does not
 // return: it prints any error but the cancellation, flushes standard output and other stdio

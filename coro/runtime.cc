@@ -45,7 +45,10 @@ absl::Status Runtime::Run(const RuntimeOptions& options, absl::FunctionRef<absl:
   const absl::Cleanup stop = [&] {
     watchdog.Stop();
     for (size_t index = 0; index < runtime.loop_count(); ++index) {
-      threads.RunOn(index, [&] { runtime.loops_[index]->StopWatching(); });
+      threads.RunOn(index, [&] {
+        runtime.loops_[index]->StopWatching();
+        runtime.loops_[index]->sweeper().Stop();
+      });
     }
     threads.StopOthers();
     if (options.pin_loops) cores.ApplyToThisThread();
@@ -54,6 +57,7 @@ absl::Status Runtime::Run(const RuntimeOptions& options, absl::FunctionRef<absl:
   for (size_t index = 0; index < runtime.loop_count(); ++index) {
     absl::Status status;
     threads.RunOn(index, [&] {
+      if (options.release_idle_stacks) runtime.loops_[index]->sweeper().Start();
       watches.push_back(&runtime.loops_[index]->WatchThread(options.stall_threshold, watchdog));
       status = watches.back()->Start(options.deadlock_threshold != absl::InfiniteDuration());
       if (options.pin_loops)
@@ -108,6 +112,10 @@ void Runtime::CancelThroughShields() {
   for (const auto& scheduler : loops_) {
     scheduler->loop().Post([&scheduler = *scheduler] { scheduler.CancelThroughShields(); });
   }
+}
+
+double Runtime::LoadOf(size_t index, Instant now) const {
+  return internal::LoopOf(*this, index).Load(now);
 }
 
 Loop& Runtime::loop(size_t index) const { return internal::LoopOf(*this, index).loop(); }

@@ -57,6 +57,9 @@ struct RuntimeOptions {
   // thread, which sleeps while the loops do, and unblocks SIGURG on the loops' threads. Infinite
   // turns all that off.
   absl::Duration deadlock_threshold = absl::Seconds(2);
+  // Within about five seconds, gives back stacks that have fallen out of use, and the pages that a
+  // waiting fiber has returned from. Only a runtime that Run makes does so.
+  bool release_idle_stacks = true;
 };
 
 // Replaces first in, first out as the order in which ready fibers run.
@@ -96,6 +99,8 @@ class Runtime {
   const RuntimeOptions& options() const { return options_; }
   size_t loop_count() const { return loops_.size(); }
   Loop& loop(size_t index) const;
+  // The share of the last 50 ms for which fibers had that loop, or 2 while they are holding it.
+  double LoadOf(size_t index, Instant now) const;
   Executor& pool() const { return pool_; }
 
  private:

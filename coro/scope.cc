@@ -38,6 +38,15 @@ absl::Status Scope::Run(absl::FunctionRef<absl::Status(Scope&)> body) {
 
 Runtime& Scope::runtime() const { return internal::RuntimeLoop::Of(parent_).runtime(); }
 
+bool Scope::IsInnermost() const {
+  const Fiber& self = internal::CurrentFiber();
+  for (const internal::CancelBlock* block = self.innermost; block != nullptr;
+       block = block->outer) {
+    if (block->children != nullptr) return block == &block_;
+  }
+  return self.owner == this;
+}
+
 Scheduler* Scope::ChooseScheduler(size_t loop) const {
   Runtime& runtime = this->runtime();
   if (loop == kLeastLoadedLoop) {
@@ -59,13 +68,16 @@ inline void Scope::Adopt(Fiber& child, std::string_view name, internal::SpawnSit
   child.identity.site = site;
   child.root.deadline = block_.deadline;
   const Fiber* const spawner = internal::current_fiber;
-  if (spawner != nullptr && spawner->locals != nullptr) child.locals = spawner->locals;
+  if (spawner == nullptr || spawner->locals == nullptr) return;
+  child.locals = spawner->locals;
+  child.meter = spawner->meter;
 }
 
 absl::Status Scope::SpawnClosure(const SpawnOptions& options, const internal::Closure& closure,
                                  internal::SpawnSite site) {
   Scheduler& home = parent_.scheduler;
-  const bool plain = options.loop == kCurrentLoop && options.stack_size == 0 && home.IsCurrent();
+  const bool plain = options.loop == kCurrentLoop && options.stack_size == 0 && !options.packed &&
+                     home.IsCurrent();
   Fiber* const child = plain ? home.TryCreate(closure, RunFiber) : nullptr;
   if (child == nullptr) return SpawnAnywhere(options, closure, site);
   Adopt(*child, options.name, site);
@@ -84,8 +96,8 @@ absl::Status Scope::SpawnClosure(const SpawnOptions& options, const internal::Cl
         absl::StrCat("spawn: there is no loop ", options.loop, " among ", runtime().loop_count()));
   }
   const bool shared = scheduler != &parent_.scheduler || !scheduler->IsCurrent();
-  WEFT_ASSIGN_OR_RETURN(Fiber* const child,
-                        scheduler->Create(options.stack_size, closure, RunFiber, shared));
+  WEFT_ASSIGN_OR_RETURN(Fiber* const child, scheduler->Create(options.stack_size, closure, RunFiber,
+                                                              shared, options.packed));
   Adopt(*child, options.name, site);
   if (shared) {
     shared_.store(true, std::memory_order_relaxed);
@@ -146,6 +158,20 @@ void Scope::Fail(Outcome outcome, bool was_cancelled) {
 
 void internal::FailScope(Scope& scope, std::exception_ptr exception) {
   scope.Fail({.exception = std::move(exception)}, false);
+}
+
+bool internal::HasFreshStack() {
+  constexpr size_t kNearly = size_t{8} << 10;
+  const Fiber& self = CurrentFiber();
+  const size_t left = static_cast<char*>(__builtin_frame_address(0)) - self.stack.memory.data();
+  const size_t usual = self.scheduler.default_stack_size();
+  return usual >= kDefaultStackSize && left + kNearly >= usual;
+}
+
+[[gnu::noinline]] absl::Status internal::YieldAndCall(absl::FunctionRef<absl::Status()> function) {
+  Fiber& self = CurrentFiber();
+  self.scheduler.Yield(self);
+  return function();
 }
 
 void Scope::Cancel() {

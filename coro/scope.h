@@ -43,6 +43,10 @@ class Waiter;
 namespace internal {
 // As if the calling child had ended by throwing this.
 void FailScope(Scope& scope, std::exception_ptr exception);
+// Whether the calling fiber has nearly as much stack left as a new one would.
+bool HasFreshStack();
+// Not inline, so that the function's frame never becomes part of its caller's.
+absl::Status YieldAndCall(absl::FunctionRef<absl::Status()> function);
 }  // namespace internal
 
 // The spawner's loop. Outside the scope's Runtime, the scope's own.
@@ -57,6 +61,9 @@ struct SpawnOptions {
   size_t loop = kCurrentLoop;
   // 0 means the Runtime's default.
   size_t stack_size = 0;
+  // For a fiber that will mostly wait: it starts at the very top of its stack, and so touches the
+  // fewest pages. Others start at varying offsets, which makes switching among them quicker.
+  bool packed = false;
 };
 
 class Scope final {
@@ -80,6 +87,8 @@ class Scope final {
   void Cancel();
 
   Runtime& runtime() const;
+  // Whether the calling fiber is this scope's body or child, and has opened no other since.
+  bool IsInnermost() const;
 
  private:
   template <typename Body>

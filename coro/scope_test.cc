@@ -173,10 +173,24 @@ TEST_P(ScopeTest, SpawnFailsCleanlyAndRecovers) {
           EXPECT_OK(scope.Spawn(Yield));
           EXPECT_TRUE(absl::IsResourceExhausted(scope.Spawn(Yield)));
         }));
-        EXPECT_TRUE(absl::IsResourceExhausted(All(Forever, Forever, Forever)));
+        EXPECT_TRUE(absl::IsResourceExhausted(All(Forever, Forever, Forever, Forever)));
         EXPECT_OK(All(Yield, Yield));
       },
       Options({.loops = 1, .max_fibers_per_loop = 3}));
+}
+
+// Each level has 4 KiB, so together they are four times a stack.
+absl::Status Nest(int depth) {
+  std::array<volatile char, 4096> frame{};
+  if (depth == 0) return absl::OkStatus();
+  return All([] {}, [&] { return Nest(depth - 1 + frame[depth]); });
+}
+
+WEFT_FIBER_TEST(ScopeTest, AllStartsInOrderAndMayNestToAnyDepth) {
+  std::string order;
+  EXPECT_OK(All([&] { order += 'a'; }, [&] { order += 'b'; }, [&] { order += 'c'; }));
+  EXPECT_EQ(order, "abc");
+  EXPECT_OK(Nest(250));
 }
 
 WEFT_FIBER_TEST(ScopeTest, AllGivesEveryValue) {

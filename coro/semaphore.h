@@ -10,6 +10,7 @@
 #define WEFT_CORO_SEMAPHORE_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <mutex>
 
 #include "absl/status/status.h"
@@ -43,6 +44,11 @@ class Semaphore {
   mutable internal::BriefMutex mutex_;
   size_t available_;
   List<internal::QueuedWait> requests_;
+  // The id of the one piece of work that has used it, or kShared. A line for a semaphore of one's
+  // own says nothing of overload.
+  static constexpr uint64_t kUnused = UINT64_MAX;
+  static constexpr uint64_t kShared = UINT64_MAX - 1;
+  uint64_t user_ = kUnused;
 };
 
 }  // namespace weft

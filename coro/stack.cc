@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstdint>
 #include <fstream>
+#include <new>
 
 #include "absl/base/config.h"
 #include "absl/strings/str_cat.h"
@@ -26,6 +27,8 @@ constexpr int kMadvisePopulateRead = 22;
 constexpr int kMadviseGuardInstall = 102;
 constexpr size_t kMaxWarm = 1024;
 constexpr size_t kSlabBytes = size_t{32} << 20;
+// Address space that stacks leave for malloc. Without it, no handler that has a stack could run.
+constexpr size_t kHeadroom = size_t{32} << 20;
 
 // Mappings are a limit on the whole process, so pools share this count.
 constinit std::atomic<size_t> protected_guards = 0;
@@ -52,17 +55,22 @@ void SetScanned([[maybe_unused]] Stack stack, [[maybe_unused]] bool scanned) {
 
 // One mapping that holds up to 64 stacks, each above its guard. Masks have a bit for each.
 struct StackSlab : ListNode<> {
-  static absl::StatusOr<StackSlab*> Map(size_t stack_size) {
+  static absl::StatusOr<StackSlab*> Map(size_t stack_size, size_t headroom) {
     const size_t stride = stack_size + kStackGuardSize;
     const size_t count = std::clamp<size_t>(kSlabBytes / stride, 1, 64);
-    void* const memory = mmap(nullptr, count * stride, PROT_READ | PROT_WRITE,
+    void* const memory = mmap(nullptr, count * stride + headroom, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (memory == MAP_FAILED) {
       return absl::ErrnoToStatus(
           errno, "mapping fiber stacks (see ulimit -v, vm.max_map_count and vm.overcommit_memory)");
     }
-    madvise(memory, count * stride, MADV_NOHUGEPAGE);
-    return new StackSlab{.base = static_cast<char*>(memory), .stride = stride, .count = count};
+    if (headroom > 0) munmap(memory, headroom);
+    char* const base = static_cast<char*>(memory) + headroom;
+    madvise(base, count * stride, MADV_NOHUGEPAGE);
+    auto* const slab = new (std::nothrow) StackSlab{.base = base, .stride = stride, .count = count};
+    if (slab != nullptr) return slab;
+    munmap(base, count * stride);
+    return OutOfMemory();
   }
 
   ~StackSlab() {
@@ -110,6 +118,12 @@ struct StackSlab : ListNode<> {
   bool advice_works = false;
 };
 
+void ReleasePagesBelow(const Stack& stack, const void* stack_pointer) {
+  const size_t page = getpagesize();
+  const size_t unused = static_cast<const char*>(stack_pointer) - stack.memory.data();
+  madvise(stack.memory.data(), unused / page * page, MADV_DONTNEED);
+}
+
 size_t StackPool::RoundUp(size_t size) {
   const size_t page = getpagesize();
   return (std::max(size, kMinStackSize) + page - 1) / page * page;
@@ -119,7 +133,7 @@ StackPool::StackPool() = default;
 
 StackPool::~StackPool() {
   for (auto& [size, size_class] : classes_) {
-    for (const Stack stack : size_class.warm) ReturnToSlab(stack);
+    for (const Stack& stack : size_class.warm) ReturnToSlab(stack);
   }
   WEFT_REQUIRE(slabs_ == 0, "a stack pool must outlive its stacks");
 }
@@ -128,9 +142,17 @@ absl::StatusOr<Stack> StackPool::Acquire(size_t size) {
   if (size > kMaxStackSize) {
     return InvalidInput(absl::StrCat("a stack of ", size, " bytes is over 1 GiB"));
   }
-  size = RoundUp(size);
+  try {
+    return Take(RoundUp(size));
+  } catch (const std::bad_alloc&) {
+    return OutOfMemory();
+  }
+}
+
+absl::StatusOr<Stack> StackPool::Take(size_t size) {
   const std::lock_guard lock(mutex_);
   SizeClass& size_class = classes_[size];
+  size_class.warm.reserve(kMaxWarm);  // So that Release never allocates.
   if (!size_class.warm.empty()) {
     const Stack stack = size_class.warm.back();
     size_class.warm.pop_back();
@@ -140,7 +162,7 @@ absl::StatusOr<Stack> StackPool::Acquire(size_t size) {
   }
 
   if (size_class.with_room.empty()) {
-    const absl::StatusOr<StackSlab*> slab = StackSlab::Map(size);
+    const absl::StatusOr<StackSlab*> slab = StackSlab::Map(size, slabs_ > 0 ? kHeadroom : 0);
     if (!slab.ok()) return slab.status();
     size_class.with_room.PushFront(**slab);
     ++slabs_;
@@ -160,7 +182,7 @@ void StackPool::Release(Stack stack) {
   SetScanned(stack, false);
   std::unique_lock lock(mutex_);
   if (warm_ < kMaxWarm) {
-    classes_[stack.memory.size()].warm.push_back(stack);
+    classes_[stack.memory.size()].warm.push_back({stack, epoch_});
     ++warm_;
     return;
   }
@@ -178,6 +200,31 @@ void StackPool::Trim() {
   warm_ = 0;
   lock.unlock();
   for (const Stack stack : idle) Discard(stack);
+}
+
+bool StackPool::TrimUnused(int64_t now_nanos) {
+  std::array<Stack, 32> unused;
+  size_t count = 0;
+  std::unique_lock lock(mutex_);
+  if (now_nanos - epoch_start_ >= 900'000'000) {
+    epoch_start_ = now_nanos;
+    ++epoch_;
+  }
+  for (auto& [size, size_class] : classes_) {
+    auto end = size_class.warm.begin();
+    while (count < unused.size() && end != size_class.warm.end() && end->since + 2 <= epoch_)
+      unused[count++] = static_cast<Stack&>(*end++);
+    size_class.warm.erase(size_class.warm.begin(), end);
+  }
+  warm_ -= count;
+  lock.unlock();
+  for (const Stack stack : std::span(unused).first(count)) Discard(stack);
+  return count == unused.size();
+}
+
+size_t StackPool::ready() const {
+  const std::lock_guard lock(mutex_);
+  return warm_;
 }
 
 void StackPool::Discard(Stack stack) {

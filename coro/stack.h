@@ -9,6 +9,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <mutex>
 #include <span>
@@ -31,6 +32,9 @@ struct Stack {
   StackSlab* slab = nullptr;
 };
 
+// Gives back the pages of a stack that lie below `stack_pointer`, and nobody is running on.
+void ReleasePagesBelow(const Stack& stack, const void* stack_pointer);
+
 // Threads: any. A stack may be released on another thread than acquired it.
 // Lifetime: every stack is released before the pool is destroyed.
 class StackPool {
@@ -46,20 +50,30 @@ class StackPool {
   void Release(Stack stack);
   // Gives back those too. After a burst they lie all over, and each holds its slab's page tables.
   void Trim();
+  // Gives back some that have lain unused for a second or two, and returns whether more have. Call
+  // it about once a second, with a monotonic time.
+  bool TrimUnused(int64_t now_nanos);
+  size_t ready() const;
 
  private:
+  struct Warm : Stack {
+    uint64_t since;  // An `epoch_`.
+  };
   struct SizeClass {
-    std::vector<Stack> warm;
+    std::vector<Warm> warm;  // The oldest first.
     List<StackSlab> with_room;
   };
 
+  absl::StatusOr<Stack> Take(size_t size);
   void Discard(Stack stack);
   void ReturnToSlab(Stack stack);
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::map<size_t, SizeClass> classes_;
   size_t warm_ = 0;
   size_t slabs_ = 0;
+  uint64_t epoch_ = 0;
+  int64_t epoch_start_ = 0;
 };
 
 // Keeps a few stacks of one size in front of a pool, without its lock.

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "weft/coro/internal/fiber/runtime_loop.h"
+#include "weft/coro/metrics.h"
 
 namespace weft {
 namespace {
@@ -79,6 +80,7 @@ std::string ToPrometheus(const RuntimeStats& stats) {
   for_lanes("pool_overloaded_total", "Jobs refused or shed.", &LaneStats::overloaded);
   for_lanes("pool_wait_seconds_total", "Time that started jobs had waited.",
             &LaneStats::total_wait);
+  metrics::internal::AppendAll(out);
   return out;
 }
 

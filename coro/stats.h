@@ -41,7 +41,8 @@ struct RuntimeStats {
 
 RuntimeStats StatsOf(const Runtime& runtime);
 
-// Prometheus's text format. Every name starts with "weft_".
+// Prometheus's text format. It includes every metric of "weft/coro/metrics.h". The names of
+// Weft's own start with "weft_".
 std::string ToPrometheus(const RuntimeStats& stats);
 inline constexpr std::string_view kPrometheusContentType =
     "text/plain; version=0.0.4; charset=utf-8";

@@ -2,9 +2,11 @@
 
 #include <cerrno>
 #include <exception>
+#include <new>
 #include <string>
 #include <system_error>
 
+#include "absl/base/no_destructor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/cord.h"
 #include "absl/strings/escaping.h"
@@ -47,13 +49,25 @@ int ErrnoOf(const absl::Status& status) {
   return absl::IsDeadlineExceeded(status) ? ETIMEDOUT : 0;
 }
 
+absl::Status OutOfMemory() {
+  static const absl::NoDestructor<absl::Status> status(
+      WithErrno(absl::ResourceExhaustedError("out of memory"), ENOMEM));
+  return *status;
+}
+
+// Made at start-up, while there is memory to make it with.
+[[maybe_unused]] static const bool kOutOfMemoryIsReady = !OutOfMemory().ok();
+
 absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> function) {
   try {
     return function();
+  } catch (const std::bad_alloc&) {
+    return OutOfMemory();
   } catch (const std::exception& thrown) {
-    return absl::InternalError(absl::StrCat("exception: ", thrown.what()));
+    return CatchExceptions(
+        [&] { return absl::InternalError(absl::StrCat("exception: ", thrown.what())); });
   } catch (...) {
-    return absl::InternalError("an exception of unknown type");
+    return CatchExceptions([] { return absl::InternalError("an exception of unknown type"); });
   }
 }
 

@@ -35,7 +35,11 @@ inline bool IsCancellation(const absl::Status& status) {
   return absl::IsCancelled(status) || absl::IsDeadlineExceeded(status);
 }
 
-// What `function` returns, or an Internal error that describes what it threw.
+// ResourceExhausted, with ENOMEM. It allocates nothing.
+absl::Status OutOfMemory();
+
+// What `function` returns, or an Internal error that describes what it threw. std::bad_alloc gives
+// OutOfMemory. It never throws.
 absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> function);
 
 // `text` on one line, with its control characters spelled out, so that it cannot forge a log entry.

@@ -1,6 +1,7 @@
 #include "weft/coro/stream.h"
 
 #include <cerrno>
+#include <new>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -29,9 +30,25 @@ absl::StatusOr<size_t> Stream::Read(std::span<char> buffer) {
   return DoRead(buffer);
 }
 
+absl::Status Stream::WaitForInput() {
+  WEFT_REQUIRE(!reading_, "one reader and one writer may wait on a stream at a time");
+  if (calls_.closed()) return PendingCalls::ClosedError("read");
+  const PendingCalls::Call call(calls_);
+  reading_ = true;
+  const absl::Cleanup done = [this] { reading_ = false; };
+  return DoWaitForInput();
+}
+
+absl::Status Stream::DoWaitForInput() { return BeginWait(); }
+
 absl::StatusOr<std::string> Stream::ReadToEnd(size_t max_size) {
   std::string all;
-  auto read = [this](std::span<char> into) { return Read(into); };
+  size_t held = 0;
+  auto read = [&](std::span<char> into) -> absl::StatusOr<size_t> {
+    if (all.size() > held)
+      WEFT_RETURN_IF_ERROR(DoClaimMemory(all.size() - std::exchange(held, all.size())));
+    return Read(into);
+  };
   WEFT_ASSIGN_OR_RETURN(const size_t more, support::ReadToEnd(all, 0, max_size, read));
   if (more > 0) return TooLong(max_size);
   return all;
@@ -93,7 +110,11 @@ void Stream::Abort() {
 void Stream::Strand(std::string bytes) {
   if (aborted()) return Abort();
   health_ = Health::kStranded;
-  DoStrand(std::move(bytes));
+  try {
+    DoStrand(std::move(bytes));
+  } catch (const std::bad_alloc&) {  // Destructors call this. The peer must learn of the loss.
+    Abort();
+  }
 }
 
 bool Stream::Unstrand() {

@@ -30,6 +30,11 @@ class Stream {
   // stream. Cancelling loses no bytes, and the stream stays usable.
   absl::StatusOr<size_t> Read(std::span<char> buffer);
 
+  // Waits until input or the end has come, so that the caller needs no buffer meanwhile. It counts
+  // as a read, and as harmless to cancel. It may return early: at once, for a stream that cannot
+  // tell.
+  absl::Status WaitForInput();
+
   // Everything up to the end of the stream. More than `max_size` bytes is ResourceExhausted. An
   // error, or cancelling, drops what it had read.
   absl::StatusOr<std::string> ReadToEnd(size_t max_size);
@@ -68,6 +73,9 @@ class Stream {
   // Whether CloseWrite has succeeded.
   bool write_closed() const { return write_closed_; }
 
+  // Whether later writes will fail, after Abort or a failed write.
+  bool aborted() const { return health_ != Health::kGood; }
+
   // How many written bytes the peer has yet to acknowledge, or 0 if the stream cannot tell.
   virtual size_t Undelivered() const { return 0; }
   // Without reading, at the price of a system call. kOpen if the stream cannot tell.
@@ -76,7 +84,6 @@ class Stream {
  protected:
   // For a subclass's own waiting calls, so that Close ends those too.
   PendingCalls& calls() { return calls_; }
-  bool aborted() const { return health_ != Health::kGood; }
   // Takes back the abort that Strand made. False if a write has failed, or Abort was called, since.
   bool Unstrand();
 
@@ -95,6 +102,9 @@ class Stream {
   virtual void DoAbort() = 0;
   // A layer passes the bytes on, as it would have written them.
   virtual void DoStrand(std::string&&) { DoAbort(); }
+  virtual absl::Status DoWaitForInput();
+  // Called as ReadToEnd's result grows by `size`. An error ends that.
+  virtual absl::Status DoClaimMemory(size_t /*size*/) { return absl::OkStatus(); }
   // ReadToEnd's error.
   virtual absl::Status TooLong(size_t max_size) const;
   // Called once, when no other call is pending.

@@ -1,14 +1,17 @@
 #include "weft/coro/subprocess.h"
 
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <string>
 
 #include "gtest/gtest.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/combine.h"
 #include "weft/coro/paths.h"
+#include "weft/coro/run_main.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/loop/pipe.h"
 #include "weft/loop/testing/process_state.h"
@@ -70,6 +73,22 @@ WEFT_FIBER_TEST(SubprocessTest, AChildsPipesAreStreams) {
   EXPECT_EQ(*cat.output().ReadToEnd(100), "piped");
   EXPECT_TRUE(cat.Wait()->ok());
   EXPECT_EQ(ErrnoIn(cat.Signal(SIGTERM)), ESRCH);
+}
+
+TEST(FileLimit, RunMainRaisesItAndChildrenGetTheOriginal) {
+  auto main = [] {
+    rlimit files{};
+    getrlimit(RLIMIT_NOFILE, &files);
+    WEFT_ASSIGN_OR_RETURN(const auto child, Capture({.command = {"sh", "-c", "ulimit -Sn"}}));
+    return files.rlim_cur == 200 && child.output == "100\n" ? absl::OkStatus()
+                                                            : absl::InternalError(child.output);
+  };
+  auto in_child = [&] {
+    const rlimit files{100, 200};
+    setrlimit(RLIMIT_NOFILE, &files);
+    std::exit(RunMain(main, {.loops = 1}));
+  };
+  EXPECT_EXIT(in_child(), ::testing::ExitedWithCode(0), "");
 }
 
 }  // namespace

@@ -1,10 +1,12 @@
 // Event, Semaphore, Mutex, ConditionVariable and Once.
 
 #include <cstdint>
+#include <optional>
 
 #include "absl/cleanup/cleanup.h"
 #include "weft/coro/event.h"
 #include "weft/coro/fiber.h"
+#include "weft/coro/internal/scheduler/meter.h"
 #include "weft/coro/internal/sync/waiting.h"
 #include "weft/coro/mutex.h"
 #include "weft/coro/once.h"
@@ -48,7 +50,16 @@ absl::Status Semaphore::Acquire(size_t count, const char* waiting_for) {
   request.count = count;
   Wakeups wakeups;
   internal::Lock lock(mutex_);
-  if (Take(count) || waiting.WaitIn(requests_, request, lock, waiting_for)) return absl::OkStatus();
+  const internal::Fiber* const fiber = internal::current_fiber;
+  const uint64_t user = fiber != nullptr && fiber->meter != nullptr ? fiber->meter->id : 0;
+  user_ = user_ == kUnused || user_ == user ? user : kShared;
+  if (Take(count)) return absl::OkStatus();
+  std::optional<internal::Queueing> queueing;
+  if (user_ == kShared && user != 0) {
+    queueing.emplace();
+    fiber->meter->stood_in_line = true;
+  }
+  if (waiting.WaitIn(requests_, request, lock, waiting_for)) return absl::OkStatus();
   Grant(wakeups);  // It may have held up smaller requests.
   return waiting.status();
 }

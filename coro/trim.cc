@@ -2,23 +2,19 @@
 
 #include <malloc.h>
 
-#include <cstdlib>
-
 #include "weft/coro/internal/fiber/runtime_loop.h"
 #include "weft/coro/offload.h"
 #include "weft/coro/per_loop.h"
 #include "weft/coro/runtime.h"
 
 namespace weft {
-namespace {
 
-// malloc_trim leaves the end of a thread's own heap alone. Freeing a block this large trims it.
-void TrimOwnHeap() {
-  void* volatile block = std::malloc(size_t{64} << 10);
-  std::free(block);
+TrimHeapWhenCalm::TrimHeapWhenCalm() : runtime_(Runtime::Current()) { Count(1); }
+
+void TrimHeapWhenCalm::Count(int change) {
+  for (size_t loop = 0; loop < runtime_.loop_count(); ++loop)
+    internal::LoopOf(runtime_, loop).sweeper().heap_trimmers += change;
 }
-
-}  // namespace
 
 absl::Status TrimMemory() {
   const Runtime& runtime = Runtime::Current();
@@ -26,7 +22,7 @@ absl::Status TrimMemory() {
   for (size_t loop = 0; loop < runtime.loop_count(); ++loop) {
     status.Update(CallOn(loop, [&] {
       internal::LoopOf(runtime, loop).FlushStacks();
-      TrimOwnHeap();
+      internal::TrimOwnHeap();
     }));
   }
   status.Update(Offload(

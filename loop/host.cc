@@ -4,7 +4,9 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <ctime>
@@ -53,6 +55,14 @@ class KernelHost final : public Host {
     poll(&entry, 1, 0);
     if ((entry.revents & POLLHUP) != 0) return PeerState::kGone;
     return (entry.revents & POLLRDHUP) != 0 ? PeerState::kEnded : PeerState::kOpen;
+  }
+
+  DescriptorUse CountDescriptors() override {
+    struct stat table{};
+    rlimit files{};
+    stat("/proc/self/fd", &table);
+    getrlimit(RLIMIT_NOFILE, &files);
+    return {.open = static_cast<size_t>(table.st_size), .limit = files.rlim_cur};
   }
 
   int AllowReal(std::string_view) override { return 0; }

@@ -25,6 +25,11 @@ enum class PeerState : uint8_t {
   kGone,   // Nothing more can reach it, as after a reset.
 };
 
+struct DescriptorUse {
+  size_t open = 0;
+  size_t limit = SIZE_MAX;
+};
+
 class Host {
  public:
   // The real machine.
@@ -49,6 +54,9 @@ class Host {
   virtual bool HasInput(int fd) = 0;
   // What is known of a connection's other end, even while input from it is unread.
   virtual PeerState StateOfPeer(int /*fd*/) { return PeerState::kOpen; }
+
+  // Of the whole process. Before Linux 6.2, or without /proc, `open` is 0.
+  virtual DescriptorUse CountDescriptors() { return {}; }
 
   // Asked before using something of the real machine that this interface does not cover, such as
   // "a child process". Returns 0, or in a simulation ENOTSUP.

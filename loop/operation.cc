@@ -7,6 +7,7 @@ const char* IoRequest::name() const {
     case Kind::kReap:
       return "process";
     case Kind::kRead:
+    case Kind::kReadable:
     case Kind::kReceive:
     case Kind::kReceiveBatch:
       return "read";

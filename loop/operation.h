@@ -66,6 +66,11 @@ struct IoRequest {
     return {.kind = Kind::kRead, .descriptor = &from, .data = buffer.data(), .size = buffer.size()};
   }
 
+  // Ends when a read would not wait. It needs no buffer, and counts as the descriptor's reader.
+  static IoRequest Readable(Descriptor& from) {
+    return {.kind = Kind::kReadable, .descriptor = &from};
+  }
+
   // Gives the number of bytes written, which may be fewer than offered. Never raises SIGPIPE.
   // Until it completes they may not have been sent, so wait for that before ShutdownWrite.
   static IoRequest Write(Descriptor& to, std::string_view bytes) {
@@ -126,8 +131,9 @@ struct IoRequest {
   }
 
   // Waits for `events` (POLLIN, POLLOUT, POLLPRI, POLLRDHUP) on a descriptor that Weft does not
-  // own, and gives those that are ready, with POLLERR and POLLHUP. It is level-triggered and keeps
-  // nothing afterwards. Any number may wait on one descriptor. Closing `fd` does not end the wait.
+  // own, and gives those that are ready, with POLLERR and POLLHUP. It is level-triggered. Any
+  // number may wait on one descriptor, and all but the first take a spare one meanwhile. Closing
+  // `fd` does not end the wait.
   static IoRequest Poll(int fd, unsigned events) {
     return {.kind = Kind::kPoll, .fd = fd, .size = events};
   }
@@ -142,6 +148,7 @@ struct IoRequest {
 
   enum class Kind : uint8_t {
     kRead,
+    kReadable,
     kReceive,
     kReceiveBatch,
     kAccept,
@@ -160,8 +167,7 @@ struct IoRequest {
   bool reads() const { return kind < Kind::kWrite; }
 
   Kind kind = Kind::kClose;
-  bool fd_is_private = false;  // For a poll: nothing else polls or closes `fd` meanwhile.
-  int fd = -1;                 // Set from `descriptor` when started.
+  int fd = -1;  // Set from `descriptor` when started.
   Descriptor* descriptor = nullptr;
   void* data = nullptr;
   size_t size = 0;

@@ -279,8 +279,11 @@ TEST_P(KernelOperationTest, AWaitThatCannotBeSetUpLeavesNothingBehind) {
     std::thread([&] {
       const std::unique_ptr<Loop> own = NewLoop();
       testing::FailSystemCall(call, ENOMEM);
+      Recorded first;  // Only a second wait on a descriptor needs a duplicate.
+      first.Start(*own, IoRequest::Poll(connection.near.fd(), POLLPRI));
       auto poll = std::make_unique<Recorded>();
       poll->Start(*own, IoRequest::Poll(connection.near.fd(), POLLIN));
+      own->Cancel(first.operation);
       own->Run();
       EXPECT_EQ(poll->result.error(), ENOMEM);
       poll.reset();

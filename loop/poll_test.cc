@@ -67,6 +67,40 @@ TEST_P(PollTest, KeepsNothingForAReusedNumber) {
   EXPECT_EQ(testing::OpenDescriptors(), baseline);
 }
 
+TEST_P(PollTest, ACancelledWaitsEventDoesNotEndTheNext) {
+  const RawPipe old, fresh;
+  const UniqueFd keeps_it_open(dup(old.out.get()));
+  Recorded first, second;
+  first.Start(loop(), IoRequest::Poll(old.out.get(), POLLIN));
+  loop().Cancel(first.operation);
+  loop().Run();
+  ASSERT_GE(dup2(fresh.out.get(), old.out.get()), 0);
+  second.Start(loop(), IoRequest::Poll(old.out.get(), POLLIN));
+  ASSERT_EQ(write(old.in.get(), "x", 1), 1);
+  Settle();
+  EXPECT_TRUE(second.operation.pending());
+  ASSERT_EQ(write(fresh.in.get(), "x", 1), 1);
+  loop().Run();
+  EXPECT_EQ(*second.result, unsigned{POLLIN});
+}
+
+TEST_P(PollTest, SharesADescriptorWithTheLoopsOwnWaitsInEitherOrder) {
+  for (const bool poll_first : {true, false}) {
+    testing::Connection connection = Connect();
+    Recorded poll, own;
+    if (poll_first) poll.Start(loop(), IoRequest::Poll(connection.near.fd(), POLLIN));
+    own.Start(loop(), IoRequest::Readable(connection.near));
+    if (!poll_first) poll.Start(loop(), IoRequest::Poll(connection.near.fd(), POLLIN));
+    Settle();
+    EXPECT_TRUE(poll.operation.pending() && own.operation.pending());
+    ASSERT_EQ(write(connection.far.fd(), "x", 1), 1);
+    loop().Run();
+    EXPECT_TRUE(poll.result.ok() && own.result.ok());
+    std::array<char, 8> buffer;
+    EXPECT_EQ(*Await(IoRequest::Read(connection.near, buffer)), 1U);
+  }
+}
+
 TEST_P(PollTest, ManyWaitOnOneDescriptorAndHearItsHangUp) {
   RawPipe pipe;
   std::deque<Recorded> waits(150);

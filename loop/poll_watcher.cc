@@ -10,7 +10,6 @@ void PollWatcher::Start(Loop& loop, int fd, unsigned events, Callback<IoResult> 
   // One copy for all the waits, so that none can fail for want of a descriptor later.
   copy_ = UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, 0));
   request_ = IoRequest::Poll(copy_ ? copy_.get() : fd, events);
-  request_.fd_is_private = static_cast<bool>(copy_);
   on_ready_ = on_ready;
   Arm();
 }

@@ -112,7 +112,7 @@ TEST_P(ProcessTest, InheritsNoStrayDescriptorMaskOrIgnoredSignal) {
   std::signal(SIGPIPE, previous);
   const std::string masks = Read(grep.output());
   EXPECT_TRUE(masks.starts_with("SigBlk:\t0000000000000000\n")) << masks;
-  // glibc's posix_spawn leaves its own two signals, 32 and 33, ignored.
+  // glibc lets nobody reset its own two signals, 32 and 33.
   EXPECT_EQ(std::stoull(masks.substr(masks.rfind('\t')), nullptr, 16) & ~0x180000000ULL, 0U);
   EXPECT_TRUE(Wait(grep)->ok());
 }

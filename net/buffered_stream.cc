@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/fiber.h"
+#include "weft/coro/idle.h"
 #include "weft/coro/scope.h"
 #include "weft/coro/status.h"
 
@@ -35,7 +36,9 @@ absl::StatusOr<std::string_view> BufferedStream::ReadWhen(Find find) {
   WEFT_RETURN_IF_ERROR(BeginWait());
   for (;;) {
     if (const size_t size = find(buffered().substr(0, options_.max_read))) {
-      return std::string_view(input_).substr(std::exchange(begin_, begin_ + size), size);
+      const std::string_view found = buffered().substr(0, size);
+      input_.Consume(size);
+      return found;
     }
     if (buffered().size() >= options_.max_read) {
       return absl::ResourceExhaustedError(
@@ -72,22 +75,18 @@ absl::StatusOr<size_t> BufferedStream::Fill() {
   WEFT_REQUIRE(!std::exchange(filling_, true),
                "one reader and one writer may wait on a stream at a time");
   const absl::Cleanup done = [this] { filling_ = false; };
-  if (begin_ > 0) std::ranges::copy(buffered(), input_.begin());
-  end_ -= std::exchange(begin_, 0);
-  if (input_.size() - end_ < kReadSize / 2) input_.resize(std::max(kReadSize, 2 * input_.size()));
-  WEFT_ASSIGN_OR_RETURN(const size_t size, ReadWhileFlushing(std::span(input_).subspan(end_)));
-  end_ += size;
-  return size;
+  return WhileFlushing([this] { return input_.Fill(inner_); });
 }
 
 // Not one after the other: the peer may be unable to take more until this side has read.
-absl::StatusOr<size_t> BufferedStream::ReadWhileFlushing(std::span<char> buffer) {
-  if (output_.empty() || aborted()) return inner_.Read(buffer);
+absl::StatusOr<size_t> BufferedStream::WhileFlushing(
+    absl::FunctionRef<absl::StatusOr<size_t>()> read) {
+  if (output_.empty() || aborted()) return read();
   absl::StatusOr<size_t> size;
   const absl::Status flushed = WithScope([&](Scope& scope) {
     // It gets its first turn when the read parks.
     WEFT_RETURN_IF_ERROR(scope.Spawn({.name = "flush"}, [this] { return FlushInTurn(); }));
-    size = inner_.Read(buffer);
+    size = read();
     scope.Cancel();
     return absl::OkStatus();
   });
@@ -96,11 +95,17 @@ absl::StatusOr<size_t> BufferedStream::ReadWhileFlushing(std::span<char> buffer)
 
 absl::StatusOr<size_t> BufferedStream::DoRead(std::span<char> buffer) {
   WEFT_RETURN_IF_ERROR(BeginWait());
-  if (buffered().empty() && buffer.size() >= kReadSize) return ReadWhileFlushing(buffer);
+  if (buffered().empty() && buffer.size() >= kReadSize)
+    return WhileFlushing([&] { return inner_.Read(buffer); });
   if (buffered().empty()) WEFT_RETURN_IF_ERROR(Fill().status());
   const size_t size = buffered().copy(buffer.data(), buffer.size());
-  begin_ += size;
+  input_.Consume(size);
   return size;
+}
+
+absl::Status BufferedStream::DoWaitForInput() {
+  WEFT_RETURN_IF_ERROR(BeginWait());
+  return buffered().empty() ? Fill().status() : absl::OkStatus();
 }
 
 absl::StatusOr<size_t> BufferedStream::DoWrite(std::string_view first,
@@ -110,7 +115,7 @@ absl::StatusOr<size_t> BufferedStream::DoWrite(std::string_view first,
   if (write_closed()) return ErrnoStatus(EPIPE, "write");
   if (output_.size() + first.size() > options_.write_buffer) WEFT_RETURN_IF_ERROR(WriteOutput());
   if (first.size() > options_.write_buffer) return inner_.WriteSome(first);
-  output_.append(first);
+  BorrowBuffer(output_).append(first);
   return first.size();
 }
 
@@ -133,6 +138,7 @@ absl::Status BufferedStream::WriteOutput() {
     WEFT_ASSIGN_OR_RETURN(const size_t size, inner_.WriteSome(output_));
     output_.erase(0, size);
   }
+  ReturnBuffer(output_);
   return absl::OkStatus();
 }
 

@@ -11,7 +11,8 @@
 // to wait. So replies to pipelined requests leave together, and none is held while the peer waits
 // for it. Bytes written while another fiber's read is already waiting need a Flush.
 //
-// Cancelling a read or a Flush loses no bytes in either direction.
+// Cancelling a read or a Flush loses no bytes in either direction. While a read waits for
+// long, the stream holds no buffers.
 //
 // Threads: as Stream.
 // Lifetime: `inner` outlives it. Views that it returns last until the next read. Destroying it with
@@ -25,10 +26,12 @@
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "weft/coro/semaphore.h"
 #include "weft/coro/stream.h"
+#include "weft/net/input_buffer.h"
 
 namespace weft::net {
 
@@ -44,7 +47,7 @@ class BufferedStream final : public Stream {
   // `unread` is read before anything from `inner`.
   explicit BufferedStream(Stream& inner, const BufferOptions& options = {},
                           std::string_view unread = {})
-      : inner_(inner), options_(options), input_(unread), end_(unread.size()) {}
+      : inner_(inner), options_(options), input_(64 << 10, unread) {}
   ~BufferedStream() override;
 
   // These give an empty view at the end of the stream. If it ends partway they give OutOfRange, and
@@ -54,7 +57,7 @@ class BufferedStream final : public Stream {
   absl::StatusOr<std::string_view> ReadUntil(std::string_view delimiter);
 
   // What has arrived and not been read.
-  std::string_view buffered() const { return {input_.data() + begin_, end_ - begin_}; }
+  std::string_view buffered() const { return input_.bytes(); }
 
   absl::Status Flush();
 
@@ -65,6 +68,7 @@ class BufferedStream final : public Stream {
   absl::StatusOr<size_t> DoRead(std::span<char> buffer) override;
   absl::StatusOr<size_t> DoWrite(std::string_view first,
                                  absl::Span<const std::string_view> rest) override;
+  absl::Status DoWaitForInput() override;
   absl::Status DoCloseWrite() override;
   void DoAbort() override { inner_.Abort(); }
   void DoStrand(std::string&& bytes) override;
@@ -74,15 +78,13 @@ class BufferedStream final : public Stream {
   template <typename Find>
   absl::StatusOr<std::string_view> ReadWhen(Find find);
   absl::StatusOr<size_t> Fill();
-  absl::StatusOr<size_t> ReadWhileFlushing(std::span<char> buffer);
+  absl::StatusOr<size_t> WhileFlushing(absl::FunctionRef<absl::StatusOr<size_t>()> read);
   absl::Status FlushInTurn();
   absl::Status WriteOutput();
 
   Stream& inner_;
   const BufferOptions options_;
-  std::string input_;
-  size_t begin_ = 0;
-  size_t end_;
+  InputBuffer input_;
   bool filling_ = false;
   Semaphore output_turn_{1};  // The reader flushes too.
   std::string output_;

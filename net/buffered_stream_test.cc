@@ -4,12 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "absl/time/clock.h"
 #include "gtest/gtest.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/combine.h"
 #include "weft/coro/descriptor_stream.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/coro/testing/memory_stream.h"
+#include "weft/coro/testing/run_in_fiber.h"
 #include "weft/loop/pipe.h"
 #include "weft/net/copy.h"
 
@@ -145,6 +147,15 @@ WEFT_TEST(CopyBothWays, AResetOrIdlenessResetsBothSides) {
     EXPECT_OK(front->Close());
     EXPECT_EQ(ErrnoIn(client->ReadToEnd(1)), ECONNRESET);
   }
+}
+
+// The blocked loop finds the buffer's own idle timer and this timeout due together.
+WEFT_TEST(BufferedStreamIdle, ATimeoutOfASecondIsStillATimeout) {
+  const auto [near, far] = testing::MemoryStreamPair();
+  BufferedStream stream(*near);
+  const Timeout timeout(absl::Milliseconds(1010));
+  EXPECT_TRUE(absl::IsDeadlineExceeded(All([&] { return stream.ReadUntil("\n").status(); },
+                                           [] { absl::SleepFor(absl::Milliseconds(1020)); })));
 }
 
 }  // namespace

@@ -1,18 +1,20 @@
 #include "weft/net/copy.h"
 
+#include <utility>
+
 #include "weft/coro/cancel.h"
-#include "weft/coro/combine.h"
 #include "weft/coro/event.h"
 #include "weft/coro/fiber.h"
+#include "weft/coro/scope.h"
 #include "weft/coro/status.h"
-#include "weft/loop/io_buffer.h"
+#include "weft/loop/timer.h"
+#include "weft/net/input_buffer.h"
 
 namespace weft::net {
 namespace {
 
 // The buffer grows for a connection that proves to carry bulk.
-constexpr size_t kFirstCopyBuffer = size_t{4} << 10;
-constexpr size_t kLargestCopyBuffer = size_t{128} << 10;
+constexpr uint32_t kLargestCopyBuffer = 128 << 10;
 constexpr absl::Duration kLastReply = absl::Seconds(10);
 
 struct Way {
@@ -30,21 +32,20 @@ struct Way {
   }
 
   absl::Status Copy() {
-    IoBuffer buffer(kFirstCopyBuffer);
+    InputBuffer buffer(kLargestCopyBuffer);
     for (;;) {
-      WEFT_ASSIGN_OR_RETURN(const size_t size, from.Read(buffer.span()));
-      for (std::string_view rest(buffer.data(), size); !rest.empty();) {
+      WEFT_ASSIGN_OR_RETURN(const size_t size, buffer.Fill(from));
+      while (!buffer.bytes().empty()) {
         last_progress = Now();
-        const absl::StatusOr<size_t> written = to.WriteSome(rest);
+        const absl::StatusOr<size_t> written = to.WriteSome(buffer.bytes());
         if (!written.ok()) return Stop(written.status());
-        rest.remove_prefix(*written);
+        buffer.Consume(*written);
         count += *written;
       }
       last_progress = Now();
       // After a failed write has taken a reset's error, a read finds only the end.
       if (size == 0)
         return opposite->write_error.ok() ? Stop(to.CloseWrite()) : opposite->write_error;
-      if (size == buffer.size() && size < kLargestCopyBuffer) buffer = IoBuffer(2 * size);
     }
   }
 
@@ -64,6 +65,36 @@ struct Way {
   Event ended;
 };
 
+// Cancels a scope once `last_progress` is `limit` old. It needs no fiber.
+class IdleWatch {
+ public:
+  IdleWatch(const Instant& last_progress, absl::Duration limit)
+      : last_progress_(last_progress), limit_(limit) {}
+
+  void Start(Scope& scope) {
+    scope_ = &scope;
+    if (limit_ != absl::InfiniteDuration()) Look();
+  }
+  bool struck() const { return looks_ > 2; }
+
+ private:
+  // On a late loop, fibers that have input have yet to run. So the second look, a turn later,
+  // decides.
+  void Look() {
+    looks_ = std::exchange(seen_, last_progress_) == last_progress_ ? looks_ + 1 : 1;
+    if (struck()) return scope_->Cancel();
+    timer_.StartAt(loop_, seen_ + limit_, [this] { Look(); });
+  }
+
+  const Instant& last_progress_;
+  const absl::Duration limit_;
+  Loop& loop_ = CurrentLoop();
+  Scope* scope_ = nullptr;
+  Instant seen_ = Instant::Never();
+  int looks_ = 0;
+  Timer timer_;
+};
+
 }  // namespace
 
 absl::Status CopyBothWays(Stream& a, Stream& b, absl::Duration idle_timeout, CopyCounts* counts) {
@@ -75,16 +106,22 @@ absl::Status CopyBothWays(Stream& a, Stream& b, absl::Duration idle_timeout, Cop
   forth.opposite = &back;
   back.opposite = &forth;
 
-  auto watch = [&]() -> absl::Status {
-    // Not by the clock, which on a late loop is ahead of the I/O that has been collected.
-    for (Instant seen = Instant::Never(); seen != last_progress;) {
-      seen = last_progress;
-      WEFT_RETURN_IF_ERROR(SleepUntil(seen + idle_timeout));
-    }
-    return absl::DeadlineExceededError("copy: the connection was idle for too long");
-  };
-  auto copy = [&] { return All([&] { return forth.Run(); }, [&] { return back.Run(); }); };
-  absl::Status status = idle_timeout == absl::InfiniteDuration() ? copy() : Race(copy, watch);
+  absl::Status status;
+  {
+    IdleWatch watch(last_progress, idle_timeout);
+    int ended = 0;
+    auto run = [&](Way& way) {
+      WEFT_RETURN_IF_ERROR(way.Run());
+      return ++ended, absl::OkStatus();
+    };
+    status = WithScope([&](Scope& scope) {
+      watch.Start(scope);
+      WEFT_RETURN_IF_ERROR(scope.Spawn({.name = "copy"}, [&] { return run(back); }));
+      return run(forth);
+    });
+    if (ended < 2)
+      status.Update(absl::DeadlineExceededError("copy: the connection was idle for too long"));
+  }
   status.Update(forth.write_error);
   status.Update(back.write_error);
   if (!status.ok()) {

@@ -23,6 +23,7 @@ struct CopyCounts {
 // other goes on. An error, cancelling, or `idle_timeout` without a byte in either way aborts both
 // streams, so that neither peer takes what it got for the whole. After a failed write,
 // the other way goes on until it ends or is idle for ten seconds. The caller closes the streams.
+// It takes one more fiber, and holds no buffers while the streams are idle.
 absl::Status CopyBothWays(Stream& a, Stream& b,
                           absl::Duration idle_timeout = absl::InfiniteDuration(),
                           CopyCounts* counts = nullptr);

@@ -48,8 +48,9 @@ class ServerCostTest : public testing::FiberTest {
         EXPECT_OK(WithService([&] { return Serve(listener, EchoWithTimeouts); },
                               [&] { body(calls, listener.address()); }));
       };
-      testing::RunInFiber(main,
-                          Options({.loops = 1, .deadlock_threshold = absl::InfiniteDuration()}));
+      testing::RunInFiber(main, Options({.loops = 1,
+                                         .deadlock_threshold = absl::InfiniteDuration(),
+                                         .release_idle_stacks = false}));
     });
   }
 };

@@ -12,33 +12,51 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "weft/coro/cancel.h"
+#include "weft/loop/callback.h"
 #include "weft/net/tcp.h"
 #include "weft/net/unix.h"
+#include "weft/queue/list.h"
 
 namespace weft::net {
+namespace internal {
+class Shard;
+// ReadUnlessDrained, for any kind of read.
+absl::StatusOr<size_t> UnlessDrained(absl::FunctionRef<absl::StatusOr<size_t>()> read);
+}  // namespace internal
 
 struct ServeOptions {
   // How long handlers may go on once Serve is cancelled.
   absl::Duration grace_period = absl::Seconds(10);
   // With this many open, further clients wait in the listener's backlog. At least 1.
-  size_t max_connections = 100'000;
+  size_t max_connections = 2'000'000;
   // For handlers' fibers. 0 means the Runtime's default.
   size_t stack_size = 0;
   // Is told of handlers' errors and exceptions, and of trouble accepting, but not of cancellations
-  // that the drain caused. It must not throw. By default they go to LogWarning.
+  // that the drain caused. It must not throw. By default they go to LogWarning, which is given 20
+  // in a burst and then one a second.
   std::function<void(const absl::Status&)> on_error;
-  // Calls TrimMemory (see "weft/coro/trim.h") a second after hundreds of connections have fallen to
-  // half, and after each further halving.
-  bool trim_memory = false;
+  // Gives malloc's free memory back when the load falls. See TrimHeapWhenCalm, in
+  // "weft/coro/trim.h".
+  bool trim_memory = true;
+  // For what handlers hold of their clients' input, such as HTTP bodies that are read whole. See
+  // "weft/net/memory_claim.h".
+  size_t memory_budget = size_t{256} << 20;
+  // When a client waits for want of descriptors, the connections that have been parked longest
+  // expire early. The HTTP server always does this.
+  bool idle_ones_make_room = false;
 };
 
-// Gives each connection to the loop that has the fewest, and closes it when `handler` returns. When
-// descriptors or memory run out, accepting pauses and resumes by itself.
+// Gives each connection to a loop that is not busy, and closes it when `handler` returns. To wait
+// between requests without a fiber, see "weft/net/park.h".
+//
+// Clients that cannot be served yet wait: when there is no memory for a fiber, or when few
+// descriptors are left. An eighth of the limit on those, up to 256, is kept for handlers to use.
 //
 // A handler's failure ends only its own connection, with a reset, so that half a reply cannot pass
 // for a whole one. To end cleanly in spite of an error, call CloseWrite or Close first. If it
@@ -70,6 +88,24 @@ class [[nodiscard]] CancelOnDrain {
 // Reads the start of a next request, as Stream::Read does. Once the enclosing Serve drains, it
 // waits only 50 ms more, for one that is already on its way, and then returns 0.
 absl::StatusOr<size_t> ReadUnlessDrained(Stream& stream, std::span<char> buffer);
+
+// Calls `callback` once, on this loop, when the enclosing Serve drains or if it has, unless this is
+// destroyed first. The callback must not wait. Make and destroy it on one loop.
+class OnDrain : private ListNode<> {
+ public:
+  explicit OnDrain(Callback<> callback);
+  ~OnDrain() { Unlink(); }
+
+ private:
+  friend class List<OnDrain>;
+  friend class internal::Shard;
+
+  const Callback<> callback_;
+};
+
+// As LoadShedder::Run (see "weft/coro/load_shedder.h"), with the enclosing Serve's. Outside Serve,
+// it just calls `work`.
+absl::Status RunOrShed(std::string_view kind, absl::FunctionRef<absl::Status()> work);
 
 // Whether the enclosing Serve is draining or, for a fiber that has outlasted it, has returned.
 bool Draining();

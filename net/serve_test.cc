@@ -1,6 +1,7 @@
 #include "weft/net/serve.h"
 
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
@@ -20,6 +21,7 @@
 #include "weft/coro/combine.h"
 #include "weft/coro/event.h"
 #include "weft/coro/offload.h"
+#include "weft/coro/patterns.h"
 #include "weft/coro/per_loop.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/loop/unique_fd.h"
@@ -69,26 +71,46 @@ absl::Status SayLoopAndWait(TcpStream& stream) {
   return ReadToEnd(stream).status();
 }
 
-TEST_P(ServeTest, SpreadsConnectionsEvenly) {
-  Run(
-      SayLoopAndWait,
-      [&] {
-        std::vector<TcpStream> streams(16);
-        std::array<int, 4> counts{};
-        for (TcpStream& stream : streams) ++counts.at(ReadByte(stream = Connect()) - '0');
-        EXPECT_EQ(counts, (std::array{4, 4, 4, 4}));
+TEST_P(ServeTest, AnotherLoopAcceptsWhileServesOwnIsHeld) {
+  Run(SayLoopAndWait, [&] {
+    TcpStream first = Connect();
+    ReadByte(first);
+    // These calls block, and so hold loop 0 until they are answered.
+    const UniqueFd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    ASSERT_EQ(connect(socket.get(), listener_.address().data(), listener_.address().size()), 0);
+    char loop = 0;
+    EXPECT_EQ(TEMP_FAILURE_RETRY(read(socket.get(), &loop, 1)), 1);
+    EXPECT_EQ(loop, '1');
+  });
+}
 
-        // Brief ones in between must leave no trace. The calls let the loops count the last.
-        for (int i = 0; i < 101; ++i) {
-          TcpStream brief = Connect();
-          EXPECT_OK(brief.CloseWrite());
-          EXPECT_OK(ReadToEnd(brief));
-        }
-        for (size_t loop = 0; loop < 4; ++loop) EXPECT_OK(CallOn(loop, [] {}));
-        for (int i = 0; i < 16; ++i) ++counts.at(ReadByte(streams.emplace_back(Connect())) - '0');
-        EXPECT_EQ(counts, (std::array{8, 8, 8, 8}));
+TEST_P(ServeTest, AWholeBacklogIsAcceptedWithoutWaitingForBusyFibers) {
+  std::vector<UniqueFd> sockets(120);
+  for (UniqueFd& each : sockets) {
+    each = UniqueFd(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    ASSERT_EQ(connect(each.get(), listener_.address().data(), listener_.address().size()), 0);
+  }
+  size_t started = 0;
+  Run([&](TcpStream&) { return ++started, absl::OkStatus(); },
+      [&] {
+        int rounds = 0;
+        for (; started < sockets.size(); Yield()) rounds += started > 0 ? 1 : 0;
+        EXPECT_LE(rounds, 1);
       },
-      4);
+      1);
+}
+
+TEST_P(ServeTest, ClientsWaitWhenThereIsNoFiberForThem) {
+  auto serve = [&] {
+    return Serve(listener_, SayLoopAndWait, {.on_error = [](const absl::Status&) {}});
+  };
+  auto visit = [&] {
+    std::vector<TcpStream> crowd(40);
+    for (TcpStream& stream : crowd) EXPECT_OK((stream = Connect()).CloseWrite());
+    for (TcpStream& stream : crowd) EXPECT_EQ(ReadToEnd(stream).value_or("").size(), 1U);
+  };
+  testing::RunInFiber([&] { return WithService(serve, visit); },
+                      Options({.loops = 2, .max_fibers_per_loop = 4}));
 }
 
 TEST_P(ServeTest, AFailureEndsOnlyItsOwnConnection) {
@@ -334,21 +356,6 @@ TEST_P(ServeTest, PausesWithoutDescriptorsAndResumes) {
     std::exit(!HasFailure() && !errors_.empty() && ErrnoOf(errors_[0]) == EMFILE ? 0 : 1);
   };
   EXPECT_EXIT(in_child(), ::testing::ExitedWithCode(0), "");
-}
-
-TEST_P(ServeTest, TrimsMemoryUntilTheLastOfACrowdHasLeft) {
-  options_.trim_memory = true;
-  Run(SayLoopAndWait, [&] {
-    auto trims = [] { return Runtime::Current().pool().stats().slow.started; };
-    std::vector<TcpStream> crowd(260);
-    for (TcpStream& stream : crowd) ReadByte(stream = Connect());
-    EXPECT_EQ(trims(), 0U);
-    crowd.resize(10);
-    testing::WaitUntil([&] { return trims() > 0; });
-    const uint64_t so_far = trims();
-    crowd.clear();
-    testing::WaitUntil([&] { return trims() > so_far; });
-  });
 }
 
 TEST_P(ServeTest, AtItsLimitClientsWaitForRoom) {

@@ -51,6 +51,10 @@ class SocketStream : public DescriptorStream {
   SocketAddress peer_;
 };
 
+namespace internal {
+class Acceptor;
+}
+
 class Listener {
  public:
   // With the port that was really bound.
@@ -73,6 +77,8 @@ class Listener {
   }
 
  private:
+  friend class internal::Acceptor;
+
   absl::Status AcceptInto(Descriptor& socket, SocketAddress& peer);
 
   Descriptor socket_;

@@ -21,8 +21,10 @@ class EpollSet final : public Registry {
   int fd() const { return fd_.get(); }
 
   int Add(int fd, uint32_t events, uint64_t data) {
-    epoll_event event{.events = events, .data = {.u64 = data}};
-    return ErrorOf(epoll_ctl(fd_.get(), EPOLL_CTL_ADD, fd, &event));
+    return Control(EPOLL_CTL_ADD, fd, {.events = events, .data = {.u64 = data}});
+  }
+  int Modify(int fd, uint32_t events, uint64_t data) {
+    return Control(EPOLL_CTL_MOD, fd, {.events = events, .data = {.u64 = data}});
   }
 
   // Closing alone would leave the entry behind if the descriptor was duplicated or inherited.
@@ -39,6 +41,10 @@ class EpollSet final : public Registry {
   }
 
  private:
+  int Control(int action, int fd, epoll_event event) {
+    return ErrorOf(epoll_ctl(fd_.get(), action, fd, &event));
+  }
+
   const support::Origin origin_;
   UniqueFd fd_{epoll_create1(EPOLL_CLOEXEC)};
 };

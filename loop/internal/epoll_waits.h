@@ -4,6 +4,9 @@
 // A descriptor joins the set, edge-triggered, the first time a request on it has to wait, and stays
 // until it is closed or joins another loop's. A whole batch of events is consumed before any
 // callback runs, so an event can never reach a newer descriptor with the same number.
+//
+// A poll arms a one-shot entry, which is never removed: the descriptor's owner may have closed it
+// by then. The next poll on that number arms the entry again, so a wait is one system call.
 
 #ifndef WEFT_LOOP_INTERNAL_EPOLL_WAITS_H_
 #define WEFT_LOOP_INTERNAL_EPOLL_WAITS_H_
@@ -14,6 +17,8 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <new>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -26,8 +31,8 @@ namespace weft::internal {
 
 class EpollWaits : public KernelBackend {
  protected:
-  // An event's data is one of these two, an odd number made from a descriptor's, or the address of
-  // a poll operation.
+  // An event's data is one of these two, an odd number made from a descriptor's, the address of
+  // a poll operation, or a one-shot entry's tag, which is 2 more than a multiple of 4.
   static constexpr uint64_t kWakeEvent = 0;
   static constexpr uint64_t kAlarmEvent = 2;
 
@@ -36,6 +41,7 @@ class EpollWaits : public KernelBackend {
   // Negative `fd()` if it could not be made.
   EpollSet& epoll() const { return *epoll_; }
   size_t waiting() const { return waiting_; }
+  bool HasWriter(size_t fd) const { return fd < slots_.size() && slots_[fd].writer != nullptr; }
 
   // Tries a request, unless the set shows that it would have to wait, and otherwise makes it wait.
   [[gnu::always_inline]] IoResult TryOrWait(Operation& operation) {
@@ -59,20 +65,14 @@ class EpollWaits : public KernelBackend {
     return Errno{kPending};
   }
 
-  // Each poll registers a duplicate. That gives it an entry of its own, which it can still remove
-  // if the owner closes the original.
   IoResult StartPoll(Operation& operation) {
-    const IoRequest& request = RequestOf(operation);
-    const IoResult result = Attempt(request);
-    if (result.error() != kPending) return result;
-    UniqueFd copy(request.fd_is_private ? -1 : fcntl(request.fd, F_DUPFD_CLOEXEC, 0));
-    if (!copy && !request.fd_is_private) return Errno{};
-    const int error = epoll_->Add(copy ? copy.get() : request.fd, request.size,
-                                  reinterpret_cast<uintptr_t>(&operation));
-    if (error != 0) return Errno{error};
-    ScratchOf(operation) = copy.Release();
+    if (!ArmOneShot(operation)) {
+      const IoResult result = Attempt(RequestOf(operation));
+      if (result.error() != kPending) return result;
+      if (const int error = PollDuplicate(operation); error != 0) return Errno{error};
+    }
     ++waiting_;
-    return result;
+    return Errno{kPending};
   }
 
   // For an operation that either of the two above has left pending.
@@ -93,6 +93,8 @@ class EpollWaits : public KernelBackend {
         OnReady(slots_[data / 2], event.events);
       } else if (data == kAlarmEvent) {
         OnAlarm();
+      } else if (data % 4 == 2) {
+        OnOneShot(data, event.events);
       } else if (data != kWakeEvent) {
         FinishPoll(*static_cast<Operation*>(event.data.ptr), size_t{event.events});
       }
@@ -103,7 +105,7 @@ class EpollWaits : public KernelBackend {
   // The kernel gives events oldest first. So after one for each entry of the set, those that are
   // left came during this call, and a flood cannot keep it from returning.
   void TakeAllEvents() {
-    size_t rounds = (slots_.size() + waiting_) / kLargestBatch + 2;
+    size_t rounds = (slots_.size() + one_shots_.size() + waiting_) / kLargestBatch + 2;
     while (TakeEvents(kLargestBatch, false) == kLargestBatch && --rounds > 0) {
     }
   }
@@ -116,6 +118,13 @@ class EpollWaits : public KernelBackend {
     bool drained = false;
     // A FIN, an error or urgent data has been seen, so a short read no longer proves `drained`.
     bool irregular = false;
+  };
+
+  struct OneShot {
+    Operation* poll = nullptr;
+    uint64_t tag =
+        0;  // The number, under a count that tells a cancelled poll's event from this one's.
+    bool in_set = false;
   };
 
   virtual void OnAlarm() {}
@@ -139,9 +148,65 @@ class EpollWaits : public KernelBackend {
 
   int Register(int fd) {
     const auto index = static_cast<size_t>(fd);
-    if (index >= slots_.size()) slots_.resize(index + 1);
+    try {
+      if (index >= slots_.size()) slots_.resize(index + 1);
+    } catch (const std::bad_alloc&) {
+      return ENOMEM;
+    }
     slots_[index] = {};
-    return epoll_->Add(fd, EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET, index * 2 + 1);
+    return Join(fd, EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET, index * 2 + 1);
+  }
+
+  // Adds an entry, in place of any one-shot entry for the same descriptor.
+  int Join(int fd, uint32_t events, uint64_t data) {
+    const int error = epoll_->Add(fd, events, data);
+    const auto found = one_shots_.find(fd);
+    if (found == one_shots_.end()) return error;
+    found->second.in_set = false;
+    if (error != EEXIST) return error;
+    if (Operation* const displaced = std::exchange(found->second.poll, nullptr)) {
+      if (const int failure = PollDuplicate(*displaced); failure != 0) {
+        --waiting_;
+        Finish(*displaced, Errno{failure});
+      }
+    }
+    return epoll_->Modify(fd, events, data);
+  }
+
+  // Fails if the number has an entry that is in use, or is not one that epoll takes.
+  bool ArmOneShot(Operation& operation) {
+    const IoRequest& request = RequestOf(operation);
+    if (request.fd < 0) return false;
+    OneShot* entry = nullptr;
+    try {
+      entry = &one_shots_[request.fd];
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+    if (entry->poll != nullptr) return false;
+    entry->tag = ((entry->tag >> 34) + 1) << 34 | uint64_t{1} << 33 | request.fd * uint64_t{4} | 2;
+    const uint32_t events = request.size | EPOLLONESHOT;
+    entry->in_set = (entry->in_set && epoll_->Modify(request.fd, events, entry->tag) == 0) ||
+                    epoll_->Add(request.fd, events, entry->tag) == 0;
+    if (!entry->in_set) return false;
+    entry->poll = &operation;
+    ScratchOf(operation) = -1;
+    return true;
+  }
+
+  // A duplicate has an entry of its own, which can still be removed if the original is closed.
+  int PollDuplicate(Operation& operation) {
+    const IoRequest& request = RequestOf(operation);
+    UniqueFd copy(fcntl(request.fd, F_DUPFD_CLOEXEC, 0));
+    if (!copy) return errno;
+    const int error = Join(copy.get(), request.size, reinterpret_cast<uintptr_t>(&operation));
+    if (error == 0) ScratchOf(operation) = copy.Release();
+    return error;
+  }
+
+  void OnOneShot(uint64_t tag, uint32_t events) {
+    const OneShot& entry = one_shots_.at(static_cast<int>(tag / 4 % (uint64_t{1} << 31)));
+    if (entry.tag == tag && entry.poll != nullptr) FinishPoll(*entry.poll, size_t{events});
   }
 
   [[gnu::always_inline]] static IoResult Note(Slot& slot, const IoRequest& request,
@@ -177,8 +242,11 @@ class EpollWaits : public KernelBackend {
   }
 
   void FinishPoll(Operation& operation, IoResult result) {
-    const UniqueFd copy(ScratchOf(operation));
-    epoll_->Remove(copy ? copy.get() : RequestOf(operation).fd);
+    if (const UniqueFd copy(ScratchOf(operation)); copy) {
+      epoll_->Remove(copy.get());
+    } else {
+      one_shots_.at(RequestOf(operation).fd).poll = nullptr;
+    }
     --waiting_;
     Finish(operation, result);
   }
@@ -186,6 +254,7 @@ class EpollWaits : public KernelBackend {
   const std::shared_ptr<EpollSet> epoll_ = std::make_shared<EpollSet>();
   // By descriptor number. Only this thread touches them, so descriptors can close anywhere.
   std::vector<Slot> slots_;
+  std::unordered_map<int, OneShot> one_shots_;
   size_t waiting_ = 0;
   std::array<epoll_event, kLargestBatch> events_;
 };

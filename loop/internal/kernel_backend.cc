@@ -89,8 +89,8 @@ IoResult Reap(const IoRequest& request) {
   return Errno{info.si_pid == 0 ? Backend::kPending : 0};
 }
 
-IoResult Poll(const IoRequest& request) {
-  pollfd entry{.fd = request.fd, .events = static_cast<short>(request.size)};
+IoResult Poll(const IoRequest& request, size_t events) {
+  pollfd entry{.fd = request.fd, .events = static_cast<short>(events)};
   if (poll(&entry, 1, 0) < 0) return Errno{};
   if (request.fd < 0 || (entry.revents & POLLNVAL) != 0) return Errno{EBADF};
   if (entry.revents == 0) return Errno{Backend::kPending};
@@ -123,7 +123,9 @@ IoResult AttemptOnce(const IoRequest& request) {
     case IoRequest::Kind::kConnect:
       return Connect(request);
     case IoRequest::Kind::kPoll:
-      return Poll(request);
+      return Poll(request, request.size);
+    case IoRequest::Kind::kReadable:
+      return Poll(request, POLLIN);
     case IoRequest::Kind::kClose:
       break;
   }

@@ -1,4 +1,4 @@
-// Starts a program with posix_spawn.
+// Starts a program.
 
 #ifndef WEFT_LOOP_INTERNAL_LAUNCH_H_
 #define WEFT_LOOP_INTERNAL_LAUNCH_H_

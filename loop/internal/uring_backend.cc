@@ -2,9 +2,11 @@
 // turn's worth. Other requests are tried at once, and the ring only waits for their descriptor. (A
 // ring accept would take one connection for each turn, and a ring write to a pipe raises SIGPIPE.)
 //
-// Polls, and two other kinds of wait, go to an epoll set that the ring watches:
+// Polls, and three other kinds of wait, go to an epoll set that the ring watches:
 //  - Waits for connections and messages. A ring request keeps its socket open, and the ring of a
 //    process that has died lasts for some milliseconds more, so its ports would stay bound.
+//  - Waits for an idle connection to become readable. To cancel a ring request the kernel searches
+//    one of a few hundred lists, which is too slow among a million.
 //  - Waits on a socket that is half-closed or has an error queue. The ring's always end on
 //    POLLRDHUP and POLLERR, wanted or not, so they would spin.
 //
@@ -103,8 +105,10 @@ class UringBackend final : public EpollWaits {
   IoResult Start(Operation& operation) override {
     const IoRequest& request = RequestOf(operation);
     if (request.kind == IoRequest::Kind::kPoll) return StartPoll(operation);
-    if (WaitsOnAnAddress(request)) return MoveToEpoll(operation);
+    if (WaitsOnAnAddress(request) || request.kind == IoRequest::Kind::kReadable)
+      return MoveToEpoll(operation);
     if (request.reads() ? IsSocketTransfer(request) : WritesLater(request)) {
+      LeaveEpoll(request);
       Queue(operation, kTransfer);
       return Errno{kPending};
     }
@@ -340,6 +344,13 @@ class UringBackend final : public EpollWaits {
     if ((value & (POLLRDHUP | POLLHUP | POLLERR)) == 0) return Queue(operation, kReadiness);
     if (const IoResult late = MoveToEpoll(operation); late.error() != kPending)
       Finish(operation, late);
+  }
+
+  // A connection that is busy again would otherwise raise an event there for each message.
+  void LeaveEpoll(const IoRequest& request) {
+    std::shared_ptr<Registry>& registry = RegistryOf(*request.descriptor);
+    if (registry != nullptr && request.reads() && !HasWriter(request.fd)) [[unlikely]]
+      std::exchange(registry, nullptr)->Remove(request.fd);
   }
 
   IoResult MoveToEpoll(Operation& operation) {

@@ -220,6 +220,8 @@ void SimHost::SetRetry(const IoRequest& request, Callback<> retry) {
 IoResult SimHost::Attempt(const IoRequest& request) {
   if (crashed()) return Errno{ECANCELED};
   State& socket = *Find(request.fd);
+  if (request.kind == IoRequest::Kind::kReadable)
+    return Errno{HasInput(request.fd) || !socket.unaccepted.empty() ? 0 : EAGAIN};
   if (request.kind == IoRequest::Kind::kConnect)
     return Connect(socket, *static_cast<const SocketAddress*>(request.detail));
   return socket.type == SOCK_STREAM ? AttemptOnStream(socket, request)

@@ -16,6 +16,7 @@
 
 namespace {
 constinit std::atomic<size_t> allocations = 0;
+constinit thread_local unsigned fail_one_in = 0;
 }  // namespace
 
 #if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
@@ -26,6 +27,8 @@ extern "C" void __sanitizer_malloc_hook(const volatile void*, size_t) {
 #else
 void* operator new(size_t size) {
   allocations.fetch_add(1, std::memory_order_relaxed);
+  static constinit thread_local unsigned seed = 1;
+  if (fail_one_in != 0 && rand_r(&seed) % fail_one_in == 0) throw std::bad_alloc();
   if (void* memory = std::malloc(size)) return memory;
   throw std::bad_alloc();
 }
@@ -45,6 +48,8 @@ size_t Entries(const char* directory) {
 size_t OpenDescriptors() { return Entries("/proc/self/fd"); }
 size_t Threads() { return Entries("/proc/self/task"); }
 size_t Allocations() { return allocations.load(std::memory_order_relaxed); }
+
+void FailAllocations(unsigned one_in) { fail_one_in = one_in; }
 
 void FailSystemCall(long number, int error) {
   sock_filter filter[] = {

@@ -16,6 +16,10 @@ size_t Threads();
 // How often any thread has called operator new (under a sanitizer, any allocator).
 size_t Allocations();
 
+// Makes one in that many of this thread's calls of operator new throw, at random. 0 ends that.
+// Under a sanitizer it does nothing.
+void FailAllocations(unsigned one_in);
+
 // Makes a system call fail with `error` from now on, on this thread and those it starts.
 void FailSystemCall(long number, int error);
 

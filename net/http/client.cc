@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/strings/cord.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "weft/coro/cancel.h"
@@ -20,6 +21,8 @@
 #include "weft/net/http/internal/client_connection.h"
 #include "weft/net/http/internal/connection_pool.h"
 #include "weft/net/http/internal/redirect.h"
+#include "weft/net/http/text.h"
+#include "weft/net/http/trace.h"
 #include "weft/net/http/url.h"
 
 namespace weft::http {
@@ -43,13 +46,14 @@ absl::Status Check(const Call& call) {
 }
 
 absl::Status SendTo(internal::ConnectionPool& pool, const Url& url, const Call& call,
-                    absl::FunctionRef<absl::Status(Exchange&)> receive) {
+                    absl::FunctionRef<absl::Status(Exchange&)> receive, bool& sent) {
   WEFT_RETURN_IF_ERROR(CheckCancelled());
   internal::ConnectionPool::Lease lease(pool, url);
   WEFT_RETURN_IF_ERROR(lease.AwaitRoom());
   std::unique_ptr<internal::ClientConnection> connection = lease.TakeIdle();
   absl::Status status;
   if (connection != nullptr) {
+    sent = true;
     status = connection->Run(url, call, receive);
     if (!status.ok() && !call.body_source && IsIdempotent(call.method) &&
         connection->closed_unanswered())
@@ -57,6 +61,7 @@ absl::Status SendTo(internal::ConnectionPool& pool, const Url& url, const Call& 
   }
   if (connection == nullptr) {
     WEFT_ASSIGN_OR_RETURN(connection, pool.Connect(url));
+    sent = true;
     status = connection->Run(url, call, receive);
   }
   if (connection->reusable()) lease.PutIdle(std::move(connection));
@@ -68,6 +73,41 @@ void Skip(Exchange& exchange) {
   std::array<char, 1024> buffer;
   const Timeout timeout(absl::Milliseconds(100));
   for (int reads = 0; reads < 16 && exchange.Read(buffer).value_or(0) > 0; ++reads) {
+  }
+}
+
+// Nothing, unless the status invites another attempt.
+std::optional<absl::Duration> PauseAskedFor(const internal::Message& reply) {
+  if (reply.status != 429 && (reply.status < 502 || reply.status > 504)) return std::nullopt;
+  const std::string_view text = reply.headers.Get("Retry-After").value_or("");
+  if (int64_t seconds = 0; absl::SimpleAtoi(text, &seconds)) return absl::Seconds(seconds);
+  const std::optional<absl::Time> date = ParseDate(text);
+  return date ? *date - CurrentLoop().host().WallTime() : absl::ZeroDuration();
+}
+
+absl::Status SendWithRetries(internal::ConnectionPool& pool, const RetryOptions& options,
+                             const Url& url, const Call& call,
+                             absl::FunctionRef<absl::Status(Exchange&)> receive) {
+  bool sent = false;
+  if (options.max_attempts <= 1) return SendTo(pool, url, call, receive, sent);
+  const bool repeatable =
+      !call.body_source && (IsIdempotent(call.method) || call.headers.Get("Idempotency-Key"));
+  for (Backoff backoff(options);; sent = false) {
+    std::optional<absl::Duration> pause;
+    bool delivered = false;
+    auto judge = [&](Exchange& exchange) {
+      if (const auto asked = PauseAskedFor(exchange.incoming()); asked && repeatable)
+        pause = backoff.Next(*asked);
+      delivered = !pause;
+      return delivered ? receive(exchange) : (Skip(exchange), absl::OkStatus());
+    };
+    absl::Status status = SendTo(pool, url, call, judge, sent);
+    // The caller's own timeout leaves no time for a pause.
+    const bool transient = IsTransient(status) || absl::IsDeadlineExceeded(status) ||
+                           ErrnoOf(status) == EPIPE || ErrnoOf(status) == ECONNRESET;
+    if (!pause && !delivered && transient && (repeatable || !sent)) pause = backoff.Next();
+    if (!pause) return status;
+    WEFT_RETURN_IF_ERROR(Sleep(*pause));
   }
 }
 
@@ -97,27 +137,35 @@ absl::Status Client::Send(const Call& first,
   const bool decodes =
       options.decoder && !first.headers.Get("Accept-Encoding") && !first.headers.Get("Range");
   if (decodes) changed.emplace(first).headers.Add("Accept-Encoding", options.decoder->coding);
+  if (options.propagate_trace && CurrentTrace() != nullptr && !first.headers.Get("traceparent")) {
+    Headers& headers = (changed ? *changed : changed.emplace(first)).headers;
+    CurrentTrace()->AddTo(headers);
+    WEFT_RETURN_IF_ERROR(internal::CheckFields(headers, "header"));
+  }
+  RetryOptions retry = options.retry;
+  if (retry.budget == nullptr) retry.budget = &retry_budget_;
 
   const int max_redirects = first.max_redirects.value_or(options.max_redirects);
   std::string location;
   for (int redirects = 0;; ++redirects) {
     const Call& call = changed ? *changed : first;
     std::optional<std::pair<int, Url>> next;
-    const absl::Status status = SendTo(*pool_, url, call, [&](Exchange& exchange) -> absl::Status {
-      const internal::Message& head = exchange.incoming();
-      if (max_redirects <= 0 || !internal::Redirects(call, head)) {
-        IncomingReply reply(exchange, redirects == 0 ? first.url : location);
-        if (decodes)
-          reply.Decode(*options.decoder, call.max_body_size.value_or(options.max_body_size));
-        return receive(reply);
-      }
-      if (redirects == max_redirects)
-        return absl::ResourceExhaustedError(absl::StrCat("over ", max_redirects, " redirects"));
-      WEFT_ASSIGN_OR_RETURN(Url to, url.Resolve(head.headers.Get("Location").value_or("")));
-      next.emplace(head.status, std::move(to));
-      Skip(exchange);
-      return absl::OkStatus();
-    });
+    const absl::Status status =
+        SendWithRetries(*pool_, retry, url, call, [&](Exchange& exchange) -> absl::Status {
+          const internal::Message& head = exchange.incoming();
+          if (max_redirects <= 0 || !internal::Redirects(call, head)) {
+            IncomingReply reply(exchange, redirects == 0 ? first.url : location);
+            if (decodes)
+              reply.Decode(*options.decoder, call.max_body_size.value_or(options.max_body_size));
+            return receive(reply);
+          }
+          if (redirects == max_redirects)
+            return absl::ResourceExhaustedError(absl::StrCat("over ", max_redirects, " redirects"));
+          WEFT_ASSIGN_OR_RETURN(Url to, url.Resolve(head.headers.Get("Location").value_or("")));
+          next.emplace(head.status, std::move(to));
+          Skip(exchange);
+          return absl::OkStatus();
+        });
     if (!status.ok()) return Named(status, call.method, url);
     if (!next) return status;
     changed = internal::Redirected(call, next->first, url, next->second);

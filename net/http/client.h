@@ -12,9 +12,10 @@
 // waits for the upload to end, unless the server has closed the connection and `body_source` has
 // paused.
 //
-// A request is sent again, once and on a new connection, only if all of these hold: its method is
-// idempotent (GET, HEAD, PUT, DELETE, OPTIONS, TRACE), its body is not streamed, and a connection
-// from the pool closed before any byte of a reply came.
+// A call is safe to repeat if its body is not streamed, and it has an idempotent method (GET, HEAD,
+// PUT, DELETE, OPTIONS, TRACE). Such a call is sent again, once and on a new connection, if one
+// from the pool closed before any byte of a reply came. For more, see ClientOptions::retry, to
+// which an Idempotency-Key header makes any method safe.
 //
 // Threads: fibers only, any number, on any loops.
 // Lifetime: it outlives its calls. Destroying it closes the idle connections.
@@ -51,6 +52,7 @@ class Client {
 
  private:
   const std::unique_ptr<internal::ConnectionPool> pool_;
+  RetryBudget retry_budget_;
 };
 
 }  // namespace weft::http

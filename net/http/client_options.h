@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "absl/time/time.h"
+#include "weft/coro/retry.h"
 #include "weft/net/http/content_decoder.h"
 #include "weft/net/tls/context.h"
 
@@ -39,6 +40,13 @@ struct ClientOptions {
   // Asks for compressed replies, and decodes them, unless a call has its own Accept-Encoding or
   // Range.
   std::optional<ContentDecoder> decoder;
+  // `.retry = {}` turns it on. A call that is safe to repeat is then tried again if it fails before
+  // its reply, or that is 429, 502, 503 or 504; Retry-After is honoured. Any call is, if it could
+  // not connect. Without a `budget` of your own, the client's retries are held to a tenth of its
+  // calls.
+  RetryOptions retry{.max_attempts = 1};
+  // Sends the current trace (see "weft/net/http/trace.h"), unless a call has its own traceparent.
+  bool propagate_trace = false;
 };
 
 }  // namespace weft::http

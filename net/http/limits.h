@@ -28,6 +28,9 @@ struct Limits {
   absl::Duration handler_timeout = absl::InfiniteDuration();
   // For the client to take each 256 KiB of a response. After it, the connection is reset.
   absl::Duration write_timeout = absl::Seconds(120);
+  // In an overload, answers what cannot be served promptly with 503, and does not call the handler.
+  // Each route, or without a Router each path, is a kind of work to "weft/coro/load_shedder.h".
+  bool shed_load = false;
 };
 
 // For one route or a group of them. What is set replaces the server's, up or down.
@@ -36,6 +39,7 @@ struct RouteLimits {
   std::optional<absl::Duration> body_timeout;
   std::optional<absl::Duration> handler_timeout;
   std::optional<absl::Duration> write_timeout;
+  std::optional<bool> shed_load;
 };
 
 }  // namespace weft::http

@@ -41,7 +41,9 @@ absl::StatusOr<std::string> Request::ReadAll() {
   constexpr uint64_t kMaxClaim = 4096;
   const size_t room = std::min(length.value_or(kMaxClaim), kMaxClaim) + 1;
   auto read = [&](std::span<char> into) -> absl::StatusOr<size_t> {
-    return length && exchange_.incoming().done && !exchange_.incoming().refusal ? 0 : Read(into);
+    if (length && exchange_.incoming().done && !exchange_.incoming().refusal) return 0;
+    if (body.size() > claim_.size()) WEFT_RETURN_IF_ERROR(claim_.Grow(body.size() - claim_.size()));
+    return Read(into);
   };
   WEFT_RETURN_IF_ERROR(support::ReadToEnd(body, room, SIZE_MAX, read).status());
   return body;

@@ -22,6 +22,7 @@
 #include "weft/loop/instant.h"
 #include "weft/net/http/headers.h"
 #include "weft/net/http/internal/exchange.h"
+#include "weft/net/memory_claim.h"
 
 namespace weft::http {
 namespace internal {
@@ -68,6 +69,8 @@ class Request {
   // then answers 400, 413 or 408.
   absl::StatusOr<size_t> Read(std::span<char> buffer);
   // The rest of the body, which Limits::max_body_size bounds. Cancelling drops what it had read.
+  // Until the handler returns, it counts against net::ServeOptions::memory_budget, as does what
+  // ReadToEnd gives from body(). Past that, the error gives 503.
   absl::StatusOr<std::string> ReadAll();
   // Read, as a stream that cannot be written to. Past its limit, ReadToEnd's error gives 413.
   Stream& body();
@@ -85,6 +88,7 @@ class Request {
   const Headers* headers_ = &exchange_.incoming().headers;
   Stream* decoded_ = nullptr;
   std::unique_ptr<Stream> body_;
+  net::MemoryClaim claim_;
   bool limits_applied_ = false;
   Headers notes_;
   std::string_view pattern_;

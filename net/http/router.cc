@@ -48,6 +48,7 @@ void Apply(const RouteLimits& own, Limits& limits) {
   limits.body_timeout = own.body_timeout.value_or(limits.body_timeout);
   limits.handler_timeout = own.handler_timeout.value_or(limits.handler_timeout);
   limits.write_timeout = own.write_timeout.value_or(limits.write_timeout);
+  limits.shed_load = own.shed_load.value_or(limits.shed_load);
 }
 
 }  // namespace
@@ -113,9 +114,22 @@ RouteGroup Router::Group(std::string_view prefix, const RouteLimits& limits) {
 }
 
 absl::Status Router::operator()(Request& request, Response& response) const {
-  auto refuse = [&](size_t group, int status, std::string_view detail = {}) {
-    return Run(group, {}, request, response,
-               [&](Request&, Response& to) { return to.SendError(status, detail); });
+  const Choice choice = Choose(request, response);
+  const Route* const route = choice.route;
+  if (route == nullptr) {
+    return Run(choice.group, {}, request, response,
+               [&](Request&, Response& to) { return to.SendError(choice.status, choice.detail); });
+  }
+  return Run(route->group, route->limits, request, response, [route](Request& from, Response& to) {
+    WEFT_RETURN_IF_ERROR(Access::CheckLength(from));
+    return route->handler(from, to);
+  });
+}
+
+// Not inline, so that the split path is off the stack while the handler runs.
+[[gnu::noinline]] Router::Choice Router::Choose(Request& request, Response& response) const {
+  auto refuse = [](size_t group, int status, std::string_view detail = {}) {
+    return Choice{nullptr, group, status, detail};
   };
   const std::string_view text = request.path();
   if (!text.starts_with('/')) return refuse(0, 404);
@@ -154,10 +168,7 @@ absl::Status Router::operator()(Request& request, Response& response) const {
     if (request.parameters_.back().second.starts_with('/'))
       return refuse(0, 400, "a parameter in the path begins with a slash");
   }
-  return Run(route->group, route->limits, request, response, [route](Request& from, Response& to) {
-    WEFT_RETURN_IF_ERROR(Access::CheckLength(from));
-    return route->handler(from, to);
-  });
+  return {route};
 }
 
 absl::Status Router::Run(size_t group, const RouteLimits& limits, Request& request,
@@ -167,14 +178,18 @@ absl::Status Router::Run(size_t group, const RouteLimits& limits, Request& reque
   const Limits before = current;
   for (const size_t each : line) Apply(groups_[each].limits, current);
   Apply(limits, current);
-  if (std::exchange(request.limits_applied_, true) &&
-      (current.max_body_size > before.max_body_size ||
-       current.handler_timeout > before.handler_timeout)) {
+  const bool nested = std::exchange(request.limits_applied_, true);
+  if (nested && (current.max_body_size > before.max_body_size ||
+                 current.handler_timeout > before.handler_timeout)) {
     return InvalidInput(
         "a route can raise the server's limits only if its Router is given to Serve itself; wrap "
         "it with Router::Use");
   }
-  return Access::InTime(request, [&] { return Wrap(line, 0, request, response, last); });
+  auto run = [&] {
+    return Access::InTime(request, [&] { return Wrap(line, 0, request, response, last); });
+  };
+  if (!current.shed_load || (nested && before.shed_load)) return run();
+  return Access::RunOrShed(request.pattern(), request, response, run);
 }
 
 // Calls the middleware of `line` from the first group's `index` on, and then `last`.

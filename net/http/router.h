@@ -16,8 +16,8 @@
 // A path that matches no route gets 404, one that matches only for other methods 405, and one with
 // a broken escape, a NUL, a "." or ".." segment, or a parameter that begins with a slash 400.
 //
-// A route can raise the server's `max_body_size` or `handler_timeout` only if the Router is given
-// to Serve itself, and not called from another handler.
+// A route can raise the server's `max_body_size` or `handler_timeout`, or turn `shed_load` off,
+// only if the Router is given to Serve itself, and not called from another handler.
 //
 // Threads: add routes from one thread, before serving. Then any.
 
@@ -92,6 +92,15 @@ class Router {
     RouteHandler handler;
   };
 
+  // A route, or else why the request is refused, and whose middleware wraps that.
+  struct Choice {
+    const Route* route = nullptr;
+    size_t group = 0;
+    int status = 0;
+    std::string_view detail;
+  };
+
+  Choice Choose(Request& request, Response& response) const;
   absl::Status Run(size_t group, const RouteLimits& limits, Request& request, Response& response,
                    Handler last) const;
   absl::Status Wrap(std::span<const size_t> line, size_t index, Request& request,

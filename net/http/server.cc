@@ -17,7 +17,18 @@ constexpr int kMaxUnsent = 256 << 10;
 
 absl::Status ServeConnection(Stream& stream, Handler handler, const ServerOptions& options,
                              const SocketAddress& peer) {
-  return internal::ServerConnection(stream, options, peer).Serve(handler);
+  return internal::ServerConnection(stream, options, peer).Serve(handler, false);
+}
+
+absl::Status internal::ServeOrPark(Stream& stream, Handler handler, const ServerOptions& options,
+                                   const SocketAddress& peer) {
+  return ServerConnection(stream, options, peer).Serve(handler, true);
+}
+
+net::ServeOptions internal::ServeOptionsOf(const ServerOptions& options) {
+  net::ServeOptions serve = options.serve;
+  serve.idle_ones_make_room = true;
+  return serve;
 }
 
 // Connections inherit it. Without it they still work.
@@ -30,11 +41,11 @@ namespace {
 template <typename Listener>
 absl::Status ServeOn(Listener& listener, Handler handler, const ServerOptions& options) {
   auto serve = [&](net::SocketStream& stream) {
-    WEFT_RETURN_IF_ERROR(ServeConnection(stream, handler, options, stream.peer_address()));
+    WEFT_RETURN_IF_ERROR(internal::ServeOrPark(stream, handler, options, stream.peer_address()));
     stream.Close().IgnoreError();  // It has lingered already, if it needed to.
     return absl::OkStatus();
   };
-  return net::Serve(listener, serve, options.serve);
+  return net::Serve(listener, serve, internal::ServeOptionsOf(options));
 }
 
 }  // namespace

@@ -35,6 +35,7 @@
 namespace weft::http {
 
 // As net::Serve. While it drains, requests under way are answered, with "Connection: close".
+// An idle connection is parked, so its next request may have another fiber and another loop.
 absl::Status Serve(net::TcpListener& listener, Handler handler, const ServerOptions& options = {});
 absl::Status Serve(net::UnixListener& listener, Handler handler, const ServerOptions& options = {});
 
@@ -44,6 +45,10 @@ absl::Status ServeConnection(Stream& stream, Handler handler, const ServerOption
                              const SocketAddress& peer = {});
 
 namespace internal {
+// ServeConnection, for a handler of net::Serve that can be called again. See "weft/net/park.h".
+absl::Status ServeOrPark(Stream& stream, Handler handler, const ServerOptions& options,
+                         const SocketAddress& peer);
+net::ServeOptions ServeOptionsOf(const ServerOptions& options);
 void LimitUnsent(net::TcpListener& listener);
 }  // namespace internal
 

@@ -24,6 +24,9 @@ struct ServerOptions {
   // Sends the reply for an error that a handler returned, a request that was refused, or SendError
   // with 400 or more. The status is set already. If it sends nothing, the reply is plain text.
   ErrorRenderer render_error;
+  // Keeps weft_http_requests_total and weft_http_request_duration_seconds, by method and by the
+  // Router's pattern. SendMetrics, in "weft/net/http/metrics.h", shows them.
+  bool record_metrics = true;
 };
 
 }  // namespace weft::http

@@ -1,6 +1,7 @@
 #include "weft/net/http/tls_server.h"
 
 #include "weft/net/linger.h"
+#include "weft/net/park.h"
 #include "weft/net/serve.h"
 
 namespace weft::http {
@@ -9,19 +10,18 @@ absl::Status ServeTls(net::TcpListener& listener, const tls::ServerContext& cont
                       Handler handler, const ServerOptions& options) {
   internal::LimitUnsent(listener);
   auto serve = [&](net::TcpStream& tcp) {
-    absl::StatusOr<tls::Stream> stream;
-    {
+    auto& stream = net::ConnectionState<absl::StatusOr<tls::Stream>>();
+    if (!stream.ok()) {
       const net::CancelOnDrain no_request_yet;
       stream = context.Accept(tcp);
       // A TLS 1.3 client is already sending, and a reset would hide the alert that says why.
-      if (!stream.ok()) net::Linger(tcp, absl::Seconds(1));
+      if (!stream.ok()) return net::Linger(tcp, absl::Seconds(1)), absl::OkStatus();
     }
-    if (!stream.ok()) return absl::OkStatus();
-    absl::Status status = ServeConnection(*stream, handler, options, tcp.peer_address());
-    stream->Close().IgnoreError();
+    absl::Status status = internal::ServeOrPark(*stream, handler, options, tcp.peer_address());
+    if (!net::IsParking(status)) stream->Close().IgnoreError();
     return status;
   };
-  return net::Serve(listener, serve, options.serve);
+  return net::Serve(listener, serve, internal::ServeOptionsOf(options));
 }
 
 const tls::Stream* TlsOf(const Request& request) {

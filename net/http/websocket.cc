@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -78,16 +79,18 @@ absl::Status AcceptWebSocket(Request& request, Response& response,
     return Error(400, "Sec-WebSocket-Key must be 16 bytes in base64");
   if (!AllowsOrigin(headers, options)) return Error(403, "pages of that origin may not connect");
 
-  const std::vector<std::string_view> offered = headers.Tokens("Sec-WebSocket-Protocol");
-  const auto chosen = std::ranges::find_first_of(options.protocols, offered);
+  const auto chosen =
+      std::ranges::find_first_of(options.protocols, headers.Tokens("Sec-WebSocket-Protocol"));
   if (chosen != options.protocols.end()) response.AddHeader("Sec-WebSocket-Protocol", *chosen);
   response.AddHeader("Sec-WebSocket-Accept", internal::AcceptValueFor(key));
   WEFT_ASSIGN_OR_RETURN(Stream* const stream, response.Upgrade("websocket"));
 
-  internal::WebSocketSession session(*stream, /*is_server=*/true, options);
-  if (chosen != options.protocols.end()) session.protocol = *chosen;
-  WebSocket socket(session);
-  return session.Run([&] { return use(socket); });
+  // On the stack it would cost a third page.
+  const auto session =
+      std::make_unique<internal::WebSocketSession>(*stream, /*is_server=*/true, options);
+  if (chosen != options.protocols.end()) session->protocol = *chosen;
+  WebSocket socket(*session);
+  return session->Run([&] { return use(socket); });
 }
 
 }  // namespace weft::http

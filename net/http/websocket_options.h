@@ -14,7 +14,8 @@
 namespace weft::http {
 
 struct WebSocketOptions {
-  // A longer one from the peer closes the socket with 1009.
+  // A longer one from the peer closes the socket with 1009. One that does not fit the server's
+  // memory_budget closes it with 1013.
   size_t max_message_size = size_t{1} << 20;
   // A peer that is silent for this long is pinged, and is given as long again to answer.
   absl::Duration ping_interval = absl::Seconds(30);

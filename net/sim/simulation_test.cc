@@ -96,7 +96,7 @@ TEST(Seeds, TheTraceIsTheSameInEveryProcessAndBuild) {
     return stream.ReadToEnd(5000).status();
   };
   EXPECT_OK(sim.Run([&] { return All(talk, talk, talk); }));
-  EXPECT_EQ(static_cast<uint32_t>(absl::ComputeCrc32c(sim.Trace())), 1081780411u);
+  EXPECT_EQ(static_cast<uint32_t>(absl::ComputeCrc32c(sim.Trace())), 627684369u);
 }
 
 TEST(Seeds, DecideTheOrderOfFibersAndJobsAndTheRandomNumbers) {

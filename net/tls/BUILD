@@ -9,6 +9,7 @@ weft_library(
         "internal/credential.cc",
         "internal/engine.cc",
         "internal/key_files.cc",
+        "internal/sessions.cc",
         "internal/settings.cc",
         "stream.cc",
     ],
@@ -17,6 +18,7 @@ weft_library(
         "stream.h",
     ],
     internal_hdrs = [
+        "internal/sessions.h",
         "internal/credential.h",
         "internal/engine.h",
         "internal/key_files.h",
@@ -34,6 +36,7 @@ weft_library(
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:cord",
         "@abseil-cpp//absl/time",
         "@abseil-cpp//absl/types:span",
     ],
@@ -58,6 +61,7 @@ weft_test(
     name = "tls_test",
     srcs = [
         "odd_peer_test.cc",
+        "resumption_test.cc",
         "tls_test.cc",
     ],
     deps = [
@@ -67,7 +71,11 @@ weft_test(
         "//coro",
         "//coro/testing",
         "//coro/testing:each_backend",
+        "//loop",
         "//loop/testing",
         "//third_party:ssl",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/time",
     ],
 )

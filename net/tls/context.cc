@@ -1,17 +1,26 @@
 #include "weft/net/tls/context.h"
 
+#include <netinet/tcp.h>
+
+#include <cerrno>
 #include <mutex>
 #include <utility>
 
+#include "absl/strings/cord.h"
+#include "absl/strings/str_cat.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/offload.h"
 #include "weft/coro/paths.h"
 #include "weft/coro/status.h"
+#include "weft/net/socket.h"
+#include "weft/net/tcp.h"
 #include "weft/net/tls/internal/engine.h"
 #include "weft/net/tls/internal/settings.h"
 
 namespace weft::tls {
 namespace {
+
+constexpr std::string_view kResumptionPayload = "weft/tls-resumption";
 
 using SharedSettings = std::shared_ptr<const internal::Settings>;
 
@@ -20,6 +29,9 @@ absl::StatusOr<SharedSettings> Prepare(const Options& options) {
   auto prepare = [&] { return internal::Settings::For(options); };
   return InFiber() ? Offload(prepare) : prepare();
 }
+
+// The length of a ticket depends on real randomness, which would keep a seed from replaying.
+bool IsReal() { return &CurrentLoop().host() == &Host::Kernel(); }
 
 }  // namespace
 
@@ -44,9 +56,21 @@ absl::StatusOr<ClientContext> ClientContext::Create(const ClientOptions& options
 
 absl::StatusOr<Stream> ClientContext::Connect(weft::Stream& inner, std::string_view host) const {
   WEFT_ASSIGN_OR_RETURN(auto engine, internal::Engine::Create(settings_, std::string(host)));
+  if (settings_->sessions != nullptr && IsReal()) {
+    const auto* const socket = dynamic_cast<const net::SocketStream*>(&inner);
+    engine->ResumeAs(
+        absl::StrCat(host, " ", socket != nullptr ? socket->peer_address().ToString() : ""));
+  }
   Stream stream(inner, std::move(engine));
-  WEFT_RETURN_IF_ERROR(stream.Handshake(settings_->handshake_timeout));
-  return stream;
+  absl::Status status = stream.Handshake(settings_->handshake_timeout);
+  if (status.ok()) return stream;
+  if (absl::IsUnavailable(status) && ErrnoOf(status) == EPROTO && stream.engine_->GiveUpResuming())
+    status.SetPayload(kResumptionPayload, absl::Cord());
+  return status;
+}
+
+bool FailedToResume(const absl::Status& status) {
+  return status.GetPayload(kResumptionPayload).has_value();
 }
 
 struct ServerContext::Current {
@@ -73,8 +97,14 @@ absl::StatusOr<Stream> ServerContext::Accept(weft::Stream& inner) const {
   const SharedSettings settings = current_->settings;
   lock.unlock();
   WEFT_ASSIGN_OR_RETURN(auto engine, internal::Engine::Create(settings, std::nullopt));
+  if (settings->ticket_keys != nullptr && IsReal()) engine->IssueTickets(Now());
   Stream stream(inner, std::move(engine));
   WEFT_RETURN_IF_ERROR(stream.Handshake(settings->handshake_timeout));
+  // Nothing answers a TLS 1.3 client's last message. With Nagle's algorithm on, its request would
+  // wait 40 ms for the delayed acknowledgement.
+  if (auto* tcp = dynamic_cast<net::TcpStream*>(&inner);
+      tcp != nullptr && IsReal() && !stream.HasBufferedInput())
+    net::SetSocketOption(*tcp, IPPROTO_TCP, TCP_QUICKACK, 1).IgnoreError();
   return stream;
 }
 

@@ -4,8 +4,15 @@
 //   WEFT_ASSIGN_OR_RETURN(auto tcp, weft::net::TcpStream::Connect("example.com:443"));
 //   WEFT_ASSIGN_OR_RETURN(auto tls, context.Connect(tcp, "example.com"));
 //
-// A failed or cancelled handshake leaves the inner stream good only for closing. Sessions are not
-// resumed: every handshake is a full one.
+// A failed or cancelled handshake leaves the inner stream good only for closing. A loop takes only
+// a few steps of handshakes in each turn, so a crowd of newcomers does not hold up its other
+// fibers.
+//
+// Sessions are resumed with tickets, except in a simulation. A server's keys for them change each
+// hour and never leave its context. A ticket is good for an hour or two, and never beyond a Reload,
+// the expiry of the peer's certificates, or a day after those were checked. There is no early data.
+// BoringSSL has its own times, and with it a server that checks clients' certificates resumes
+// nothing.
 //
 // Threads: a context may be used by any number of fibers, on any loops. Copies share their state.
 // Create and Reload also work on a plain thread.
@@ -57,6 +64,7 @@ struct ClientOptions {
   // Accepts any certificate, and so any impostor.
   bool insecure_skip_verification = false;
   Version min_version = Version::kTls12;
+  bool resume_sessions = true;
 };
 
 class ClientContext {
@@ -73,6 +81,10 @@ class ClientContext {
   std::shared_ptr<const internal::Settings> settings_;
 };
 
+// Whether Connect failed when it offered a session. The context offers that server no more, so a
+// new connection is worth trying.
+bool FailedToResume(const absl::Status& status);
+
 struct ServerOptions {
   // At least one. A client gets the first that is valid for the name it asks for, or else the
   // first. If that name has keys of several types, such as ECDSA and RSA, it gets one that it can
@@ -86,13 +98,15 @@ struct ServerOptions {
   bool client_certificate_is_optional = false;
   absl::Duration handshake_timeout = absl::Seconds(10);
   Version min_version = Version::kTls12;
+  bool resume_sessions = true;
 };
 
 class ServerContext {
  public:
   static absl::StatusOr<ServerContext> Create(const ServerOptions& options);
 
-  // Applies to later handshakes, and leaves open connections alone. On failure nothing changes.
+  // Applies to later handshakes, makes each client's next a full one, and leaves open connections
+  // alone. On failure nothing changes.
   absl::Status Reload(const ServerOptions& options);
 
   absl::StatusOr<Stream> Accept(weft::Stream& inner) const;

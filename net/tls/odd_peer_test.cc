@@ -33,11 +33,7 @@ struct OddPeer {
     return bytes;
   }
   void Send(std::string_view bytes) const { EXPECT_OK(pipe.second->WriteAll(bytes)); }
-  void Receive() const {
-    std::string bytes(4096, '\0');
-    bytes.resize(pipe.second->Read(bytes).value());
-    server->Feed(bytes);
-  }
+  void Receive() const { EXPECT_GT(server->input().Fill(*pipe.second).value(), 0U); }
   char ServerReads() const {
     char byte = 0;
     while (!server->Read({&byte, 1}).value()) Receive();
@@ -53,7 +49,8 @@ struct OddPeer {
   const TestAuthority authority;
   const std::unique_ptr<internal::Engine> server = *internal::Engine::Create(
       *internal::Settings::For(ServerOptions{.identities = {authority.Issue("a.test")},
-                                             .client_roots = authority.root()}),
+                                             .client_roots = authority.root(),
+                                             .resume_sessions = false}),
       std::nullopt);
   const decltype(testing::MemoryStreamPair()) pipe = testing::MemoryStreamPair(1 << 20);
   absl::StatusOr<Stream> client;

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <new>
 #include <optional>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/fiber.h"
+#include "weft/coro/idle.h"
 #include "weft/coro/status.h"
 #include "weft/net/linger.h"
 #include "weft/net/tls/internal/engine.h"
@@ -17,12 +19,13 @@ namespace {
 
 constexpr size_t kRecord = size_t{16} << 10;
 constexpr size_t kMaxWrite = 4 * kRecord;
+constexpr size_t kHelloRetry = 128;  // A shorter answer only asks for another ClientHello.
 constexpr absl::Duration kLastWords = absl::Seconds(1);
 
 }  // namespace
 
 Stream::Stream(weft::Stream& inner, std::unique_ptr<internal::Engine> engine)
-    : inner_(&inner), engine_(std::move(engine)), incoming_(kRecord / 8) {}
+    : inner_(&inner), engine_(std::move(engine)) {}
 Stream::Stream(Stream&&) noexcept = default;
 Stream& Stream::operator=(Stream&&) noexcept = default;
 
@@ -31,15 +34,27 @@ Stream::~Stream() {
       !outgoing_.empty() || SSL_in_init(engine_->ssl()) != 0) {
     return;
   }
-  engine_->WriteCloseNotify();
-  engine_->TakeOutput(outgoing_);
-  inner_->LeaveGoodbye(std::move(outgoing_));
+  try {
+    engine_->WriteCloseNotify();
+    engine_->TakeOutput(outgoing_);
+    inner_->LeaveGoodbye(std::move(outgoing_));
+  } catch (const std::bad_alloc&) {
+    return;  // Without close_notify, the peer takes the stream as cut short, which is safe.
+  }
 }
 
 absl::Status Stream::Handshake(absl::Duration limit) {
   const Timeout timeout(limit);
-  for (;;) {
-    const internal::Engine::Step step = engine_->Handshake();
+  // A server has nothing to compute until it has heard from the client.
+  if (SSL_is_server(engine_->ssl()) != 0) WEFT_RETURN_IF_ERROR(Receive());
+  // Once a server has answered, the rest must not wait behind newcomers, or in a flood none would
+  // end.
+  for (bool paced = true;;) {
+    internal::Engine::Step step;
+    auto take_step = [&] { step = engine_->Handshake(); };
+    WEFT_RETURN_IF_ERROR(paced ? RunPaced(take_step) : (take_step(), absl::OkStatus()));
+    engine_->TakeOutput(outgoing_);
+    paced = paced && (outgoing_.size() < kHelloRetry || SSL_is_server(engine_->ssl()) == 0);
     const absl::Status sent = Send();  // After a failure too, for the alert that says why.
     WEFT_RETURN_IF_ERROR(step.status());
     WEFT_RETURN_IF_ERROR(sent);
@@ -53,13 +68,11 @@ absl::Status Stream::Receive() {
   if (!receiving_->TryAcquire()) WEFT_RETURN_IF_ERROR(receiving_->Acquire());
   const absl::Cleanup release = [this] { receiving_->Release(); };
   if (receipts_ != seen) return absl::OkStatus();
-  WEFT_ASSIGN_OR_RETURN(const size_t size, inner_->Read(incoming_));
+  WEFT_ASSIGN_OR_RETURN(const size_t size, engine_->input().Fill(*inner_));
   if (size == 0)
     return WithErrno(absl::DataLossError("TLS: the connection was truncated, without close_notify"),
                      ECONNRESET);
-  engine_->Feed({incoming_.data(), size});
   ++receipts_;
-  if (size == incoming_.size() && size < kMaxWrite) incoming_.resize(2 * size);
   return absl::OkStatus();
 }
 
@@ -78,7 +91,7 @@ absl::Status Stream::Send() {
                           inner_->WriteSome(std::string_view(outgoing_).substr(sent_)));
     sent_ += size;
   }
-  outgoing_.clear();
+  ReturnBuffer(outgoing_);
   sent_ = 0;
   return absl::OkStatus();
 }
@@ -92,6 +105,8 @@ absl::StatusOr<size_t> Stream::DoRead(std::span<char> buffer) {
     WEFT_RETURN_IF_ERROR(Receive());
   }
 }
+
+absl::Status Stream::DoWaitForInput() { return engine_->HasInput() ? BeginWait() : Receive(); }
 
 absl::StatusOr<size_t> Stream::DoWrite(std::string_view first,
                                        absl::Span<const std::string_view> rest) {
@@ -153,9 +168,10 @@ absl::Status Stream::DoClose() {
 }
 
 bool Stream::HasBufferedInput() const {
-  const SSL* const ssl = engine_->ssl();
-  return SSL_has_pending(ssl) != 0 || BIO_ctrl_pending(SSL_get_rbio(ssl)) > 0;
+  return SSL_has_pending(engine_->ssl()) != 0 || !engine_->input().bytes().empty();
 }
+
+bool Stream::resumed() const { return SSL_session_reused(engine_->ssl()) != 0; }
 
 std::string_view Stream::version() const { return SSL_get_version(engine_->ssl()); }
 

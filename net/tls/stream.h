@@ -40,6 +40,8 @@ class Stream final : public weft::Stream {
 
   // "TLSv1.3" or "TLSv1.2".
   std::string_view version() const;
+  // Whether the handshake resumed an earlier session. The peer's certificate is then that one's.
+  bool resumed() const;
   // The protocol that was agreed on, and the name that the client asked for. Empty if none.
   std::string_view alpn() const;
   std::string_view server_name() const;
@@ -50,7 +52,7 @@ class Stream final : public weft::Stream {
 
   // Whether it has taken bytes from the inner stream that Read has not yet dealt with.
   bool HasBufferedInput() const;
-  size_t Undelivered() const override { return inner_->Undelivered(); }
+  size_t Undelivered() const override { return outgoing_.size() - sent_ + inner_->Undelivered(); }
   PeerState StateOfPeer() const override { return inner_->StateOfPeer(); }
 
  private:
@@ -63,6 +65,7 @@ class Stream final : public weft::Stream {
   absl::StatusOr<size_t> DoRead(std::span<char> buffer) override;
   absl::StatusOr<size_t> DoWrite(std::string_view first,
                                  absl::Span<const std::string_view> rest) override;
+  absl::Status DoWaitForInput() override;
   absl::Status DoCloseWrite() override;
   void DoAbort() override { inner_->Abort(); }
   void DoStrand(std::string&& bytes) override;
@@ -78,7 +81,6 @@ class Stream final : public weft::Stream {
   // The writer, too, may have to receive, and then one receipt serves both.
   std::unique_ptr<Semaphore> receiving_ = std::make_unique<Semaphore>(1);
   uint64_t receipts_ = 0;
-  std::vector<char> incoming_;
   std::string outgoing_;  // Encrypted. Only the writer touches it.
   size_t sent_ = 0;
   size_t accepted_ = 0;    // Plain bytes of a cancelled write, which are already in `outgoing_`.

@@ -12,6 +12,8 @@
 
 namespace weft::bench {
 
+inline constexpr size_t kKiB = 1024;
+
 // A new directory, which is removed on destruction.
 class Scratch {
  public:
@@ -32,17 +34,21 @@ class Scratch {
 struct Setup {
   const Scratch& files;
   std::string nginx;
-  double seconds;  // For each contender in each turn.
+  std::string identity;  // A file with a certificate and its key.
+  double seconds;        // For each contender in each turn.
 };
 
 struct Catalog {
   std::vector<Experiment> headline;  // These have the targets.
   std::vector<Experiment> further;
+  std::vector<Experiment> load;  // Idle crowds, overload and fairness. Their turns take seconds.
 };
 
 // `setup` outlives the experiments.
 void AddInProcess(const Setup& setup, Catalog& catalog);
 void AddServers(const Setup& setup, Catalog& catalog);
+void AddIdleCrowds(const Setup& setup, Catalog& catalog);
+void AddPressure(const Setup& setup, Catalog& catalog);
 
 }  // namespace weft::bench
 

@@ -21,13 +21,15 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "weft/net/tls/certificates.h"
 #include "weft/tools/bench/catalog.h"
 #include "weft/tools/bench/report.h"
 #include "weft/tools/bench/server.h"
 
 ABSL_FLAG(std::vector<std::string>, only, {"headline"},
           "Experiments to run, with commas between: \"headline\" for those with a target, "
-          "\"further\" for the rest, \"all\", or names. A name may end in *.");
+          "\"load\" for idle crowds and overload, \"further\" for the rest, \"all\", or names. A "
+          "name may end in *.");
 ABSL_FLAG(int, rounds, 20, "How often each contender is started anew, for a turn or two.");
 ABSL_FLAG(double, seconds, 0.03, "How long a turn is, at least.");
 ABSL_FLAG(bool, json, false, "Prints a JSON list instead of a table.");
@@ -45,12 +47,14 @@ std::vector<Experiment> Choose(const Catalog& catalog) {
   for (const std::string& word : absl::GetFlag(FLAGS_only)) {
     std::string known;
     bool found = false;
-    for (const auto* group : {&catalog.headline, &catalog.further}) {
+    for (const auto& [title, group] : {std::pair{"headline", &catalog.headline},
+                                       {"further", &catalog.further},
+                                       {"load", &catalog.load}}) {
       for (const Experiment& experiment : *group) {
         const std::string& name = experiment.name;
         absl::StrAppend(&known, " ", name);
-        if (word != "all" && word != (group == &catalog.headline ? "headline" : "further") &&
-            word != name && (word != "echo" || (name != "echo_256" && name != "echo_4000")) &&
+        if (word != "all" && word != title && word != name &&
+            (word != "echo" || (name != "echo_256" && name != "echo_4000")) &&
             !(word.ends_with('*') && name.starts_with(word.substr(0, word.size() - 1)))) {
           continue;
         }
@@ -92,10 +96,15 @@ bool Compare() {
     Check(chart.good(), "the --chart file cannot be written");
   }
   const Scratch files(absl::GetFlag(FLAGS_directory));
-  const Setup setup{files, absl::GetFlag(FLAGS_nginx), seconds};
+  const tls::Identity identity = tls::TestAuthority().Issue("localhost");
+  const Setup setup{files, absl::GetFlag(FLAGS_nginx),
+                    files.Write("identity.pem", identity.certificate_chain + identity.private_key),
+                    seconds};
   Catalog catalog;
   AddInProcess(setup, catalog);
   AddServers(setup, catalog);
+  AddIdleCrowds(setup, catalog);
+  AddPressure(setup, catalog);
 
   std::vector<Row> rows;
   bool complete = true;

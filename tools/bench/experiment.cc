@@ -20,7 +20,7 @@ std::vector<Row> Run(const Experiment& experiment, int rounds,
                      absl::FunctionRef<void(int)> progress) {
   const std::vector<Contender>& all = experiment.rivals;
   std::vector<std::vector<std::array<Sample, 2>>> pairs(all.size());  // The peer's comes first.
-  for (int round = 0; round < rounds; ++round) {
+  for (int round = 0; round < std::min(rounds, experiment.max_rounds); ++round) {
     progress(round + 1);
     for (size_t index = 0; index < all.size(); ++index) {
       std::array<Measure, 2> sides;

@@ -14,10 +14,11 @@ namespace weft::bench {
 
 // What one unit of work cost. Less is better.
 struct Sample {
-  double time = 0;    // Nanoseconds on the wall clock.
-  double cpu = 0;     // Nanoseconds of all the process's threads.
-  double p99 = 0;     // Nanoseconds.
-  double memory = 0;  // Bytes for each connection.
+  double time = 0;     // Nanoseconds on the wall clock.
+  double cpu = 0;      // Nanoseconds of all the process's threads.
+  double p99 = 0;      // Nanoseconds.
+  double refusal = 0;  // Nanoseconds until a 503, at the median.
+  double memory = 0;   // Bytes for each connection.
 };
 
 // Takes one turn. It throws std::runtime_error if the work fails or gives a wrong result.
@@ -42,7 +43,8 @@ struct Experiment {
   Contender peer;
   std::vector<Contender> rivals;
   std::vector<Figure> figures;
-  int turns = 2;  // Of each contender in each round.
+  int turns = 2;            // Of each contender in each round.
+  int max_rounds = 10'000;  // For those whose turns take seconds.
 };
 
 struct Row {

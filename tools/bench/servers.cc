@@ -6,33 +6,12 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
-#include "weft/net/tls/certificates.h"
 #include "weft/tools/bench/catalog.h"
+#include "weft/tools/bench/commands.h"
 #include "weft/tools/bench/load.h"
 
 namespace weft::bench {
 namespace {
-
-constexpr size_t kKiB = 1024;
-
-// A program beside this one, in the build's output.
-std::string Built(const std::string& path) {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path() / path;
-}
-
-std::string WithPorts(const std::string& text, const Ports& ports) {
-  return absl::StrReplaceAll(text,
-                             {{":PORT", ":" + ports.own}, {":UPSTREAM", ":" + ports.upstream}});
-}
-
-Command Tool(const std::string& path, const std::vector<std::string>& flags = {}) {
-  return [=](const Ports& ports) {
-    std::vector<std::string> words = {Built(path), "--port=" + ports.own, "--threads=1"};
-    for (const std::string& flag : flags) words.push_back(WithPorts(flag, ports));
-    return words;
-  };
-}
 
 Command Bare(const std::string& backend, const std::string& mode) {
   return [=](const Ports& ports) {
@@ -83,7 +62,7 @@ class Planner {
     load.body = "Hello, World!";
     load.size = load.body.size();
     Experiment hello{name,
-                     Entry("nginx", NginxHttp("", "return 200 'Hello, World!';"), load),
+                     Entry("nginx", NginxHttp(setup_, "", "return 200 'Hello, World!';"), load),
                      {Entry("Weft", Tool("servers/hello"), load, name)},
                      {{&Sample::cpu, target}}};
     if (target > 0) {
@@ -110,20 +89,16 @@ class Planner {
         absl::StrCat("root '", root_, "'; open_file_cache max=1000; output_buffers 1 128k; ");
     std::vector<std::string> flags = {root_};
     if (load.tls) {
-      const tls::Identity identity = tls::TestAuthority().Issue("localhost");
-      const std::string chain = setup_.files.Write(name + ".crt", identity.certificate_chain);
-      const std::string key = setup_.files.Write(name + ".key", identity.private_key);
-      absl::StrAppend(&settings, "ssl_certificate '", chain, "'; ssl_certificate_key '", key,
-                      "'; ssl_session_tickets off; ssl_conf_command NumTickets 0;");
-      flags.insert(flags.end(), {"--tls_cert=" + chain, "--tls_key=" + key});
+      absl::StrAppend(&settings, NginxTls(setup_));
+      flags.insert(flags.end(), {"--tls_cert=" + setup_.identity, "--tls_key=" + setup_.identity});
     }
     Experiment serve{
         name,
-        Entry("nginx", NginxHttp(load.tls ? "ssl" : "", settings + "sendfile off;"), load),
+        Entry("nginx", NginxHttp(setup_, load.tls ? "ssl" : "", settings + "sendfile off;"), load),
         {Entry("Weft", Tool("../serve/serve", flags), load, name)},
         {{&Sample::cpu, target}}};
     if (load.size > 16 * kKiB && !load.tls) {
-      const Command nginx = NginxHttp("", settings + "sendfile on; tcp_nopush on;");
+      const Command nginx = NginxHttp(setup_, "", settings + "sendfile on; tcp_nopush on;");
       serve.rivals.push_back(Entry("nginx with sendfile", nginx, load, name + "_sendfile"));
     }
     if (load.size > kKiB * kKiB) serve.turns = 1;
@@ -134,7 +109,8 @@ class Planner {
     load.proxied = true;
     const auto modules = std::filesystem::path(setup_.nginx).parent_path() / "../lib/nginx/modules";
     const Command nginx = Nginx(
-        absl::StrCat("load_module '", modules.string(), "/ngx_stream_module.so'; ", kEvents,
+        setup_,
+        absl::StrCat("load_module '", modules.string(), "/ngx_stream_module.so'; ", kNginxEvents,
                      "stream { server { listen 127.0.0.1:PORT backlog=4096; proxy_buffer_size 64k; "
                      "proxy_pass 127.0.0.1:UPSTREAM; } }"));
     const Command weft = Tool("../proxy/proxy", {"--upstream=127.0.0.1:UPSTREAM"});
@@ -153,8 +129,6 @@ class Planner {
   }
 
  private:
-  static constexpr char kEvents[] = "events { worker_connections 8192; multi_accept on; } ";
-
   Contender Entry(const std::string& name, const Command& command, const Load& load,
                   const std::string& row = "", bool pinned = true) const {
     auto start = [&setup = setup_, command, load, pinned] {
@@ -165,31 +139,6 @@ class Planner {
                    setup.seconds);
     };
     return {.name = name, .start = start, .row = row};
-  }
-
-  // One process, which does the work itself and keeps its user. Root must still name one.
-  Command Nginx(const std::string& configuration) const {
-    return [&setup = setup_, configuration](const Ports& ports) {
-      const std::string file = setup.files.Write("nginx.conf", WithPorts(configuration, ports));
-      return std::vector<std::string>{setup.nginx,
-                                      "-e",
-                                      "stderr",
-                                      "-c",
-                                      file,
-                                      "-g",
-                                      "daemon off; master_process off; user root root; pid '" +
-                                          setup.files.path() + "/nginx.pid';"};
-    };
-  }
-
-  Command NginxHttp(const std::string& listen, const std::string& settings) const {
-    std::string http = "access_log off; keepalive_requests 1000000000; ";
-    for (const char* kind : {"client_body", "proxy", "fastcgi", "scgi", "uwsgi"}) {
-      absl::StrAppend(&http, kind, "_temp_path '", root_, "'; ");
-    }
-    return Nginx(absl::StrCat(kEvents, "http { ", http,
-                              "server { listen 127.0.0.1:PORT backlog=4096 ", listen, "; ",
-                              settings, " } }"));
   }
 
   const Setup& setup_;

@@ -31,6 +31,7 @@ endmacro()
 weft_find_optional(WEFT_TLS //third_party:ssl OpenSSL::SSL OpenSSL 3.0)
 weft_find_optional(WEFT_HTTP //third_party:beast Boost::headers Boost 1.81 CONFIG)
 weft_find_optional(WEFT_GZIP @zlib ZLIB::ZLIB ZLIB)
+weft_find_optional(WEFT_POSTGRES //third_party:libpq PostgreSQL::PostgreSQL PostgreSQL)
 weft_find_optional(WEFT_TESTING @googletest//:gtest GTest::gtest GTest CONFIG)
 
 # Beast is only headers, so an installed Weft does not need it.

@@ -5,8 +5,8 @@
 #include "absl/flags/flag.h"
 #include "absl/strings/str_cat.h"
 #include "weft/coro/patterns.h"
-#include "weft/coro/stats.h"
 #include "weft/coro/status.h"
+#include "weft/net/http/metrics.h"
 #include "weft/net/http/router.h"
 #include "weft/net/http/server.h"
 #include "weft/tools/common/server_main.h"
@@ -17,7 +17,6 @@ ABSL_FLAG(std::optional<int>, metrics_port, std::nullopt,
 namespace weft::tools {
 
 absl::Status ServeWithMetrics(std::string_view url_scheme,
-                              absl::FunctionRef<std::string()> own_metrics,
                               absl::FunctionRef<absl::Status(net::TcpListener&)> serve) {
   std::optional<net::TcpListener> metrics;
   if (const std::optional<int> port = absl::GetFlag(FLAGS_metrics_port)) {
@@ -31,23 +30,11 @@ absl::Status ServeWithMetrics(std::string_view url_scheme,
   if (!metrics) return serve(listener);
 
   http::Router router;
-  router.Add("GET", "/metrics", [own_metrics](http::Request&, http::Response& response) {
-    response.AddHeader("Content-Type", kPrometheusContentType);
-    return response.Send(own_metrics() + ToPrometheus(StatsOf(Runtime::Current())));
-  });
+  router.Add("GET", "/metrics", http::SendMetrics);
   const http::ServerOptions options{
-      .serve = {.grace_period = absl::Seconds(1), .max_connections = 64}};
+      .serve = {.grace_period = absl::Seconds(1), .max_connections = 64}, .record_metrics = false};
   return WithService([&] { return http::Serve(*metrics, router, options); },
                      [&] { return serve(listener); });
-}
-
-std::string DeclareMetric(std::string_view name, std::string_view help) {
-  return absl::StrCat("# HELP ", name, " ", help, "\n# TYPE ", name,
-                      name.ends_with("_total") ? " counter\n" : " gauge\n");
-}
-
-std::string Metric(std::string_view name, std::string_view help, uint64_t value) {
-  return absl::StrCat(DeclareMetric(name, help), name, " ", value, "\n");
 }
 
 }  // namespace weft::tools

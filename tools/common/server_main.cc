@@ -1,7 +1,6 @@
 #include "weft/tools/common/server_main.h"
 
 #include <malloc.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -57,11 +56,6 @@ absl::Status Prepare(Arguments arguments) {
     WEFT_RETURN_IF_ERROR(ErrnoStatus(ErrorOf(chdir(typed_in)), "chdir", typed_in));
   }
 
-  // The usual soft limit of 1,024 exists only for the sake of select().
-  if (rlimit files; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
   // Left to itself, malloc raises both for good after one large block, such as a fiber dump.
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
   mallopt(M_TRIM_THRESHOLD, 1 << 20);
@@ -88,11 +82,12 @@ int ServerMain(int argc, char** argv, absl::FunctionRef<absl::Status(Arguments)>
       },
       {.loops = static_cast<size_t>(absl::GetFlag(FLAGS_threads)),
        .loop = {.backend = absl::GetFlag(FLAGS_backend)},
+       .stack_size = kTool.stack_size,
        .stall_threshold = absl::GetFlag(FLAGS_stall_threshold).value});
 }
 
 net::ServeOptions ServeOptionsFromFlags() {
-  return {.grace_period = absl::GetFlag(FLAGS_grace_period).value, .trim_memory = true};
+  return {.grace_period = absl::GetFlag(FLAGS_grace_period).value};
 }
 
 absl::StatusOr<net::TcpListener> ListenOn(std::string_view flag, int port) {

@@ -11,6 +11,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "weft/coro/stack.h"
 #include "weft/net/serve.h"
 #include "weft/net/tcp.h"
 
@@ -22,6 +23,7 @@ struct Tool {
   std::string_view usage;
   uint16_t default_port = 0;
   size_t max_arguments = 0;
+  size_t stack_size = kDefaultStackSize;
 };
 
 // Each tool defines this.

@@ -46,7 +46,7 @@ TEST_P(EchoTest, DumpsItsFibersOnSigquitAndGoesOn) {
   client.Send("x");
   EXPECT_EQ(client.Receive(1), "x");
   echo.Signal(SIGQUIT);
-  EXPECT_EQ(echo.ReadLine(), "3 fibers on 2 loops");
+  EXPECT_EQ(echo.ReadLine(), "6 fibers on 2 loops");
   client.Send("y");
   EXPECT_EQ(client.Receive(1), "y");
   echo.Signal(SIGTERM);

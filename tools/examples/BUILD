@@ -96,3 +96,32 @@ weft_test(
         "@abseil-cpp//absl/strings",
     ],
 )
+
+weft_binary(
+    name = "shop",
+    srcs = ["shop.cc"],
+    visibility = ["//tools/soak:__pkg__"],
+    deps = [
+        "//coro",
+        "//net/http",
+        "//net/postgres",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/strings:str_format",
+    ],
+)
+
+weft_test(
+    name = "shop_test",
+    data = [":shop"],
+    deps = [
+        "//coro",
+        "//coro/testing:each_backend",
+        "//net",
+        "//net/http:client",
+        "//net/postgres",
+        "//net/postgres:test_server",
+        "//tools/testing",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)

@@ -32,7 +32,15 @@ absl::StatusOr<std::vector<net::HostAndPort>> ParseUpstreams(std::string_view li
 
 Balancer::Balancer(const std::vector<net::HostAndPort>& upstreams, const BalancerOptions& options)
     : options_(options) {
-  for (const net::HostAndPort& address : upstreams) upstreams_.emplace_back(address);
+  const metrics::Family<metrics::Counter> connections(
+      "proxy_connections_total", "Connections passed on.", {"index", "upstream"});
+  const metrics::Family<metrics::Counter> failures(
+      "proxy_connect_failures_total", "Attempts to connect that failed.", {"index", "upstream"});
+  for (const net::HostAndPort& address : upstreams) {
+    const std::string index = absl::StrCat(upstreams_.size());
+    upstreams_.emplace_back(address, connections.With({index, address.ToString()}),
+                            failures.With({index, address.ToString()}));
+  }
 }
 
 // Turns are taken among the healthy only, or the one after a dead one would get a double share.
@@ -60,13 +68,13 @@ absl::StatusOr<net::TcpStream> Balancer::Connect() {
     }
     if (stream.ok()) {
       upstream->avoid_until = Instant::Past();
-      ++upstream->connections;
+      upstream->connections.Add();
       return stream;
     }
     WEFT_RETURN_IF_ERROR(CheckCancelled());
     // The proxy's own shortage says nothing about the upstream.
     if (ErrnoOf(stream.status()) == EMFILE || ErrnoOf(stream.status()) == ENFILE) return stream;
-    ++upstream->failures;
+    upstream->failures.Add();
     // Once for each period, not for each client.
     Instant until = upstream->avoid_until;
     if (until <= Now() &&
@@ -84,13 +92,13 @@ absl::Status Balancer::Handle(net::TcpStream& client) {
     client.Abort();
     return absl::IsUnavailable(upstream.status()) ? absl::OkStatus() : upstream.status();
   }
-  ++active_;
+  active_.Add(1);
   net::CopyCounts counts;
   // A reset or a timeout has been passed on to both sides, and is theirs to report.
   net::CopyBothWays(client, *upstream, options_.idle_timeout, &counts).IgnoreError();
-  to_upstreams_ += counts.a_to_b;
-  to_clients_ += counts.b_to_a;
-  --active_;
+  to_upstreams_.Add(static_cast<double>(counts.a_to_b));
+  to_clients_.Add(static_cast<double>(counts.b_to_a));
+  active_.Add(-1);
   return absl::OkStatus();
 }
 

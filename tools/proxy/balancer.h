@@ -9,7 +9,6 @@
 #define WEFT_TOOLS_PROXY_BALANCER_H_
 
 #include <atomic>
-#include <cstdint>
 #include <deque>
 #include <string_view>
 #include <vector>
@@ -17,6 +16,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "weft/coro/metrics.h"
 #include "weft/loop/instant.h"
 #include "weft/net/address.h"
 #include "weft/net/tcp.h"
@@ -36,9 +36,9 @@ class Balancer {
  public:
   struct Upstream {
     const net::HostAndPort address;
+    const metrics::Counter connections;
+    const metrics::Counter failures;
     std::atomic<Instant> avoid_until;
-    std::atomic<uint64_t> connections = 0;
-    std::atomic<uint64_t> failures = 0;
   };
 
   explicit Balancer(const std::vector<net::HostAndPort>& upstreams,
@@ -47,12 +47,6 @@ class Balancer {
   // A handler for net::Serve. If no upstream can be reached, it resets the client.
   absl::Status Handle(net::TcpStream& client);
 
-  const std::deque<Upstream>& upstreams() const { return upstreams_; }
-  uint64_t active() const { return active_; }
-  // Of connections that have ended.
-  uint64_t bytes_to_upstreams() const { return to_upstreams_; }
-  uint64_t bytes_to_clients() const { return to_clients_; }
-
  private:
   std::vector<Upstream*> InOrderOfPreference();
   absl::StatusOr<net::TcpStream> Connect();
@@ -60,9 +54,11 @@ class Balancer {
   const BalancerOptions options_;
   std::deque<Upstream> upstreams_;
   std::atomic<size_t> turn_ = 0;
-  std::atomic<uint64_t> active_ = 0;
-  std::atomic<uint64_t> to_upstreams_ = 0;
-  std::atomic<uint64_t> to_clients_ = 0;
+  const metrics::Gauge active_{"proxy_active_connections", "Connections open now."};
+  const metrics::Counter to_upstreams_{"proxy_upstream_bytes_total",
+                                       "Bytes to upstreams, on ended connections."};
+  const metrics::Counter to_clients_{"proxy_client_bytes_total",
+                                     "Bytes to clients, on ended connections."};
 };
 
 }  // namespace weft::tools

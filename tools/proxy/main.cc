@@ -24,28 +24,6 @@ ABSL_FLAG(weft::tools::TimeFlag, idle_timeout, {weft::tools::BalancerOptions().i
 namespace weft::tools {
 namespace {
 
-std::string MetricsOf(const Balancer& balancer) {
-  std::string out;
-  auto for_upstreams = [&](std::string_view name, std::string_view help, auto field) {
-    out += DeclareMetric(name, help);
-    size_t index = 0;
-    for (const Balancer::Upstream& upstream : balancer.upstreams()) {
-      absl::StrAppend(&out, name, "{index=\"", index++, "\",upstream=\"",
-                      upstream.address.ToString(), "\"} ", (upstream.*field).load(), "\n");
-    }
-  };
-  for_upstreams("proxy_connections_total", "Connections passed on.",
-                &Balancer::Upstream::connections);
-  for_upstreams("proxy_connect_failures_total", "Attempts to connect that failed.",
-                &Balancer::Upstream::failures);
-  return absl::StrCat(
-      out, Metric("proxy_active_connections", "Connections open now.", balancer.active()),
-      Metric("proxy_upstream_bytes_total", "Bytes to upstreams, on ended connections.",
-             balancer.bytes_to_upstreams()),
-      Metric("proxy_client_bytes_total", "Bytes to clients, on ended connections.",
-             balancer.bytes_to_clients()));
-}
-
 absl::Status Main(Arguments) {
   const BalancerOptions options{.connect_timeout = absl::GetFlag(FLAGS_connect_timeout).value,
                                 .avoid_for = absl::GetFlag(FLAGS_avoid_for).value,
@@ -59,13 +37,11 @@ absl::Status Main(Arguments) {
   WEFT_ASSIGN_OR_RETURN(const auto upstreams,
                         ParseUpstreams(absl::StrJoin(AllValues(FLAGS_upstream), ",")));
   Balancer balancer(upstreams, options);
-  return ServeWithMetrics(
-      "", [&] { return MetricsOf(balancer); },
-      [&](net::TcpListener& listener) {
-        return net::Serve(
-            listener, [&](net::TcpStream& client) { return balancer.Handle(client); },
-            ServeOptionsFromFlags());
-      });
+  return ServeWithMetrics("", [&](net::TcpListener& listener) {
+    return net::Serve(
+        listener, [&](net::TcpStream& client) { return balancer.Handle(client); },
+        ServeOptionsFromFlags());
+  });
 }
 
 }  // namespace
@@ -73,7 +49,9 @@ absl::Status Main(Arguments) {
 const Tool kTool = {.usage =
                         "balances TCP connections over servers.\n\n  proxy --port=PORT "
                         "--upstream=HOST:PORT[,HOST:PORT...] [flags]",
-                    .default_port = 9000};
+                    .default_port = 9000,
+                    // Page tables grow with the size of a stack, used or not.
+                    .stack_size = size_t{64} << 10};
 
 }  // namespace weft::tools
 

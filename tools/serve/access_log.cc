@@ -81,8 +81,7 @@ void AccessLog::Record(const http::Request& request, const http::Response& respo
                                        absl::UTCTimeZone()),
                       quoted(request.method()), quoted(request.target()), request.minor_version(),
                       response.status(), response.bytes_written(), response.whole() ? "" : " cut");
-  if (lines_.TrySend(std::move(line)) != TryResult::kDone)
-    dropped_.fetch_add(1, std::memory_order_relaxed);
+  if (lines_.TrySend(std::move(line)) != TryResult::kDone) dropped_.Add();
 }
 
 absl::Status AccessLog::Run() {
@@ -112,7 +111,7 @@ void AccessLog::WriteUntilClosed() {
     while (batch.size() < kMaxBatch && lines_.TryReceive(line) == TryResult::kDone) batch += *line;
     Write(batch);
   }
-  dropped_.fetch_add(lines_.size(), std::memory_order_relaxed);
+  dropped_.Add(static_cast<double>(lines_.size()));
   if (dropped() > reported_) Write("");
   if (dropped() > reported_)
     ABSL_LOG(WARNING) << "the access log lacks " << dropped() << " lines in all";
@@ -129,7 +128,7 @@ void AccessLog::Write(const std::string& lines) {
   if (size > 0) torn_ = (*text)[size - 1] != '\n';
   if (size >= notice.size()) reported_ += unreported;
   const std::string_view lost = std::string_view(*text).substr(std::max(size, notice.size()));
-  dropped_.fetch_add(std::ranges::count(lost, '\n'), std::memory_order_relaxed);
+  dropped_.Add(static_cast<double>(std::ranges::count(lost, '\n')));
   if (written.ok() && written->error != 0) {
     ABSL_LOG_EVERY_N_SEC(WARNING, 60)
         << ErrnoStatus(written->error, "writing the access log").message();

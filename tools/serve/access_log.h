@@ -6,13 +6,13 @@
 #ifndef WEFT_TOOLS_SERVE_ACCESS_LOG_H_
 #define WEFT_TOOLS_SERVE_ACCESS_LOG_H_
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
 
 #include "absl/status/status.h"
 #include "weft/coro/channel.h"
+#include "weft/coro/metrics.h"
 #include "weft/loop/unique_fd.h"
 #include "weft/net/http/request.h"
 #include "weft/net/http/response.h"
@@ -28,7 +28,7 @@ class AccessLog {
   absl::Status Reopen();
 
   void Record(const http::Request& request, const http::Response& response);
-  uint64_t dropped() const { return dropped_.load(std::memory_order_relaxed); }
+  uint64_t dropped() const { return static_cast<uint64_t>(dropped_.value()); }
 
   // Writes lines until cancelled, and then for up to a second more.
   absl::Status Run();
@@ -40,7 +40,7 @@ class AccessLog {
   std::string path_;                     // Empty if there is no log.
   std::shared_ptr<const UniqueFd> out_;  // A write that hangs is abandoned, and keeps it.
   Channel<std::string> lines_{8192};
-  std::atomic<uint64_t> dropped_ = 0;
+  const metrics::Counter dropped_{"serve_log_dropped_total", "Access log lines dropped."};
   uint64_t reported_ = 0;  // Those of `dropped_` that the log itself tells of.
   bool torn_ = false;      // It ends in part of a line, which could not be taken back.
 };

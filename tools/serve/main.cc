@@ -1,7 +1,5 @@
 // An HTTP file server.
 
-#include <array>
-#include <atomic>
 #include <csignal>
 #include <optional>
 #include <string>
@@ -10,6 +8,7 @@
 #include "absl/flags/flag.h"
 #include "absl/log/absl_log.h"
 #include "absl/strings/str_cat.h"
+#include "weft/coro/metrics.h"
 #include "weft/coro/patterns.h"
 #include "weft/coro/signals.h"
 #include "weft/coro/status.h"
@@ -76,9 +75,13 @@ absl::Status ReloadOnSighup(AccessLog& log, std::optional<tls::ServerContext>& c
 class FileServer {
  public:
   FileServer(const Site& site, AccessLog& log) : site_(site), log_(log) {
+    const metrics::Family<metrics::Counter> responses("serve_responses_total",
+                                                      "Responses, by class of status.", {"class"});
+    for (const char* kind : {"2xx", "3xx", "4xx", "5xx"})
+      responses_.push_back(responses.With({kind}));
     options_.on_response = [this](const http::Request& request, const http::Response& response) {
-      responses_[response.status() / 100 - 1].fetch_add(1, std::memory_order_relaxed);
-      bytes_.fetch_add(response.bytes_written(), std::memory_order_relaxed);
+      responses_[response.status() / 100 - 2].Add();
+      bytes_.Add(static_cast<double>(response.bytes_written()));
       log_.Record(request, response);
     };
   }
@@ -87,31 +90,18 @@ class FileServer {
     auto handler = [this](http::Request& request, http::Response& response) {
       return ServeFile(site_, request, response);
     };
-    return ServeWithMetrics(
-        context != nullptr ? "https" : "http", [this] { return Metrics(); },
-        [&](net::TcpListener& listener) {
-          return context != nullptr ? http::ServeTls(listener, *context, handler, options_)
-                                    : http::Serve(listener, handler, options_);
-        });
+    return ServeWithMetrics(context != nullptr ? "https" : "http", [&](net::TcpListener& listener) {
+      return context != nullptr ? http::ServeTls(listener, *context, handler, options_)
+                                : http::Serve(listener, handler, options_);
+    });
   }
 
  private:
-  std::string Metrics() const {
-    std::string out = DeclareMetric("serve_responses_total", "Responses, by class of status.");
-    for (size_t i = 1; i < responses_.size(); ++i) {
-      absl::StrAppend(&out, "serve_responses_total{class=\"", i + 1, "xx\"} ", responses_[i].load(),
-                      "\n");
-    }
-    return absl::StrCat(
-        out, Metric("serve_body_bytes_total", "Bytes of bodies sent.", bytes_),
-        Metric("serve_log_dropped_total", "Access log lines dropped.", log_.dropped()));
-  }
-
   const Site& site_;
   AccessLog& log_;
   http::ServerOptions options_{.serve = ServeOptionsFromFlags()};
-  std::array<std::atomic<uint64_t>, 5> responses_{};
-  std::atomic<uint64_t> bytes_ = 0;
+  std::vector<metrics::Counter> responses_;
+  const metrics::Counter bytes_{"serve_body_bytes_total", "Bytes of bodies sent."};
 };
 
 absl::Status Main(Arguments arguments) {

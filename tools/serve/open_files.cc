@@ -22,7 +22,7 @@ constexpr int64_t kMaxShared = 128 << 10;
 size_t Capacity() {
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
-  return std::min<size_t>(descriptors.rlim_cur / 8 / Runtime::Current().loop_count(), 4096);
+  return std::min<size_t>(descriptors.rlim_cur / 16 / Runtime::Current().loop_count(), 4096);
 }
 
 // Times alone would miss two changes within one tick of the file system's clock.

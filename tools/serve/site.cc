@@ -4,18 +4,25 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "weft/coro/offload.h"
 #include "weft/coro/paths.h"
+#include "weft/coro/retry.h"
 #include "weft/coro/runtime.h"
 #include "weft/coro/status.h"
 #include "weft/tools/serve/content_type.h"
 
 namespace weft::tools {
 namespace {
+
+// About half a minute in all.
+constexpr RetryOptions kForADescriptor{.max_attempts = 400,
+                                       .first_pause = absl::Milliseconds(2),
+                                       .longest_pause = absl::Milliseconds(100)};
 
 // ".." counts too.
 bool IsHidden(std::string_view path) {
@@ -101,6 +108,13 @@ absl::StatusOr<T> OnPool(Result<T> (*step)(FileSystem&, const std::string&, std:
     return real_root.ok() ? step(files, *real_root, path) : Errno{real_root.error()};
   };
   WEFT_ASSIGN_OR_RETURN(Result<T> result, Offload(run, lane));
+  // Other downloads have the descriptors, and give them back as they end.
+  for (Backoff backoff(kForADescriptor); result.error() == EMFILE || result.error() == ENFILE;) {
+    const std::optional<absl::Duration> pause = backoff.Next();
+    if (!pause) break;
+    WEFT_RETURN_IF_ERROR(Sleep(*pause));
+    WEFT_ASSIGN_OR_RETURN(result, Offload(run, lane));
+  }
   if (result.ok()) return *std::move(result);
   const int error = result.error();
   const bool absent = error == ENOTDIR || error == ELOOP || error == ENAMETOOLONG || error == ENXIO;

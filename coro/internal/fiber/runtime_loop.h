@@ -14,6 +14,8 @@
 #include "weft/coro/internal/diagnostics/thread_watch.h"
 #include "weft/coro/internal/diagnostics/watchdog.h"
 #include "weft/coro/internal/fiber/overdue.h"
+#include "weft/coro/internal/fiber/pacer.h"
+#include "weft/coro/internal/fiber/sweeper.h"
 #include "weft/coro/internal/scheduler/scheduler.h"
 #include "weft/loop/counter.h"
 
@@ -35,6 +37,8 @@ class RuntimeLoop final : public Scheduler {
   uint64_t stalls() const { return stalls_.get(); }
 
   OverdueTimeouts& overdue() { return overdue_; }
+  Pacer& pacer() { return pacer_; }
+  Sweeper& sweeper() { return sweeper_; }
 
   // Only for a loop that has a real thread to itself, which a simulated one has not.
   ThreadWatch& WatchThread(absl::Duration stall_threshold, Watchdog& watchdog) {
@@ -46,6 +50,7 @@ class RuntimeLoop final : public Scheduler {
  private:
   void OnPhaseBegin() override {
     debugger_.SetThread();
+    sweeper_.Rouse();
     if (!watch_) return;
     watch_->BeginPhase();
     watchdog_->Rouse();
@@ -56,6 +61,8 @@ class RuntimeLoop final : public Scheduler {
 
   Runtime& runtime_;
   OverdueTimeouts overdue_;
+  Pacer pacer_;
+  Sweeper sweeper_{*this};
   Counter stalls_;
   Watchdog* watchdog_ = nullptr;
   std::optional<ThreadWatch> watch_;

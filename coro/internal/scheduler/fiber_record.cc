@@ -64,4 +64,7 @@ absl::Status ErrorFor(CancelReason reason) {
   return reason == CancelReason::kTimedOut ? *timed_out : *cancelled;
 }
 
+// Made at start-up, so that cancelling never needs memory.
+[[maybe_unused]] static const bool kErrorsAreReady = !ErrorFor(CancelReason::kCancelled).ok();
+
 }  // namespace weft::internal

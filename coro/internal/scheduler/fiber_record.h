@@ -34,6 +34,7 @@ class Scheduler;
 struct Children;
 struct Fiber;
 struct LocalSlot;
+struct Meter;
 
 // A fiber's FiberLocal values, one for each key, up to a null key. Immutable, so fibers share it.
 using Locals = std::shared_ptr<const LocalSlot[]>;
@@ -62,10 +63,11 @@ struct Posts {
 
 struct SiblingTag;
 struct AliveTag;
+struct ParkedLatelyTag;
 
 // The sibling link belongs to the scope, and if `shared`, is guarded by its mutex.
 // debugger.cc relies on the order of the links.
-struct Fiber : ListNode<SiblingTag>, ListNode<AliveTag> {
+struct Fiber : ListNode<SiblingTag>, ListNode<AliveTag>, ListNode<ParkedLatelyTag> {
   [[gnu::always_inline]] Fiber(Scheduler& home, const Stack& memory, std::span<char> frames,
                                Context::Entry entry)
       : context(frames, entry, this), scheduler(home), stack(memory) {}
@@ -100,6 +102,7 @@ struct Fiber : ListNode<SiblingTag>, ListNode<AliveTag> {
   CancelBlock root;
   Fiber* next_to_cancel = nullptr;
   Locals locals;
+  Meter* meter = nullptr;
   Stack stack;
   Scope* owner = nullptr;  // Dereferenced only in scope.cc. Null for a main fiber.
   void* closure = nullptr;

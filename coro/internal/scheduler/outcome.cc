@@ -7,8 +7,11 @@ namespace weft::internal {
 
 void Outcome::Log() const {
   const absl::Status error = CatchExceptions([this] { return Outcome(*this).ReturnOrRethrow(); });
-  LogWarning("a fiber failed, and no caller will see it: " +
-             error.ToString(absl::StatusToStringMode::kWithNoExtraData));
+  CatchExceptions([&] {
+    LogWarning("a fiber failed, and no caller will see it: " +
+               error.ToString(absl::StatusToStringMode::kWithNoExtraData));
+    return absl::OkStatus();
+  }).IgnoreError();
 }
 
 }  // namespace weft::internal

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "weft/coro/internal/scheduler/meter.h"
 #include "weft/coro/status.h"
 #include "weft/queue/prefetch.h"
 
@@ -16,6 +17,7 @@ constexpr absl::Duration kSlice = absl::Microseconds(200);
 constexpr size_t kMaxExtraSwitches = 4096;
 // Reading the clock costs several switches, so it is read after at most this many.
 constexpr size_t kMaxSwitchesUntimed = 32;
+constexpr int64_t kLoadWindowNanos = 50'000'000;
 
 }  // namespace
 
@@ -32,7 +34,7 @@ Scheduler::Scheduler(Loop& loop, StackPool& stacks, SchedulerOptions options)
 }
 
 absl::StatusOr<Fiber*> Scheduler::Create(size_t stack_size, const Closure& closure,
-                                         Context::Entry entry, bool shared) {
+                                         Context::Entry entry, bool shared, bool packed) {
   if (fiber_count() >= max_fibers_) {
     return absl::ResourceExhaustedError(
         absl::StrCat("spawn: loop ", index_, " has its max_fibers_per_loop of ", fiber_count()));
@@ -47,7 +49,7 @@ absl::StatusOr<Fiber*> Scheduler::Create(size_t stack_size, const Closure& closu
   if (here) ReleaseEnded();
   WEFT_ASSIGN_OR_RETURN(const Stack stack,
                         here ? stacks_.Acquire(stack_size) : stack_pool_.Acquire(stack_size));
-  Fiber& fiber = Build(stack, RecordOn(stack), closure, entry);
+  Fiber& fiber = Build(stack, RecordOn(stack, packed), closure, entry);
   if (shared) {
     fiber.shared.emplace(loop_);
     shared_fibers_.fetch_add(1, std::memory_order_relaxed);
@@ -84,7 +86,38 @@ void Scheduler::CancelThroughShields() {
   Park(self, nullptr);
 }
 
+void Scheduler::Charge() {
+  const int64_t now = loop_.Now().nanos();
+  const int64_t ran = now - std::exchange(charged_until_, now);
+  metering_ = true;
+  plain_queue_ = 0;
+  if (current_fiber != nullptr && current_fiber->meter != nullptr)
+    current_fiber->meter->ran_nanos.fetch_add(ran, std::memory_order_relaxed);
+}
+
+void Scheduler::DropLocals(Fiber& self) {
+  if (self.meter != nullptr && metering_) Charge();
+  self.meter = nullptr;
+  self.locals.reset();
+}
+
+double Scheduler::Load(Instant now) const {
+  if (now.nanos() - kLateNanos > running_since_.load(std::memory_order_relaxed)) return 2;
+  const int64_t age = now.nanos() - window_start_.load(std::memory_order_relaxed);
+  return age > 2 * kLoadWindowNanos ? 0 : load_.load(std::memory_order_relaxed);
+}
+
+void Scheduler::NoteLoad(int64_t now) {
+  running_since_.store(INT64_MAX, std::memory_order_relaxed);
+  const int64_t window = now - window_start_.load(std::memory_order_relaxed);
+  if (window < kLoadWindowNanos) return;
+  const uint64_t ran = run_nanos_.get() - std::exchange(run_nanos_before_window_, run_nanos_.get());
+  load_.store(static_cast<float>(ran) / static_cast<float>(window), std::memory_order_relaxed);
+  window_start_.store(now, std::memory_order_relaxed);
+}
+
 Context& Scheduler::NextSlowly() {
+  if (metering_) Charge();
   if (ready_.size() == 0 || (switches_.get() >= switch_limit_ && !ExtendPhase())) {
     current_fiber = nullptr;
     return *loop_context_;
@@ -120,16 +153,18 @@ void Scheduler::RunPhase() {
   Fiber* const outer = current_fiber;  // A fiber may be running this loop.
   phase_start_ = loop_.Now();
   end_of_slice_ = phase_start_ + kSlice;
+  running_since_.store(phase_start_.nanos(), std::memory_order_relaxed);
   OnPhaseBegin();
 
   // Everyone who is ready now runs, however long that takes.
   switch_limit_ = switches_.get() + ready_.size();
   extra_switches_ = 0;
-  plain_queue_ = pick_ ? 0 : fiber_count() > kFitInCache ? 2 : kFitInCache;
+  plain_queue_ = pick_ || metering_ ? 0 : fiber_count() > kFitInCache ? 2 : kFitInCache;
   loop_context.SwitchTo(Next());
   OnPhaseEnd();
   const int64_t end = loop_.Now().nanos();
   run_nanos_.Add(end - phase_start_.nanos());
+  NoteLoad(end);
   // The input that piled up meanwhile may take many turns to read.
   if (end - phase_start_.nanos() > kLateNanos) late_until_nanos_ = end + 100 * kLateNanos;
 

@@ -43,6 +43,7 @@ class Scheduler {
   // From any thread.
   size_t index() const { return index_; }
   Loop& loop() const { return loop_; }
+  size_t default_stack_size() const { return default_stack_size_; }
   StackPool& stack_pool() const { return stack_pool_; }
   // Whether the caller is one of this loop's fibers or callbacks.
   bool IsCurrent() const { return Loop::Current() == &loop_; }
@@ -52,10 +53,17 @@ class Scheduler {
   uint64_t started() const { return started_.get(); }
   uint64_t switches() const { return switches_.get(); }
   absl::Duration run_time() const { return absl::Nanoseconds(run_nanos_.get()); }
+  // The share of the last moments that fibers had the thread. Over 1 while they hold on to it.
+  double Load(Instant now) const;
 
   // From the loop's thread.
+  // The fibers that have parked since they were last taken off this list.
+  List<Fiber, ParkedLatelyTag>& parked_lately() { return parked_lately_; }
+  // Charges the running fiber's meter up to now. From the first call on, every switch does.
+  void Charge();
   List<Fiber, AliveTag>& fibers() { return alive_; }
   void FlushStacks() { stacks_.Flush(); }
+  bool has_cached_stacks() const { return stacks_.Has(default_stack_size_); }
   uint64_t& random_state() { return random_state_; }
   Instant phase_start() const { return phase_start_; }
   bool IsLate(Instant now) const {
@@ -66,7 +74,7 @@ class Scheduler {
   // Makes a fiber for this loop, which Launch then starts. Any thread, if `shared`. `entry` is
   // given the Fiber: it calls Run, deals with the outcome, and returns what Exit gives.
   absl::StatusOr<Fiber*> Create(size_t stack_size, const Closure& closure, Context::Entry entry,
-                                bool shared);
+                                bool shared, bool packed = false);
   // Create's fast path, for the default stack size on this loop's thread. Null if no stack is
   // cached or a limit may be reached, and the caller then falls back to Create.
   [[gnu::always_inline]] Fiber* TryCreate(const Closure& closure, Context::Entry entry) {
@@ -99,7 +107,7 @@ class Scheduler {
   // Runs the new fiber's function, and destroys that function and the fiber's locals.
   [[gnu::always_inline]] Outcome Run(Fiber& self) {
     Outcome outcome = Outcome::Of([&self] { return self.run(self.closure); });
-    if (self.locals != nullptr) self.locals.reset();
+    if (self.locals != nullptr) DropLocals(self);
     if (self.shared) {
       shared_fibers_.fetch_sub(1, std::memory_order_relaxed);
     } else {
@@ -110,6 +118,7 @@ class Scheduler {
   // Ends the running fiber, and returns the context to continue with.
   [[gnu::always_inline]] Context& Exit(Fiber& self) {
     self.ListNode<AliveTag>::Unlink();
+    self.ListNode<ParkedLatelyTag>::Unlink();
     ReleaseEnded();
     ended_ = &self;
     return Next();
@@ -127,6 +136,7 @@ class Scheduler {
   [[gnu::always_inline]] void Park(Fiber& self, const char* waiting_for) {
     self.waiting_for = waiting_for;
     self.waiting_since = phase_start_;
+    if (!self.ListNode<ParkedLatelyTag>::linked()) parked_lately_.PushBack(self);
     Context& next = Next();
     if (&next != &self.context) self.context.SwitchTo(next);
   }
@@ -159,6 +169,8 @@ class Scheduler {
   virtual void OnPhaseBegin() {}
   virtual void OnPhaseEnd() {}
 
+  void DropLocals(Fiber& self);
+  void NoteLoad(int64_t now);
   void SchedulePhase();
   void RunPhase();
   bool ExtendPhase();
@@ -187,9 +199,9 @@ class Scheduler {
 
   // Stack tops at one page offset would compete for the same cache sets. The spread is kept small
   // so that a parked fiber still fits in one page.
-  static char* RecordOn(const Stack& stack) {
+  static char* RecordOn(const Stack& stack, bool packed = false) {
     char* const top = stack.memory.data() + stack.memory.size();
-    const auto page = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(top) / 4096);
+    const auto page = packed ? 0 : static_cast<uint32_t>(reinterpret_cast<uintptr_t>(top) / 4096);
     return AlignDown(top - page % 23 * kCacheLine - sizeof(Fiber), kCacheLine);
   }
 
@@ -254,7 +266,16 @@ class Scheduler {
   Counter started_;
   Counter run_nanos_;
   List<Fiber, AliveTag> alive_;
+  List<Fiber, ParkedLatelyTag> parked_lately_;
   uint64_t random_state_ = 0;
+  bool metering_ = false;
+  int64_t charged_until_ = 0;
+
+  // For Load. The window is the time since it was last worked out.
+  uint64_t run_nanos_before_window_ = 0;
+  std::atomic<int64_t> running_since_ = INT64_MAX;
+  std::atomic<int64_t> window_start_ = 0;
+  std::atomic<float> load_ = 0;
 };
 
 // Begins every call that may wait. Returns whether the fiber is cancelled.

@@ -5,11 +5,26 @@
 #include <cstdint>
 #include <utility>
 
+#include "weft/coro/idle.h"
 #include "weft/coro/internal/sync/waiting.h"
 #include "weft/coro/status.h"
+#include "weft/loop/timer.h"
 
 namespace weft::internal {
 namespace {
+
+// The buffer's first size. One that is no larger is not worth a timer to free it.
+constexpr size_t kFewSlots = 4;
+
+// Calls `release` if the fiber is still parked after a while. Once it is woken, its channel may go.
+template <typename F>
+void WhenIdle(Timer& timer, F release) {
+  Fiber* const fiber = current_fiber;
+  if (fiber == nullptr) return;
+  timer.StartAt(fiber->scheduler.loop(), fiber->scheduler.phase_start() + kIdleAfter, [=] {
+    if (fiber->waiting_for != nullptr) release();
+  });
+}
 
 [[gnu::noinline]] absl::Status ClosedChannelError() {
   return WithErrno(absl::FailedPreconditionError("send: the channel is closed"), EPIPE);
@@ -54,6 +69,7 @@ absl::StatusOr<size_t> ChannelCore::Select(std::span<Offer*> offers,
   WEFT_RETURN_IF_ERROR(waiting.status());
   Waiter waiter("select");
   const Offer* chosen = nullptr;
+  Timer idle;
   {
     Wakeups wakeups;
     const AllLocked locked(offers, scratch);
@@ -61,6 +77,10 @@ absl::StatusOr<size_t> ChannelCore::Select(std::span<Offer*> offers,
     for (Offer* offer : chosen ? offers.first(0) : offers) {
       offer->waiter = &waiter;
       offer->channel.QueueFor(*offer).PushBack(*offer);
+      if (offer->sends || offer->channel.slots_ <= kFewSlots) continue;
+      WhenIdle(idle, [offers] {
+        for (Offer* each : offers) each->channel.FreeSlotsIfEmpty();
+      });
     }
   }
   if (!chosen) {
@@ -102,11 +122,33 @@ absl::Status ChannelCore::Complete(Offer& offer) {
   if (waiting.cancelled()) return waiting.status();
   Wakeups wakeups;
   Lock lock(mutex_);
+  if (Attempt(offer, wakeups)) return StatusOf(offer);
   const char* const name = offer.sends ? "channel send" : "channel receive";
-  if (!Attempt(offer, wakeups) && !waiting.WaitIn(QueueFor(offer), offer, lock, name)) {
-    return waiting.status();
-  }
-  return StatusOf(offer);
+  const bool done = !offer.sends && slots_ > kFewSlots
+                        ? WaitThenFreeSlots(waiting, offer, lock)
+                        : waiting.WaitIn(QueueFor(offer), offer, lock, name);
+  return done ? StatusOf(offer) : waiting.status();
+}
+
+[[gnu::noinline]] bool ChannelCore::WaitThenFreeSlots(const WaitingCall& waiting, Offer& offer,
+                                                      Lock& lock) {
+  Timer idle;
+  WhenIdle(idle, [this] { FreeSlotsIfEmpty(); });
+  return waiting.WaitIn(receivers_, offer, lock, "channel receive");
+}
+
+void ChannelCore::FreeSlotsIfEmpty() {
+  const std::lock_guard lock(mutex_);
+  if (size_ == 0 && Resize(0, 0, 0)) slots_ = first_ = 0;
+}
+
+// Without memory the channel counts as full.
+[[gnu::noinline]] bool ChannelCore::Grow() {
+  const size_t slots = std::min(capacity_, std::max(kFewSlots, 2 * slots_));
+  if (!Resize(slots, first_, size_)) return false;
+  slots_ = slots;
+  first_ = 0;
+  return true;
 }
 
 bool ChannelCore::TryComplete(Offer& offer) {
@@ -125,7 +167,7 @@ bool ChannelCore::AttemptSend(Offer& offer, Wakeups& wakeups) {
     MoveToOptional(offer.value, receiver->value);
     return receiver->taken = true;
   }
-  if (size_ == capacity_) return false;
+  if (size_ == slots_ && (size_ == capacity_ || !senders_.empty() || !Grow())) return false;
   Push(offer.value);
   return true;
 }
@@ -135,7 +177,7 @@ bool ChannelCore::AttemptReceive(Offer& offer, Wakeups& wakeups) {
   if (sender != nullptr) sender->taken = true;
   if (size_ > 0) {
     MoveBetweenOptionals(Slot(first_), offer.value);
-    if (++first_ == capacity_) first_ = 0;
+    if (++first_ == slots_) first_ = 0;
     --size_;
     if (sender != nullptr) Push(sender->value);
     return true;
@@ -146,7 +188,7 @@ bool ChannelCore::AttemptReceive(Offer& offer, Wakeups& wakeups) {
 
 void ChannelCore::Push(void* value) {
   const size_t index = first_ + size_++;
-  MoveToOptional(value, Slot(index < capacity_ ? index : index - capacity_));
+  MoveToOptional(value, Slot(index < slots_ ? index : index - slots_));
 }
 
 void ChannelCore::Close() {

@@ -15,6 +15,7 @@
 namespace weft::internal {
 
 class ChannelCore;
+class WaitingCall;
 
 // One send or receive that a fiber offers to make.
 struct Offer : QueuedWait {
@@ -56,6 +57,8 @@ class ChannelCore {
 
   // The buffer's slots are optionals too.
   virtual void* Slot(size_t index) = 0;
+  // Moves the `used` values that begin at `first` to the start of a new buffer.
+  virtual bool Resize(size_t slots, size_t first, size_t used) = 0;
   virtual void MoveToOptional(void* value, void* optional) = 0;
   virtual void MoveBetweenOptionals(void* from, void* to) = 0;
 
@@ -64,10 +67,14 @@ class ChannelCore {
   [[gnu::always_inline]] inline bool AttemptSend(Offer& offer, Wakeups& wakeups);
   [[gnu::always_inline]] inline bool AttemptReceive(Offer& offer, Wakeups& wakeups);
   void Push(void* value);
+  bool Grow();
+  void FreeSlotsIfEmpty();
+  bool WaitThenFreeSlots(const WaitingCall& waiting, Offer& offer, Lock& lock);
   List<QueuedWait>& QueueFor(const Offer& offer) { return offer.sends ? senders_ : receivers_; }
 
   const size_t capacity_;
   mutable BriefMutex mutex_;
+  size_t slots_ = 0;
   size_t first_ = 0;
   size_t size_ = 0;
   bool closed_ = false;

@@ -1,17 +1,22 @@
 #include "weft/net/http/internal/access.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdint>
+#include <optional>
 #include <tuple>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/fiber.h"
+#include "weft/coro/load_shedder.h"
 #include "weft/coro/status.h"
 #include "weft/net/http/error.h"
+#include "weft/net/http/trace.h"
 #include "weft/net/serve.h"
 
 namespace weft::http::internal {
@@ -25,9 +30,47 @@ bool EchoesTheEnd(const absl::Status& status) {
   return IsCancellation(status) || error == EPIPE || error == ECONNRESET || error == EPROTO;
 }
 
+// Up to its first segment that begins with a digit, so that each id is not a kind of work.
+std::string_view WithoutIds(std::string_view path) {
+  auto starts_id = [](char a, char b) { return a == '/' && absl::ascii_isdigit(b); };
+  return {path.begin(), std::ranges::adjacent_find(path, starts_id)};
+}
+
+// These three are not inline, to keep their frames from beneath every handler. A handler that waits
+// for long, as a WebSocket's does, then fits in two pages.
+
+[[gnu::noinline]] void InTraceOf(const Headers& headers, absl::FunctionRef<void()> answer) {
+  std::optional<TraceContext> trace = TraceContext::Of(headers);
+  if (!trace) return answer();
+  const auto binding = BindTrace(*std::move(trace));
+  answer();
+}
+
+[[gnu::noinline]] absl::Status Within(absl::Duration limit,
+                                      absl::FunctionRef<absl::Status()> function) {
+  const Timeout timeout(limit);
+  return function();
+}
+
+[[gnu::noinline]] void Report(const Request& request, const absl::Status& status,
+                              bool could_be_clients) {
+  if (!BeginWait().ok() && EchoesTheEnd(status)) return;
+  if (absl::IsCancelled(status) && net::Draining()) return;
+  if (could_be_clients && Failure::Of(status).status < 500) return;
+  net::ReportError(
+      {status.code(), absl::StrCat(request.method(), " ", request.path(), ": ", status.message())});
+}
+
 }  // namespace
 
 void Access::Answer(ServerExchange& exchange, Handler handler, const ServerOptions& options) {
+  auto answer = [&] { AnswerInTrace(exchange, handler, options); };
+  const Headers& headers = exchange.incoming().headers;
+  headers.Get("traceparent") ? InTraceOf(headers, answer) : answer();
+}
+
+void Access::AnswerInTrace(ServerExchange& exchange, Handler handler,
+                           const ServerOptions& options) {
   Request request(exchange);
   Response response(request, options.render_error);
   exchange.Run([&] {
@@ -37,7 +80,10 @@ void Access::Answer(ServerExchange& exchange, Handler handler, const ServerOptio
         if (handler.is_router()) return handler(request, response);
         request.limits_applied_ = true;
         WEFT_RETURN_IF_ERROR(CheckLength(request));
-        return InTime(request, [&] { return handler(request, response); });
+        auto run = [&] { return InTime(request, [&] { return handler(request, response); }); };
+        return exchange.limits.shed_load
+                   ? RunOrShed(WithoutIds(request.path()), request, response, run)
+                   : run();
       });
     }
     // The server is stopping, or the client has left.
@@ -45,16 +91,14 @@ void Access::Answer(ServerExchange& exchange, Handler handler, const ServerOptio
       exchange.Abort();
     status = response.Conclude(std::move(status));
     if (status.ok() || exchange.incoming().refusal) return;
-    if (!BeginWait().ok() && EchoesTheEnd(status)) return;
-    if (absl::IsCancelled(status) && net::Draining()) return;
-    if ((response.answered_error_ || !response.head_sent_) && Failure::Of(status).status < 500)
-      return;
-    net::ReportError({status.code(),
-                      absl::StrCat(request.method(), " ", request.path(), ": ", status.message())});
+    Report(request, status, response.answered_error_ || !response.head_sent_);
   });
+  if (!response.head_sent_) response.status_ = kClientLeft;
+  if (options.record_metrics)
+    exchange.metrics.Record(request.method(), request.pattern(), response.status_,
+                            exchange.arrival);
   if (!options.on_response || request.method().empty()) return;
   response.whole_ = exchange.AwaitSent();
-  if (!response.head_sent_) response.status_ = kClientLeft;
   options.on_response(request, response);
 }
 
@@ -76,7 +120,7 @@ absl::Status Access::Decode(Request& request, Response& response, Handler next,
   return next(request, response);
 }
 
-absl::Status Access::CheckLength(const Request& request) {
+[[gnu::noinline]] absl::Status Access::CheckLength(const Request& request) {
   ServerExchange& exchange = request.exchange_;
   const uint64_t limit = exchange.limits.max_body_size;
   if (exchange.incoming().content_length.value_or(0) <= limit) return absl::OkStatus();
@@ -86,11 +130,22 @@ absl::Status Access::CheckLength(const Request& request) {
   });
 }
 
+[[gnu::noinline]] absl::Status Access::RunOrShed(std::string_view route, const Request& request,
+                                                 Response& response,
+                                                 absl::FunctionRef<absl::Status()> function) {
+  constexpr size_t kLongestRoute = 128;
+  bool ran = false;
+  absl::Status status = net::RunOrShed(
+      absl::StrCat(KnownMethod(request.method()), " ", route.substr(0, kLongestRoute)),
+      [&] { return ran = true, function(); });
+  if (ran || !WasShed(status)) return status;
+  response.AddHeader("Retry-After", "1");
+  return response.SendError(503, status.message());
+}
+
 absl::Status Access::InTime(const Request& request, absl::FunctionRef<absl::Status()> function) {
   const absl::Duration limit = request.exchange_.limits.handler_timeout;
-  if (limit == absl::InfiniteDuration()) return function();
-  const Timeout timeout(limit);
-  return function();
+  return limit == absl::InfiniteDuration() ? function() : Within(limit, function);
 }
 
 }  // namespace weft::http::internal

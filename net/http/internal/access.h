@@ -17,6 +17,9 @@ struct Access {
   // Answers the exchange's request, and tells the hooks.
   static void Answer(ServerExchange& exchange, Handler handler, const ServerOptions& options);
 
+  static void AnswerInTrace(ServerExchange& exchange, Handler handler,
+                            const ServerOptions& options);
+
   static absl::Status Filter(Request& request, Response& response, Handler next,
                              ResponseFilter& filter);
   // Calls `next`, for which the request has these headers and this body.
@@ -26,6 +29,9 @@ struct Access {
 
   // Refuses a request whose declared length is over the limit.
   static absl::Status CheckLength(const Request& request);
+  // Calls `function`, unless an overload makes the answer 503.
+  static absl::Status RunOrShed(std::string_view route, const Request& request, Response& response,
+                                absl::FunctionRef<absl::Status()> function);
   // Calls `function` under the handler's timeout.
   static absl::Status InTime(const Request& request, absl::FunctionRef<absl::Status()> function);
 };

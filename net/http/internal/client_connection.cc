@@ -109,7 +109,7 @@ absl::Status ClientConnection::Run(const Url& url, const Call& call,
   reusable_ = received.ok() && upload.status.ok() && !closed_ && reply_.done && !reply_.refusal &&
               reply_.keep_alive && reply_.status != 101 && wire.input().empty() &&
               !(tls_ && tls_->HasBufferedInput()) && !call.headers.HasToken("Connection", "close");
-  if (reusable_) wire.Shrink();
+  if (reusable_ && http_->body_read() > kSmallBody) wire.Shrink();
   return received;
 }
 

@@ -29,7 +29,9 @@ absl::StatusOr<std::unique_ptr<ClientConnection>> ConnectionPool::Connect(const 
   }
   if (url.secure) {
     WEFT_ASSIGN_OR_RETURN(const tls::ClientContext context, TlsContext());
-    WEFT_RETURN_IF_ERROR(connection->StartTls(context, url.server.host));
+    const absl::Status status = connection->StartTls(context, url.server.host);
+    if (tls::FailedToResume(status)) return Connect(url);
+    WEFT_RETURN_IF_ERROR(status);
   }
   return connection;
 }

@@ -22,6 +22,7 @@
 #include "weft/net/http/headers.h"
 #include "weft/net/http/internal/home_loop.h"
 #include "weft/net/http/internal/message.h"
+#include "weft/net/http/internal/route_metrics.h"
 #include "weft/net/http/limits.h"
 
 namespace weft::http::internal {
@@ -74,6 +75,7 @@ class ServerExchange : public Exchange {
 
   Instant arrival;
   Headers reply_headers;  // Here, so that all of a connection's replies use the same memory.
+  RouteMetrics metrics;
   bool aborted = false;
   // The reply has no body, so the handler was cancelled instead of being left to stream one.
   bool dismissed = false;

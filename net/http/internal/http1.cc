@@ -25,7 +25,11 @@ class Upgraded final : public Stream {
     WEFT_RETURN_IF_ERROR(BeginWait());
     const size_t size = wire_.input().copy(buffer.data(), buffer.size());
     wire_.Consume(size);
+    if (wire_.input().empty()) wire_.Shrink();
     return size;
+  }
+  absl::Status DoWaitForInput() override {
+    return wire_.input().empty() ? inner_.WaitForInput() : BeginWait();
   }
   absl::StatusOr<size_t> DoWrite(std::string_view first,
                                  absl::Span<const std::string_view>) override {
@@ -96,6 +100,7 @@ absl::Status Http1::WriteBody(std::string_view bytes) {
 absl::StatusOr<Stream*> Http1::TakeOver() {
   WEFT_RETURN_IF_ERROR(wire.Flush());
   WEFT_RETURN_IF_ERROR(wire.AwaitReaders());
+  wire.Shrink();
   if (upgraded_ == nullptr) upgraded_ = std::make_unique<Upgraded>(wire);
   return upgraded_.get();
 }

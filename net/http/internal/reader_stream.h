@@ -14,6 +14,7 @@
 #include "weft/coro/stream.h"
 #include "weft/net/http/error.h"
 #include "weft/net/http/internal/checks.h"
+#include "weft/net/memory_claim.h"
 
 namespace weft::http::internal {
 
@@ -49,6 +50,9 @@ class RequestStreamOf final : public StreamOf<Source> {
 
  private:
   absl::Status TooLong(size_t max_size) const override { return Error(413, TooLarge(max_size)); }
+  absl::Status DoClaimMemory(size_t size) override { return claim_.Grow(size); }
+
+  net::MemoryClaim claim_;
 };
 
 }  // namespace weft::http::internal

@@ -10,6 +10,7 @@
 #include "weft/net/http/internal/access.h"
 #include "weft/net/http/internal/departure.h"
 #include "weft/net/linger.h"
+#include "weft/net/park.h"
 
 namespace weft::http::internal {
 namespace {
@@ -29,7 +30,8 @@ ServerConnection::ServerConnection(Stream& stream, const ServerOptions& options,
   limits = options.limits;
 }
 
-absl::Status ServerConnection::Serve(Handler handler) {
+absl::Status ServerConnection::Serve(Handler handler, bool may_park) {
+  may_park_ = may_park;
   for (bool first = true; ReadHead(); first = false) {
     if (std::exchange(activity_at_arrival_, wire_.activity()) != wire_.activity()) {
       arrival = loop_.Now();
@@ -49,7 +51,7 @@ absl::Status ServerConnection::Serve(Handler handler) {
     limits = options_.limits;
     parser_.Reset();
   }
-  return Close(false);
+  return parking_.ok() ? Close(false) : parking_;
 }
 
 // Asking takes a system call, so it is done only if the request may have waited: in the listener's
@@ -84,9 +86,13 @@ bool ServerConnection::RequestHasBegun() {
 bool ServerConnection::AwaitRequest() {
   if (RequestHasBegun()) return true;
   if (!wire_.Flush().ok()) return false;
-  wire_.Shrink();
+  if (may_park_ && wire_.input().empty()) {
+    const absl::StatusOr<bool> more = wire_.FillOrPark(limits.idle_timeout);
+    if (!more.ok() && net::IsParking(more.status())) parking_ = more.status();
+    if (!more.value_or(false) || RequestHasBegun()) return more.value_or(false);
+  }
   const Timeout timeout(limits.idle_timeout);
-  while (wire_.Fill(/*idle=*/true).value_or(false)) {
+  while (wire_.FillUnlessDrained().value_or(false)) {
     if (RequestHasBegun()) return true;
   }
   return false;
@@ -176,12 +182,13 @@ void ServerConnection::Abort() {
 void ServerConnection::StartWatching() {
   wire_.FlushSoon(*scope_);
   if (state_.whole) return;
-  auto watch = [this, stop = watcher_.emplace()] {
-    const CancelOn block(stop);
-    if (AwaitDeparture(wire_) && !state_.whole) Abort();
-  };
-  if (!scope_->Spawn({.name = "client watch"}, watch).ok())
-    timer_.Start(loop_, kPrompt, [this] { StartWatching(); });
+  const absl::Status spawned = CatchExceptions([this] {
+    return scope_->Spawn({.name = "client watch"}, [this, stop = watcher_.emplace()] {
+      const CancelOn block(stop);
+      if (AwaitDeparture(wire_) && !state_.whole) Abort();
+    });
+  });
+  if (!spawned.ok()) timer_.Start(loop_, kPrompt, [this] { StartWatching(); });
 }
 
 void ServerConnection::StopWatching() {

@@ -35,7 +35,8 @@ class ServerConnection final : public ServerExchange {
  public:
   ServerConnection(Stream& stream, const ServerOptions& options, const SocketAddress& peer);
 
-  absl::Status Serve(Handler handler);
+  // If it `may_park`, the caller is a handler of net::Serve that returns the error.
+  absl::Status Serve(Handler handler, bool may_park);
 
  private:
   // Begins again with each request.
@@ -103,6 +104,8 @@ class ServerConnection final : public ServerExchange {
   Http1 http_;
   Wire& wire_ = http_.wire;
   State state_;
+  bool may_park_ = false;
+  absl::Status parking_;
   uint64_t activity_at_arrival_ = 0;
   Scope* scope_ = nullptr;  // Set while a handler runs.
   Timer timer_;

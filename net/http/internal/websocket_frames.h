@@ -42,10 +42,13 @@ class FrameParser {
   // Takes bytes off `input` until it has a frame, needs more, or finds a violation.
   std::optional<Frame> Parse(std::string_view& input);
   const std::optional<Violation>& violation() const { return violation_; }
+  // Of the message that has begun to arrive.
+  size_t partial_size() const { return message_.size(); }
+  // Returns false.
+  bool Refuse(uint16_t code, std::string reason);
 
  private:
   bool ParseHeader(std::string_view& input);
-  bool Refuse(uint16_t code, std::string reason);
   std::optional<Frame> Checked(Frame frame);
 
   const bool masked_;

@@ -14,6 +14,7 @@
 namespace weft::http::internal {
 namespace {
 
+constexpr uint16_t kTryAgainLater = 1013;
 constexpr size_t kMaxBacklog = size_t{64} << 10;
 constexpr size_t kMaxInbox = size_t{64} << 10;
 // How long the user may stay out of Receive before the helper reads.
@@ -36,13 +37,21 @@ WebSocketSession::WebSocketSession(Stream& stream, bool is_server, const WebSock
     : is_server_(is_server),
       options_(options),
       wire_(stream, options.write_timeout),
-      parser_(is_server, options.max_message_size) {}
+      parser_(is_server, options.max_message_size) {
+  if (is_server) claim_.Attach();
+}
 
 absl::Status WebSocketSession::Run(absl::FunctionRef<absl::Status()> use) {
   absl::Status status;
   WEFT_RETURN_IF_ERROR(WithScope([&](Scope& helpers) {
     home.Enter(helpers);
-    WEFT_RETURN_IF_ERROR(helpers.Spawn({.name = "keep-alive"}, [this] { KeepAlive(); }));
+    RunAfter(keep_alive_timer_, options_.ping_interval, &WebSocketSession::KeepAlive);
+    std::optional<net::OnDrain> on_drain;
+    if (is_server_)
+      on_drain.emplace([this] {
+        draining_ = true;
+        RunAfter(keep_alive_timer_, {}, &WebSocketSession::KeepAlive);
+      });
     ReadIfUserStaysAway();
     {
       const CancelOn block(stop_user_);
@@ -56,6 +65,7 @@ absl::Status WebSocketSession::Run(absl::FunctionRef<absl::Status()> use) {
     Finish(over_ && error_.ok() ? close_code : status.ok() ? 1000 : BeginWait().ok() ? 1011 : 1001);
     away_timer_.Stop();
     stop_timer_.Stop();
+    keep_alive_timer_.Stop();
     helpers.Cancel();
     return absl::OkStatus();
   }));
@@ -73,6 +83,7 @@ absl::Status WebSocketSession::Run(absl::FunctionRef<absl::Status()> use) {
 
 void WebSocketSession::Finish(uint16_t code) {
   away_timer_.Stop();
+  if (helper_) helper_->Cancel();
   Close(code, {});
   // Nothing more can reach a peer whose connection was lost, or which ignored a ping.
   if (!error_.ok() && !parser_.violation()) return wire_.stream().Abort();
@@ -99,8 +110,11 @@ absl::StatusOr<std::optional<WebSocketMessage>> WebSocketSession::Receive() {
         "WebSocket: messages were dropped, as Receive was not called for 10 s");
   user_receives_ = true;
   away_timer_.Stop();
+  if (helper_) helper_->Cancel();
+  in_receive_ = true;
   absl::Status status = BeginWait();
   if (status.ok()) status = ReadOn(1);
+  in_receive_ = false;
   ReadIfUserStaysAway();
   if (!status.ok() || (inbox_.empty() && !error_.ok())) return Explain(status);
   if (inbox_.empty()) {
@@ -108,9 +122,9 @@ absl::StatusOr<std::optional<WebSocketMessage>> WebSocketSession::Receive() {
     Close(close_code, {});  // Only now, so that replies to the peer's last messages go first.
     return std::nullopt;
   }
-  WebSocketMessage message = std::move(inbox_.front());
-  inbox_.pop_front();
+  WebSocketMessage message = std::move(inbox_[taken_++]);
   inbox_size_ -= message.data.size() + sizeof message;
+  if (taken_ == inbox_.size()) EmptyInbox();
   if (over_) HurryUser();
   return message;
 }
@@ -125,6 +139,8 @@ absl::Status WebSocketSession::ReadOn(size_t size) {
     } else if (const std::optional<Violation>& violation = parser_.violation()) {
       Close(violation->code, violation->reason);
       SetOver(absl::DataLossError(absl::StrCat("WebSocket: ", violation->reason)));
+    } else if (is_server_ && parser_.partial_size() > claim_.size()) {
+      WEFT_RETURN_IF_ERROR(ClaimMemory());
     } else {
       const absl::StatusOr<bool> more = wire_.Fill();
       if (!more.ok()) WEFT_RETURN_IF_ERROR(BeginWait());
@@ -149,26 +165,38 @@ void WebSocketSession::Handle(Frame frame) {
     close_reason = frame.payload.erase(0, 2);
     SetOver(absl::OkStatus());
   } else if (frame.opcode != Opcode::kPong) {
+    inbox_.erase(inbox_.begin(), inbox_.begin() + static_cast<ptrdiff_t>(std::exchange(taken_, 0)));
+    claim_.Reset();
     inbox_size_ += frame.payload.size() + sizeof(WebSocketMessage);
     inbox_.push_back({std::move(frame.payload), frame.opcode == Opcode::kBinary});
   }
 }
 
-void WebSocketSession::ReadIfUserStaysAway() {
-  if (over_) return;
-  away_timer_.Start(loop_, kAway, [this] {
-    if (helper_reads_) return;
-    helper_reads_ = home.scope()
-                        .Spawn({.name = "read ahead"},
-                               [this] {
-                                 ReadForUser();
-                                 helper_reads_ = false;
-                               })
-                        .ok();
+absl::Status WebSocketSession::ClaimMemory() {
+  if (claim_.Grow(parser_.partial_size() - claim_.size()).ok()) return absl::OkStatus();
+  WEFT_RETURN_IF_ERROR(BeginWait());
+  parser_.Refuse(kTryAgainLater, "the server is short of memory");
+  return absl::OkStatus();
+}
+
+void WebSocketSession::RunAfter(Timer& timer, absl::Duration delay,
+                                void (WebSocketSession::*step)()) {
+  timer.Start(loop_, delay, [this, &timer, step] {
+    auto run = [this, step] {
+      if (BeginWait().ok()) (this->*step)();
+    };
+    if (!home.scope().Spawn({.name = "WebSocket helper"}, run).ok()) RunAfter(timer, kAway, step);
   });
 }
 
+void WebSocketSession::ReadIfUserStaysAway() {
+  if (!over_) RunAfter(away_timer_, kAway, &WebSocketSession::ReadForUser);
+}
+
 void WebSocketSession::ReadForUser() {
+  if (helper_ || in_receive_) return;
+  const CancelOn until_user_returns(helper_.emplace());
+  const absl::Cleanup done = [this] { helper_.reset(); };
   while (ReadOn(kMaxInbox).ok() && !over_) {
     // The inbox is full. What is left from a peer that has hung up is bounded by the socket's
     // buffer.
@@ -188,6 +216,8 @@ bool WebSocketSession::UserOnlySends() const {
 
 void WebSocketSession::EmptyInbox() {
   inbox_.clear();
+  if (inbox_.capacity() > 4) inbox_.shrink_to_fit();
+  taken_ = 0;
   inbox_size_ = 0;
 }
 
@@ -248,30 +278,22 @@ void WebSocketSession::StopUserAfter(absl::Duration delay) {
 }
 
 void WebSocketSession::KeepAlive() {
-  for (bool pinged = false; !over_;) {
-    {
-      std::optional<net::CancelOnDrain> until_drain;
-      if (is_server_) until_drain.emplace();
-      Sleep(options_.ping_interval).IgnoreError();
-    }
-    if (!BeginWait().ok()) return;
-    if (is_server_ && net::Draining()) {
-      Close(1001, "the server is shutting down");
-      return HurryUser();
-    }
-    const bool silent = !std::exchange(heard_, false);
-    // No pong can be read while the inbox is full, and no ping sent while a write is under way.
-    const bool can_answer = inbox_size_ < kMaxInbox && !wire_.writing();
-    if ((silent && pinged && can_answer) || !wire_.write_error().ok()) {
-      SetOver(wire_.write_error().ok() ? ErrnoStatus(ETIMEDOUT, "WebSocket ping")
-                                       : wire_.write_error());
-      return stop_user_.Cancel();
-    }
-    pinged = silent && can_answer;
-    if (!silent) continue;
-    Queue(Opcode::kPing, {});
-    wire_.Shrink();
+  if (draining_) {
+    Close(1001, "the server is shutting down");
+    return HurryUser();
   }
+  if (over_) return;
+  const bool silent = !std::exchange(heard_, false);
+  // No pong can be read while the inbox is full, and no ping sent while a write is under way.
+  const bool can_answer = inbox_size_ < kMaxInbox && !wire_.writing();
+  if ((silent && pinged_ && can_answer) || !wire_.write_error().ok()) {
+    SetOver(wire_.write_error().ok() ? ErrnoStatus(ETIMEDOUT, "WebSocket ping")
+                                     : wire_.write_error());
+    return stop_user_.Cancel();
+  }
+  pinged_ = silent && can_answer;
+  if (silent) Queue(Opcode::kPing, {});
+  RunAfter(keep_alive_timer_, options_.ping_interval, &WebSocketSession::KeepAlive);
 }
 
 }  // namespace weft::http::internal

@@ -10,10 +10,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -26,6 +26,7 @@
 #include "weft/net/http/internal/websocket_frames.h"
 #include "weft/net/http/internal/wire.h"
 #include "weft/net/http/websocket_options.h"
+#include "weft/net/memory_claim.h"
 
 namespace weft::http::internal {
 
@@ -56,7 +57,10 @@ class WebSocketSession {
   void EmptyInbox();
   // What to tell the user of a failed call.
   absl::Status Explain(const absl::Status& failure);
+  // Runs `step` in a fiber of its own, so that nothing waits in one between steps.
+  void RunAfter(Timer& timer, absl::Duration delay, void (WebSocketSession::*step)());
   void KeepAlive();
+  absl::Status ClaimMemory();
   void Queue(Opcode opcode, std::string_view payload);
   // Nothing more will be read.
   void SetOver(absl::Status error);
@@ -70,17 +74,24 @@ class WebSocketSession {
   Wire wire_;
   FrameParser parser_;
 
-  std::deque<WebSocketMessage> inbox_;
+  net::MemoryClaim claim_;  // For the message that is arriving.
+
+  std::vector<WebSocketMessage> inbox_;
+  size_t taken_ = 0;            // From its front. It is cleared once all are.
   size_t inbox_size_ = 0;       // In bytes, with some for each message.
   bool user_receives_ = false;  // It has called Receive at least once.
   bool dropped_input_ = false;  // Because it had not, and the inbox filled.
+  bool in_receive_ = false;
   bool user_saw_close_ = false;
-  bool helper_reads_ = false;
+  std::optional<CancelHandle> helper_;  // Set while it reads.
   const Instant opened_ = loop_.Now();
   bool heard_ = false;  // Since the last keep-alive check.
+  bool pinged_ = false;
+  bool draining_ = false;
   bool over_ = false;
   absl::Status error_;  // Why it is over, unless the peer closed.
   Timer away_timer_;
+  Timer keep_alive_timer_;
 
   bool close_sent_ = false;
   bool closed_normally_ = false;

@@ -7,35 +7,36 @@
 #include "weft/coro/cancel.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
+#include "weft/net/park.h"
 #include "weft/net/serve.h"
 
 namespace weft::http::internal {
 namespace {
 
-constexpr size_t kSmallBuffer = 2048;
-constexpr size_t kBulkBuffer = size_t{64} << 10;
 constexpr size_t kWriteSlice = size_t{256} << 10;
 
 }  // namespace
 
-absl::StatusOr<bool> Wire::Fill(bool idle) {
+absl::StatusOr<bool> Wire::Fill() {
   const uint64_t seen = fills_;
   const Turn::Holder turn(read_turn_);
   WEFT_RETURN_IF_ERROR(turn.status);
   if (fills_ != seen) return true;
+  return Count(input_.Fill(stream_));
+}
 
-  const bool was_full = end_ == input_.size();
-  if (begin_ > 0) std::copy(input_.data() + begin_, input_.data() + end_, input_.data());
-  end_ -= std::exchange(begin_, 0);
-  if (end_ == input_.size() || (was_full && input_.size() < kBulkBuffer)) {
-    input_.resize(std::max(kSmallBuffer, 2 * input_.size()));
-  }
-  const std::span<char> room = std::span(input_).subspan(end_);
-  WEFT_ASSIGN_OR_RETURN(const size_t size,
-                        idle ? net::ReadUnlessDrained(stream_, room) : stream_.Read(room));
-  end_ += size;
-  fills_ += size > 0 ? 1 : 0;
-  return size > 0;
+absl::StatusOr<bool> Wire::FillUnlessDrained() {
+  return Count(net::internal::UnlessDrained([this] { return input_.Fill(stream_); }));
+}
+
+absl::StatusOr<bool> Wire::FillOrPark(absl::Duration idle_timeout) {
+  return Count(input_.Commit(net::ReadOrPark(stream_, input_.Room(), idle_timeout)));
+}
+
+absl::StatusOr<bool> Wire::Count(const absl::StatusOr<size_t>& read) {
+  if (!read.ok()) return read.status();
+  fills_ += *read > 0 ? 1 : 0;
+  return *read > 0;
 }
 
 absl::Status Wire::AwaitReaders() { return Turn::Holder(read_turn_).status; }
@@ -61,9 +62,8 @@ absl::Status Wire::WriteBacklog() {
       sent_ += *size;
     }
     if (sent_ < sending_.size()) continue;
-    sending_.clear();
     sent_ = 0;
-    if (output_.empty()) output_.swap(sending_);  // Reuses the one allocation for the next write.
+    ReturnBuffer(sending_);
   }
   return write_error_;
 }
@@ -85,9 +85,8 @@ absl::Status Wire::Flush(std::string_view body, std::string_view suffix) {
     body.remove_prefix(slice.size());
     const Timeout timeout(write_timeout_);
     status = stream_.WritePieces({sending_, slice, body.empty() ? suffix : ""});
-    sending_.clear();
+    ReturnBuffer(sending_);
   }
-  if (output_.empty()) output_.swap(sending_);
   return status.ok() ? WriteBacklog() : Fail(status);
 }
 
@@ -98,15 +97,6 @@ bool Wire::FlushSoon(Scope& scope) {
     flusher_due_ = false;
   };
   return flusher_due_ = scope.Spawn({.name = "flush"}, flush).ok();
-}
-
-void Wire::Shrink() {
-  if (!read_turn_.taken() && begin_ == end_ && input_.size() > 2 * kSmallBuffer) {
-    input_ = std::vector<char>();
-    begin_ = end_ = 0;
-  }
-  if (output_.capacity() > 8 * kSmallBuffer) output_.shrink_to_fit();
-  if (sending_.capacity() > 8 * kSmallBuffer && sending_.empty()) sending_.shrink_to_fit();
 }
 
 }  // namespace weft::http::internal

@@ -9,14 +9,15 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "weft/coro/idle.h"
 #include "weft/coro/scope.h"
 #include "weft/coro/stream.h"
 #include "weft/net/http/internal/turn.h"
+#include "weft/net/input_buffer.h"
 
 namespace weft::http::internal {
 
@@ -28,16 +29,20 @@ class Wire {
 
   Stream& stream() const { return stream_; }
 
-  std::string_view input() const { return {input_.data() + begin_, end_ - begin_}; }
-  void Consume(size_t size) { begin_ += size; }
+  std::string_view input() const { return input_.bytes(); }
+  void Consume(size_t size) { input_.Consume(size); }
   // Adds to input(), or waits while another fiber does. Returns false at the end of the stream. The
-  // caller bounds input() and the time. If `idle`, a drain counts as the end of the stream.
-  absl::StatusOr<bool> Fill(bool idle = false);
+  // caller bounds input() and the time.
+  absl::StatusOr<bool> Fill();
+  // The same between a server's requests, when no other fiber reads: a drain counts as the end of
+  // the stream. The second is as net::ReadOrPark.
+  absl::StatusOr<bool> FillUnlessDrained();
+  absl::StatusOr<bool> FillOrPark(absl::Duration idle_timeout);
   // Waits until no fiber is in Fill.
   absl::Status AwaitReaders();
 
   // Append to it at any time.
-  std::string& output() { return output_; }
+  std::string& output() { return BorrowBuffer(output_); }
   size_t backlog() const { return output_.size() + sending_.size() - sent_; }
   // Writes the backlog. Cancelling loses none of it.
   absl::Status Flush();
@@ -53,10 +58,13 @@ class Wire {
 
   // A count that grows with every read and write, to tell whether the connection is in use.
   uint64_t activity() const { return fills_ + writes_; }
-  // Gives back what one large message made the buffers grow to.
-  void Shrink();
+  // Frees the input buffer, for a connection that nothing may read for a while.
+  void Shrink() {
+    if (!read_turn_.taken()) input_.Shrink();
+  }
 
  private:
+  absl::StatusOr<bool> Count(const absl::StatusOr<size_t>& read);
   absl::Status WriteBacklog();
 
   Stream& stream_;
@@ -64,9 +72,7 @@ class Wire {
 
   Turn read_turn_;
   uint64_t fills_ = 0;
-  std::vector<char> input_;
-  size_t begin_ = 0;
-  size_t end_ = 0;
+  net::InputBuffer input_;
 
   Turn write_turn_;
   bool flusher_due_ = false;

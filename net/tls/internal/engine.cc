@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
+#include <new>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "weft/coro/idle.h"
 #include "weft/coro/status.h"
 #include "weft/loop/address.h"
 
@@ -32,7 +34,49 @@ bool ExpectHost(SSL* ssl, const std::string& host) {
          SSL_set_tlsext_host_name(ssl, name.c_str()) == 1;
 }
 
+// OpenSSL keeps them only for callers to look at, and an ML-KEM key takes over 6 KiB. Setting a
+// key's type frees what it holds.
+void DropEphemeralKeys([[maybe_unused]] SSL* ssl) {
+#ifndef OPENSSL_IS_BORINGSSL
+  for (const int which : {SSL_CTRL_GET_TMP_KEY, SSL_CTRL_GET_PEER_TMP_KEY}) {
+    EVP_PKEY* key = nullptr;
+    if (SSL_ctrl(ssl, which, 0, static_cast<void*>(&key)) == 1)
+      EVP_PKEY_set_type(Owned<EVP_PKEY>(key).get(), EVP_PKEY_X25519);
+  }
+  if (SSL_is_server(ssl) != 0) SSL_certs_clear(ssl);
+  ERR_clear_error();
+#endif
+}
+
 }  // namespace
+
+// The library's own memory BIO copies once more, and never shrinks.
+const BIO_METHOD* Engine::Method() {
+  static const BIO_METHOD* const method = [] {
+    BIO_METHOD* const made = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "weft");
+    BIO_meth_set_read(made, [](BIO* bio, char* into, int size) {
+      net::InputBuffer& input = static_cast<Engine*>(BIO_get_data(bio))->input_;
+      BIO_clear_retry_flags(bio);
+      if (input.bytes().empty()) return BIO_set_retry_read(bio), -1;
+      const size_t copied = input.bytes().copy(into, size);
+      input.Consume(copied);
+      return static_cast<int>(copied);
+    });
+    BIO_meth_set_write(made, [](BIO* bio, const char* bytes, int size) {
+      BIO_clear_retry_flags(bio);
+      try {
+        BorrowBuffer(static_cast<Engine*>(BIO_get_data(bio))->output_).append(bytes, size);
+        return size;
+      } catch (const std::bad_alloc&) {
+        return -1;
+      }
+    });
+    BIO_meth_set_ctrl(
+        made, [](BIO*, int command, long, void*) -> long { return command == BIO_CTRL_FLUSH; });
+    return made;
+  }();
+  return method;
+}
 
 absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(std::shared_ptr<const Settings> settings,
                                                        std::optional<std::string> host) {
@@ -40,10 +84,11 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(std::shared_ptr<const Set
   engine->ssl_.reset(SSL_new(settings->context.get()));
   engine->settings_ = std::move(settings);
   SSL* const ssl = engine->ssl();
-  Owned<BIO> in(BIO_new(BIO_s_mem()));
-  Owned<BIO> out(BIO_new(BIO_s_mem()));
-  if (!ssl || !in || !out) return absl::ResourceExhaustedError(absl::StrCat("TLS: ", TakeError()));
-  SSL_set_bio(ssl, in.release(), out.release());
+  BIO* const bio = ssl != nullptr ? BIO_new(Method()) : nullptr;
+  if (bio == nullptr) return absl::ResourceExhaustedError(absl::StrCat("TLS: ", TakeError()));
+  BIO_set_data(bio, engine.get());
+  BIO_set_init(bio, 1);
+  SSL_set_bio(ssl, bio, bio);
   if (!host) {
     SSL_set_accept_state(ssl);
     return engine;
@@ -55,18 +100,23 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(std::shared_ptr<const Set
   return InvalidInput(absl::StrCat("TLS: \"", EscapeForLog(*host), "\" is not a host name"));
 }
 
-void Engine::Feed(std::string_view encrypted) {
-  const int size = static_cast<int>(encrypted.size());
-  if (BIO_write(SSL_get_rbio(ssl()), encrypted.data(), size) != size) {
-    failure_.Update(absl::ResourceExhaustedError(absl::StrCat("TLS: ", TakeError())));
-  }
+void Engine::ResumeAs(std::string key) {
+  resumption_.BeginClient(ssl(), *settings_->sessions, std::move(key));
+}
+
+void Engine::IssueTickets(Instant now) {
+  resumption_.BeginServer(ssl(), *settings_->ticket_keys, now);
 }
 
 void Engine::TakeOutput(std::string& encrypted) {
-  const size_t before = encrypted.size();
-  const size_t size = PendingOutput();
-  encrypted.resize(before + size);
-  if (size > 0) BIO_read(SSL_get_wbio(ssl()), &encrypted[before], static_cast<int>(size));
+  if (encrypted.empty()) encrypted.swap(output_);
+  encrypted += output_;
+  ReturnBuffer(output_);
+}
+
+bool Engine::HasInput() const {
+  return !input_.bytes().empty() || SSL_pending(ssl()) > 0 || !failure_.ok() ||
+         (SSL_get_shutdown(ssl()) & SSL_RECEIVED_SHUTDOWN) != 0;
 }
 
 template <typename Call>
@@ -93,26 +143,29 @@ Engine::Step Engine::Run(Call call) {
 }
 
 Engine::Step Engine::Handshake() {
-  return Run([this] { return SSL_do_handshake(ssl()); });
+  Step step = Run([this] { return SSL_do_handshake(ssl()); });
+  if (step.ok() && step->value_or(0) > 0) DropEphemeralKeys(ssl());
+  return step;
 }
 
 Engine::Step Engine::Read(std::span<char> buffer) {
-  const size_t queued = PendingOutput();
+  const size_t queued = output_.size();
   Step step = Run([&] {
     return SSL_read(ssl(), buffer.data(),
                     static_cast<int>(std::min<size_t>(buffer.size(), INT_MAX)));
   });
-  if (!step.ok() || PendingOutput() == queued) return step;
+  if (!step.ok() || output_.size() == queued) return step;
   // Answers go out only with the next write. A peer would wait for the one that refuses to
   // renegotiate, and can ask for key updates without end.
   const bool renegotiates = SSL_version(ssl()) == TLS1_2_VERSION;
-  if (!renegotiates && PendingOutput() <= kMaxAnswers) return step;
+  if (!renegotiates && output_.size() <= kMaxAnswers) return step;
   const char* const cause = renegotiates ? "renegotiation is refused" : "too many key updates";
   failure_ = WithErrno(absl::UnavailableError(absl::StrCat("TLS", host_, ": ", cause)), EPROTO);
   return step->has_value() ? step : failure_;
 }
 
 Engine::Step Engine::Write(std::string_view bytes) {
+  resumption_.BeforeWrite(ssl());
   const Step step =
       Run([&] { return SSL_write(ssl(), bytes.data(), static_cast<int>(bytes.size())); });
   if (!step.ok() || step->value_or(bytes.size()) == bytes.size()) return step;

@@ -12,7 +12,10 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "weft/loop/instant.h"
+#include "weft/net/input_buffer.h"
 #include "weft/net/tls/internal/openssl.h"
+#include "weft/net/tls/internal/sessions.h"
 #include "weft/net/tls/internal/settings.h"
 
 namespace weft::tls::internal {
@@ -28,8 +31,19 @@ class Engine {
 
   SSL* ssl() const { return ssl_.get(); }
 
-  void Feed(std::string_view encrypted);
+  // For a client, before the handshake: offers the session that was last had under `key`, and keeps
+  // the next one there.
+  void ResumeAs(std::string key);
+  // For a server, before the handshake. Tickets are sealed with the keys of that time.
+  void IssueTickets(Instant now);
+
+  bool GiveUpResuming() { return resumption_.GiveUp(); }
+
+  // What has arrived, for the library to read.
+  net::InputBuffer& input() { return input_; }
   void TakeOutput(std::string& encrypted);
+  // Whether Read has something to go on: bytes, the end or a failure.
+  bool HasInput() const;
 
   Step Handshake();
   // 0 after close_notify.
@@ -42,9 +56,12 @@ class Engine {
  private:
   template <typename Call>
   Step Run(Call call);
-  size_t PendingOutput() const { return BIO_ctrl_pending(SSL_get_wbio(ssl())); }
+  static const BIO_METHOD* Method();
 
   std::shared_ptr<const Settings> settings_;  // The library's callbacks point into it.
+  Resumption resumption_;
+  net::InputBuffer input_;
+  std::string output_;
   Owned<SSL> ssl_;
   std::string host_;
   absl::Status failure_;  // After one, the library must not be called again.

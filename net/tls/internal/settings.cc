@@ -120,7 +120,7 @@ absl::Status MakeContext(Settings& settings, Version min_version) {
     return Invalid("cannot make a context");
   }
 #endif
-  // With these off, reading never needs to write.
+  // With these off, reading never needs to write. Each connection turns tickets on for itself.
   SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
   SSL_CTX_set_num_tickets(context, 0);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
@@ -237,6 +237,10 @@ absl::StatusOr<std::shared_ptr<const Settings>> Settings::For(const ClientOption
       SSL_CTX_set_alpn_protos(context, Bytes(settings->alpn), settings->alpn.size()) != 0) {
     return Invalid("cannot offer those protocols");
   }
+  if (options.resume_sessions) {
+    settings->sessions = std::make_unique<SessionCache>();
+    Resumption::PrepareClient(context);
+  }
   if (options.insecure_skip_verification) return settings;
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
   WEFT_RETURN_IF_ERROR(options.roots.empty() ? TrustTheSystem(context)
@@ -251,6 +255,10 @@ absl::StatusOr<std::shared_ptr<const Settings>> Settings::For(const ServerOption
   WEFT_RETURN_IF_ERROR(UseIdentities(*settings, options.identities));
   SSL_CTX_set_tlsext_servername_callback(context, AcknowledgeName);
   if (!options.alpn.empty()) SSL_CTX_set_alpn_select_cb(context, ChooseProtocol, settings.get());
+  if (options.resume_sessions) {
+    settings->ticket_keys = std::make_unique<TicketKeys>();
+    Resumption::PrepareServer(context);
+  }
   if (options.client_roots.empty()) return settings;
   WEFT_RETURN_IF_ERROR(TrustGivenRoots(context, options.client_roots, true));
   const int required = options.client_certificate_is_optional ? 0 : SSL_VERIFY_FAIL_IF_NO_PEER_CERT;

@@ -13,6 +13,7 @@
 #include "weft/net/tls/context.h"
 #include "weft/net/tls/internal/credential.h"
 #include "weft/net/tls/internal/openssl.h"
+#include "weft/net/tls/internal/sessions.h"
 
 namespace weft::tls::internal {
 
@@ -30,6 +31,9 @@ struct Settings {
   std::vector<const Credential*> defaults;
   std::string alpn;  // In wire format.
   absl::Duration handshake_timeout;
+  // Null unless sessions are resumed.
+  std::unique_ptr<SessionCache> sessions;
+  std::unique_ptr<TicketKeys> ticket_keys;
 };
 
 }  // namespace weft::tls::internal

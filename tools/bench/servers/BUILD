@@ -27,3 +27,24 @@ weft_binary(
     tags = ["manual"],
     deps = ["@peers//:libuv"],
 )
+
+weft_binary(
+    name = "mixed",
+    srcs = ["mixed.cc"],
+    visibility = [
+        "//tools/bench:__pkg__",
+        "//tools/soak:__pkg__",
+    ],
+    deps = [
+        "//coro",
+        "//loop",
+        "//net",
+        "//net/http",
+        "//net/http:tls_server",
+        "//net/http:websocket",
+        "//tools/common",
+        "@abseil-cpp//absl/flags:flag",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/time",
+    ],
+)

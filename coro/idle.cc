@@ -1,0 +1,47 @@
+#include "weft/coro/idle.h"
+
+#include <cstddef>
+#include <new>
+#include <utility>
+
+#include "weft/coro/internal/fiber/runtime_loop.h"
+
+namespace weft {
+namespace {
+
+constexpr size_t kLargestSpare = size_t{256} << 10;
+constexpr size_t kMaxSpareBytes = size_t{4} << 20;  // On each loop.
+
+internal::Sweeper* CurrentSweeper() {
+  const internal::Fiber* const fiber = internal::current_fiber;
+  return fiber != nullptr ? &internal::RuntimeLoop::Of(*fiber).sweeper() : nullptr;
+}
+
+}  // namespace
+
+void internal::TakeSpareBuffer(std::string& buffer) {
+  Sweeper* const store = CurrentSweeper();
+  if (store == nullptr || store->spare_buffers.empty()) return;
+  buffer = std::move(store->spare_buffers.back());
+  store->spare_buffers.pop_back();
+  store->spare_bytes -= buffer.capacity();
+}
+
+void ReturnBuffer(std::string& buffer) {
+  buffer.clear();
+  const size_t size = buffer.capacity();
+  if (size < sizeof(std::string)) return;
+  std::string spare = std::move(buffer);
+  buffer.clear();
+  internal::Sweeper* const store = CurrentSweeper();
+  if (store == nullptr || size > kLargestSpare || store->spare_bytes + size > kMaxSpareBytes)
+    return;
+  try {
+    store->spare_buffers.push_back(std::move(spare));
+  } catch (const std::bad_alloc&) {
+    return;
+  }
+  store->spare_bytes += size;
+}
+
+}  // namespace weft

@@ -1,0 +1,58 @@
+// For code that holds memory only while it is busy, as Weft's own streams do.
+//
+// Threads: IdleTimeout is a local variable of a fiber. The rest work anywhere.
+
+#ifndef WEFT_CORO_IDLE_H_
+#define WEFT_CORO_IDLE_H_
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "weft/coro/internal/scheduler/scheduler.h"
+#include "weft/loop/timer.h"
+
+namespace weft {
+
+// How long a wait lasts before it counts as idle.
+inline constexpr absl::Duration kIdleAfter = absl::Seconds(1);
+
+// Cancels its block once that has waited for about `time`, so that the caller can free its buffers
+// and wait again. It is cheaper than a Timeout, may strike early on a late loop, and is not a
+// deadline that TimeLeft sees.
+class [[nodiscard]] IdleTimeout {
+ public:
+  [[nodiscard]] explicit IdleTimeout(absl::Duration time = kIdleAfter) {
+    fiber_.Push(block_);
+    timer_.StartAt(fiber_.scheduler.loop(), fiber_.scheduler.phase_start() + time,
+                   [this] { Cancel(fiber_, block_, internal::CancelReason::kCancelled); });
+  }
+  ~IdleTimeout() { fiber_.Pop(block_); }
+
+  // Whether `status`, from a wait in the block, is this timeout's doing. If the caller has been
+  // cancelled too, its next wait says so.
+  bool Caused(const absl::Status& status) const {
+    return absl::IsCancelled(status) && !timer_.active();
+  }
+
+ private:
+  internal::Fiber& fiber_ = internal::CurrentFiber();
+  internal::CancelBlock block_;
+  Timer timer_;
+};
+
+namespace internal {
+void TakeSpareBuffer(std::string& buffer);
+}  // namespace internal
+
+// A loop's connections share the memory of their output buffers. Call the first before appending,
+// and the second, which empties the buffer, once it has been sent. Neither then allocates.
+inline std::string& BorrowBuffer(std::string& buffer) {
+  if (buffer.empty() && buffer.capacity() < sizeof(std::string)) internal::TakeSpareBuffer(buffer);
+  return buffer;
+}
+void ReturnBuffer(std::string& buffer);
+
+}  // namespace weft
+
+#endif  // WEFT_CORO_IDLE_H_
