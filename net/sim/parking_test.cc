@@ -277,7 +277,8 @@ TEST_F(Parking, BusyConnectionsLeaveAnOverworkedLoop) {
       std::vector<TcpStream> all(8);
       std::vector<TcpStream*> busy;
       for (TcpStream& stream : all) {
-        if (LoopOf(stream = *TcpStream::Connect("server:1"), "\n") == '0') busy.push_back(&stream);
+        stream = *TcpStream::Connect("server:1");
+        if (LoopOf(stream, "\n") == '0') busy.push_back(&stream);
       }
       bool moved = false;
       return ForEach(busy, {}, [&](TcpStream* stream) {

@@ -15,10 +15,12 @@ constexpr char kCompare[] = "tools/bench/compare";
 TEST(CompareTest, ReportsARatioForEachRowAndCleansUp) {
   const TempDirectory files;
   const TempDirectory output;
+  const std::string rows =
+      "headline,echo_1m,http_pipelined,serve_1m,tls_churn,proxy,overload_queue,handshakes,"
+      "newcomers";
   Program compare({kCompare, "--json", "--rounds=1", "--seconds=0.001",
                    "--directory=" + files.path(), "--chart=" + output / "chart.svg",
-                   "--only=headline,echo_1m,http_pipelined,serve_1m,tls_churn,proxy,overload_queue,"
-                   "handshakes,newcomers"});
+                   "--only=" + rows});
   const std::string printed = compare.ReadRest();
   ASSERT_EQ(compare.Wait(), 0) << printed;
   for (const std::string name :
