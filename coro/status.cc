@@ -56,6 +56,7 @@ absl::Status OutOfMemory() {
 }
 
 // Made at start-up, while there is memory to make it with.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 [[maybe_unused]] static const bool kOutOfMemoryIsReady = !OutOfMemory().ok();
 
 absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> function) {

@@ -51,7 +51,8 @@ uint64_t Rows::affected() const {
 }
 
 std::string SqlState(const absl::Status& status) {
-  return std::string(status.GetPayload(kPayload).value_or(absl::Cord()));
+  const auto payload = status.GetPayload(kPayload);
+  return payload ? std::string(*payload) : std::string();
 }
 
 absl::Status internal::ServerError(std::string_view state, std::string_view message) {

@@ -65,6 +65,7 @@ absl::Status ErrorFor(CancelReason reason) {
 }
 
 // Made at start-up, so that cancelling never needs memory.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 [[maybe_unused]] static const bool kErrorsAreReady = !ErrorFor(CancelReason::kCancelled).ok();
 
 }  // namespace weft::internal
