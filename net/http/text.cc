@@ -68,10 +68,13 @@ std::string_view ReasonPhrase(int status) {
 std::string FormatDate(absl::Time time) {
   constexpr std::string_view kDays = "MonTueWedThuFriSatSun";
   const absl::CivilSecond civil = absl::ToCivilSecond(time, absl::UTCTimeZone());
-  return absl::StrFormat("%s, %02d %s %04d %02d:%02d:%02d GMT",
-                         kDays.substr(3 * static_cast<size_t>(absl::GetWeekday(civil)), 3),
-                         civil.day(), kMonths.substr(3 * static_cast<size_t>(civil.month() - 1), 3),
-                         civil.year(), civil.hour(), civil.minute(), civil.second());
+  // StrFormat allocates in a destructor, so it aborts when there is no memory.
+  char text[64];
+  absl::SNPrintF(text, sizeof text, "%s, %02d %s %04d %02d:%02d:%02d GMT",
+                 kDays.substr(3 * static_cast<size_t>(absl::GetWeekday(civil)), 3), civil.day(),
+                 kMonths.substr(3 * static_cast<size_t>(civil.month() - 1), 3), civil.year(),
+                 civil.hour(), civil.minute(), civil.second());
+  return text;
 }
 
 std::optional<absl::Time> ParseDate(std::string_view text) {
