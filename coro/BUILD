@@ -686,6 +686,7 @@ weft_library(
         ":stream",
         ":sync",
         "//loop:core",
+        "//loop/support",
         "//threadpool:pool",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",

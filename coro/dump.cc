@@ -10,7 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_format.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/event.h"
 #include "weft/coro/internal/diagnostics/backtrace.h"
@@ -19,6 +18,7 @@
 #include "weft/coro/signals.h"
 #include "weft/coro/standard_streams.h"
 #include "weft/coro/status.h"
+#include "weft/loop/support/format.h"
 
 namespace weft {
 namespace {
@@ -98,21 +98,21 @@ class Printer {
     char buffer[1024];
     const std::string state = fiber.waiting_for == nullptr
                                   ? fiber.activity
-                                  : absl::StrFormat("waiting for %s, %.3f s", fiber.waiting_for,
+                                  : support::Format("waiting for %s, %.3f s", fiber.waiting_for,
                                                     absl::ToDoubleSeconds(fiber.waited));
-    absl::StrAppendFormat(&out_, "%sfiber %p %s on loop %d: %s%s\n", indent, fiber.address,
-                          fiber.identity.Describe(buffer), fiber.loop, state,
-                          fiber.cancelled ? ", cancelled" : "");
+    out_ += support::Format("%sfiber %p %s on loop %d: %s%s\n", indent, fiber.address,
+                            fiber.identity.Describe(buffer), fiber.loop, state,
+                            fiber.cancelled ? ", cancelled" : "");
     if (fiber.frames.empty()) return;
     const auto [first, is_new] = first_with_stack_.emplace(fiber.frames, fiber.address);
     if (!is_new) {
-      absl::StrAppendFormat(&out_, "%s  | the same stack as %p\n", indent, first->second);
+      out_ += support::Format("%s  | the same stack as %p\n", indent, first->second);
       return;
     }
     for (void* address : fiber.frames) {
       std::string& text = symbols_[address];
       if (text.empty()) text = internal::DescribeFrame(address, buffer);
-      absl::StrAppendFormat(&out_, "%s  | %s\n", indent, text);
+      out_ += support::Format("%s  | %s\n", indent, text);
     }
   }
 
@@ -122,7 +122,7 @@ class Printer {
 };
 
 std::string Format(const std::vector<FiberState>& fibers, size_t loops, std::string_view stuck) {
-  std::string out = absl::StrFormat("%d fibers on %d loops\n%s", fibers.size(), loops, stuck);
+  std::string out = support::Format("%d fibers on %d loops\n%s", fibers.size(), loops, stuck);
   Printer(out).PrintTree(fibers);
   return out;
 }
@@ -159,8 +159,8 @@ std::string DumpFibers(const DumpOptions& options) {
     if (loops[index]->taken.Wait().ok() || loops[index]->taken.is_set()) {
       std::ranges::move(loops[index]->fibers, std::back_inserter(fibers));
     } else {
-      absl::StrAppendFormat(&stuck, "loop %d is stuck, so its %d fibers are not shown\n", index,
-                            internal::LoopOf(runtime, index).fiber_count());
+      stuck += support::Format("loop %d is stuck, so its %d fibers are not shown\n", index,
+                               internal::LoopOf(runtime, index).fiber_count());
     }
   }
   return Format(fibers, loops.size(), stuck);

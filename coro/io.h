@@ -24,7 +24,8 @@ namespace weft {
 IoResult AwaitIo(const IoRequest& request);
 
 // Wait on a descriptor that Weft does not own, such as a database client's. They are
-// level-triggered, and also return on an error or hang-up. A wait takes one system call.
+// level-triggered, and also return on an error or hang-up. A wait takes one system call. As with
+// poll(2), closing the descriptor does not end a wait, so cancel that first.
 absl::Status WaitReadable(int fd);
 absl::Status WaitWritable(int fd);
 

@@ -1,16 +1,16 @@
 #include "weft/coro/stats.h"
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "weft/coro/internal/fiber/runtime_loop.h"
 #include "weft/coro/metrics.h"
+#include "weft/loop/support/format.h"
 
 namespace weft {
 namespace {
 
 std::string Value(uint64_t count) { return absl::StrCat(count); }
 std::string Value(absl::Duration time) {
-  return absl::StrFormat("%.9f", absl::ToDoubleSeconds(time));
+  return support::Format("%.9f", absl::ToDoubleSeconds(time));
 }
 
 }  // namespace

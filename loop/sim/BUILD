@@ -22,6 +22,7 @@ weft_library(
     ],
     deps = [
         "//loop:core",
+        "//loop/support",
         "//queue",
         "@abseil-cpp//absl/functional:any_invocable",
         "@abseil-cpp//absl/strings",

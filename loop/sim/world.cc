@@ -7,7 +7,7 @@
 #include <functional>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
+#include "weft/loop/support/format.h"
 #include "weft/queue/require.h"
 
 namespace weft::sim {
@@ -120,8 +120,8 @@ void World::NetworkChanged() {
 std::string World::Trace() const {
   std::string text;
   for (const auto& [time, machine, what, value] : trace_) {
-    absl::StrAppendFormat(&text, "%d.%09d %s: %s %d\n", time.nanos() / 1'000'000'000,
-                          time.nanos() % 1'000'000'000, machine->name, what, value);
+    text += support::Format("%d.%09d %s: %s %d\n", time.nanos() / 1'000'000'000,
+                            time.nanos() % 1'000'000'000, machine->name, what, value);
   }
   return text;
 }

@@ -21,6 +21,7 @@ weft_library(
         "block_signals.h",
         "chained_signal.h",
         "file_limit.h",
+        "format.h",
         "futex.h",
         "origin.h",
         "print_raw.h",
@@ -29,7 +30,10 @@ weft_library(
         "utf8.h",
     ],
     linkopts = ["-pthread"],
-    deps = ["//queue"],
+    deps = [
+        "//queue",
+        "@abseil-cpp//absl/strings:str_format",
+    ],
 )
 
 weft_test(

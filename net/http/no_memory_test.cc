@@ -1,23 +1,31 @@
 // Any allocation of a server may fail.
 
+#include <new>
 #include <optional>
 #include <ranges>
 #include <string>
 #include <thread>
+#include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "gtest/gtest.h"
 #include "weft/coro/channel.h"
+#include "weft/coro/combine.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/patterns.h"
 #include "weft/coro/status.h"
 #include "weft/coro/testing/each_backend.h"
+#include "weft/coro/testing/memory_stream.h"
 #include "weft/loop/testing/process_state.h"
+#include "weft/net/buffered_stream.h"
 #include "weft/net/http/router.h"
 #include "weft/net/http/testing.h"
+#include "weft/net/http/text.h"
 #include "weft/net/http/tls_server.h"
+#include "weft/net/http/url.h"
 #include "weft/net/http/websocket_client.h"
 #include "weft/net/tls/certificates.h"
 
@@ -105,6 +113,35 @@ TEST_P(NoMemoryTest, OnlyTheRequestFailsAndTheServerRecovers) {
     testing::RunInFiber(visit, Options({.loops = 1}));
     rates.Close();
     server.join();
+  }
+}
+
+WEFT_FIBER_TEST(NoMemoryTest, FormattingThrowsAndDestructorsGiveUp) {
+  if (testing::kSanitized) GTEST_SKIP() << "a sanitizer has its own operator new";
+  auto starved = [](auto function) {
+    testing::FailAllocations(1);
+    const absl::Cleanup feed = [] { testing::FailAllocations(0); };
+    function();
+  };
+  EXPECT_THROW(starved([] { FormatDate(absl::UnixEpoch()); }), std::bad_alloc);
+  EXPECT_THROW(starved([] { PercentEncodePath("            "); }), std::bad_alloc);
+
+  const tls::TestAuthority authority;
+  const auto server = *tls::ServerContext::Create({.identities = {authority.Issue("a.test")}});
+  const auto client = *tls::ClientContext::Create({.roots = authority.root()});
+  for (const bool has_output : {false, true}) {
+    const auto pipe = testing::MemoryStreamPair();
+    absl::StatusOr<tls::Stream> near;
+    absl::StatusOr<tls::Stream> far;
+    ASSERT_OK(All([&] { near = server.Accept(*pipe.first); },
+                  [&] { far = client.Connect(*pipe.second, "a.test"); }));
+    std::optional<net::BufferedStream> buffered(std::in_place, *near);
+    if (has_output) ASSERT_OK(buffered->WriteAll(std::string(1000, 'x')));
+    const absl::Status gone = absl::UnknownError("");
+    starved([&] { buffered.reset(), near = gone; });
+    EXPECT_TRUE(!has_output || pipe.first->aborted());
+    pipe.first->Close().IgnoreError();
+    EXPECT_FALSE(far->ReadToEnd(4096).ok());
   }
 }
 

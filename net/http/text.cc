@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/civil_time.h"
+#include "weft/loop/support/format.h"
 
 namespace weft::http {
 namespace {
@@ -68,13 +68,10 @@ std::string_view ReasonPhrase(int status) {
 std::string FormatDate(absl::Time time) {
   constexpr std::string_view kDays = "MonTueWedThuFriSatSun";
   const absl::CivilSecond civil = absl::ToCivilSecond(time, absl::UTCTimeZone());
-  // StrFormat allocates in a destructor, so it aborts when there is no memory.
-  char text[64];
-  absl::SNPrintF(text, sizeof text, "%s, %02d %s %04d %02d:%02d:%02d GMT",
-                 kDays.substr(3 * static_cast<size_t>(absl::GetWeekday(civil)), 3), civil.day(),
-                 kMonths.substr(3 * static_cast<size_t>(civil.month() - 1), 3), civil.year(),
-                 civil.hour(), civil.minute(), civil.second());
-  return text;
+  return support::Format("%s, %02d %s %04d %02d:%02d:%02d GMT",
+                         kDays.substr(3 * static_cast<size_t>(absl::GetWeekday(civil)), 3),
+                         civil.day(), kMonths.substr(3 * static_cast<size_t>(civil.month() - 1), 3),
+                         civil.year(), civil.hour(), civil.minute(), civil.second());
 }
 
 std::optional<absl::Time> ParseDate(std::string_view text) {

@@ -8,10 +8,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "weft/coro/status.h"
+#include "weft/loop/support/format.h"
 
 namespace weft::http {
 namespace {
@@ -155,7 +155,7 @@ std::string PercentEncodePath(std::string_view path) {
     if (absl::ascii_isalnum(c) || absl::StrContains("/-._~", c)) {
       encoded += c;
     } else {
-      absl::StrAppendFormat(&encoded, "%%%02X", static_cast<uint8_t>(c));
+      encoded += support::Format("%%%02X", static_cast<uint8_t>(c));
     }
   }
   return encoded;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/log.h"
@@ -154,6 +155,7 @@ void Server::Log(const absl::Status& error, std::string_view peer) {
   log_spent_until_ = std::max(log_spent_until_, now) + kBetweenReports;
   const size_t unlogged = std::exchange(unlogged_, 0);
   lock.unlock();
+  if (absl::StrContains(error.message(), peer)) peer = {};
   LogWarning(absl::StrCat(
       peer, peer.empty() ? "" : ": ", error.ToString(absl::StatusToStringMode::kWithNoExtraData),
       unlogged > 0 ? absl::StrCat(" (and ", unlogged, " errors that were not logged)") : ""));

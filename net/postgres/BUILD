@@ -17,6 +17,7 @@ weft_library(
     implementation_deps = ["//third_party:libpq"],
     deps = [
         "//coro",
+        "//loop/support",
         "//queue",
         "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/functional:function_ref",

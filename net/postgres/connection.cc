@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -60,7 +61,14 @@ absl::StatusOr<Connection> Connection::OpenBlocking(const std::string& where) {
   Connection made;
   made.connection_.reset(PQconnectdbParams(names, values, 1));
   PGconn* const raw = made.connection_.get();
-  if (PQstatus(raw) != CONNECTION_OK || PQsetnonblocking(raw, 1) != 0) return made.Lost();
+  if (PQstatus(raw) != CONNECTION_OK || PQsetnonblocking(raw, 1) != 0) {
+    // libpq gives no SQLSTATE for a failure to connect. "too many clients" and "starting up" also
+    // come after the password, and may pass.
+    const bool refused = PQconnectionNeedsPassword(raw) != 0 ||
+                         absl::StrContains(PQerrorMessage(raw), "authentication failed");
+    const absl::Status lost = made.Lost();
+    return refused ? WithErrno(absl::UnauthenticatedError(lost.message()), EACCES) : lost;
+  }
   PQsetNoticeReceiver(raw, LogIfWarning, nullptr);
   return made;
 }

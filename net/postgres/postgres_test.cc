@@ -151,5 +151,15 @@ TEST_P(PostgresTest, ManyFibersShareAFewConnectionsAcrossARestart) {
   Run(body, 4);
 }
 
+TEST_P(PostgresTest, AWrongPasswordIsNotWorthRetrying) {
+  Run([](Database& database) {
+    ASSERT_OK(database.Query("DROP USER IF EXISTS guarded; CREATE USER guarded PASSWORD 'right'"));
+    const std::string where = server_->where() + " user=guarded";
+    EXPECT_OK(Connection::Open(where + " password=right"));
+    EXPECT_TRUE(absl::IsUnauthenticated(Connection::Open(where + " password=wrong").status()));
+    EXPECT_TRUE(absl::IsUnauthenticated(Connection::Open(where).status()));
+  });
+}
+
 }  // namespace
 }  // namespace weft::postgres

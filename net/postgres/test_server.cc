@@ -23,6 +23,7 @@ bool TestServer::Available() { return Run("pg_ctl --version >/dev/null 2>&1"); }
 TestServer::TestServer() {
   EXPECT_TRUE(Run(absl::StrCat("initdb --no-sync -A trust -U weft -E UTF8 --no-locale -D ",
                                directory_ / "data", " >/dev/null")));
+  directory_.Write("data/pg_hba.conf", "local all guarded scram-sha-256\nlocal all all trust\n");
   Control("start");
 }
 

@@ -17,7 +17,7 @@ class TestServer {
   TestServer();
   ~TestServer();
 
-  // A connection string.
+  // A connection string. Only a user named "guarded" needs a password.
   std::string where() const;
   // Closes every connection, and takes new ones again.
   void Restart() const;

@@ -7,6 +7,7 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/numbers.h"
 #include "weft/coro/status.h"
+#include "weft/loop/support/format.h"
 #include "weft/queue/require.h"
 
 namespace weft::postgres {
@@ -22,6 +23,8 @@ constexpr std::pair<std::string_view, absl::StatusCode> kCodes[] = {
     {"57P", absl::StatusCode::kUnavailable}};
 
 }  // namespace
+
+std::string Parameter::Digits(double number) { return support::Format("%.17g", number); }
 
 Rows::Rows(pg_result* result) : result_(result, PQclear) {}
 

@@ -16,7 +16,6 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/types/span.h"
 
 struct pg_result;
@@ -32,7 +31,7 @@ class Parameter {
   Parameter(const char* text) : text_(text) {}
   Parameter(std::string text) : text_(std::move(text)) {}
   Parameter(std::same_as<bool> auto flag) : text_(flag ? "true" : "false") {}
-  Parameter(std::floating_point auto number) : text_(absl::StrFormat("%.17g", number)) {}
+  Parameter(std::floating_point auto number) : text_(Digits(static_cast<double>(number))) {}
   template <std::integral T>
     requires(sizeof(T) > 1)
   Parameter(T number) : text_(absl::StrCat(number)) {}
@@ -45,6 +44,8 @@ class Parameter {
   const std::optional<std::string>& text() const { return text_; }
 
  private:
+  static std::string Digits(double number);
+
   std::optional<std::string> text_;
 };
 

@@ -9,7 +9,7 @@
 
 #include "absl/log/absl_log.h"
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_format.h"
+#include "absl/strings/str_cat.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/combine.h"
 #include "weft/coro/fiber.h"
@@ -75,12 +75,12 @@ absl::Status AccessLog::Reopen() {
 void AccessLog::Record(const http::Request& request, const http::Response& response) {
   if (path_.empty()) return;
   auto quoted = [](std::string_view text) { return absl::CHexEscape(text.substr(0, 2048)); };
-  std::string line =
-      absl::StrFormat("%s - - [%s] \"%s %s HTTP/1.%d\" %d %d%s\n", request.peer_address().host(),
-                      absl::FormatTime("%d/%b/%Y:%H:%M:%S %z", CurrentLoop().host().WallTime(),
-                                       absl::UTCTimeZone()),
-                      quoted(request.method()), quoted(request.target()), request.minor_version(),
-                      response.status(), response.bytes_written(), response.whole() ? "" : " cut");
+  const std::string time = absl::FormatTime("%d/%b/%Y:%H:%M:%S %z", CurrentLoop().host().WallTime(),
+                                            absl::UTCTimeZone());
+  std::string line = absl::StrCat(
+      request.peer_address().host(), " - - [", time, "] \"", quoted(request.method()), " ",
+      quoted(request.target()), " HTTP/1.", request.minor_version(), "\" ", response.status(), " ",
+      response.bytes_written(), response.whole() ? "\n" : " cut\n");
   if (lines_.TrySend(std::move(line)) != TryResult::kDone) dropped_.Add();
 }
 
@@ -120,7 +120,7 @@ void AccessLog::WriteUntilClosed() {
 void AccessLog::Write(const std::string& lines) {
   const uint64_t unreported = dropped() - reported_;
   std::string notice = torn_ ? "\n" : "";
-  if (unreported > 0) absl::StrAppendFormat(&notice, "# %d lines were dropped\n", unreported);
+  if (unreported > 0) absl::StrAppend(&notice, "# ", unreported, " lines were dropped\n");
   const auto text = std::make_shared<const std::string>(notice + lines);
   const absl::StatusOr<Written> written = OffloadOwned(
       [out = out_, text, size = notice.size()] { return WriteLines(out->get(), *text, size); });

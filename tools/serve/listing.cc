@@ -1,7 +1,8 @@
 #include "weft/tools/serve/listing.h"
 
+#include <cmath>
+
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "weft/coro/status.h"
 #include "weft/net/http/url.h"
@@ -40,7 +41,8 @@ std::string FormatSize(int64_t bytes) {
     size /= 1024;
     ++unit;
   }
-  return absl::StrFormat("%.1f %ciB", size, *unit);
+  const int64_t tenths = std::llround(size * 10);
+  return absl::StrCat(tenths / 10, ".", tenths % 10, " ", std::string_view(unit, 1), "iB");
 }
 
 }  // namespace
