@@ -81,8 +81,8 @@ void Crowd::Connect(Client& client) {
 }
 
 void Crowd::Ask(Client& client) {
-  if (!client.socket) Connect(client);
   client.begun = absl::Now();
+  if (!client.socket) Connect(client), client.idle_since = client.begun;
   // Each file is a quarter as likely as the one before.
   size_t file = 0;
   while (file + 1 < files_.size() && Below(4) == 0) ++file;
@@ -152,7 +152,8 @@ bool Crowd::Take(Client& client, std::string_view bytes) {
 }
 
 void Crowd::Refused(Client& client, std::string_view how) {
-  EXPECT_LE(client.begun, excused_until_) << "refused for no reason: " << how << " " << client.head;
+  EXPECT_LE(client.head.empty() ? client.idle_since : client.begun, excused_until_)
+      << "refused for no reason: " << how << " " << client.head;
   ++counts_.excused;
   Close(client, true);
   Rest(client);
@@ -160,6 +161,7 @@ void Crowd::Refused(Client& client, std::string_view how) {
 
 void Crowd::Rest(Client& client) {
   client.asking = false;
+  client.idle_since = absl::Now();
   --asking_;
   WakeWithin(client, client.socket ? kLongestRest : absl::Milliseconds(50));
 }

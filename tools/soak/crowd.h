@@ -38,7 +38,9 @@ class Crowd {
   void RunFor(absl::Duration time);
   // Lets the requests under way finish, and closes every connection.
   void Disperse();
-  // Requests that began before now, or begin within `time`, may be refused. Wrong bytes never may.
+  // Requests that began before now, or begin within `time`, may be refused. So may the next on a
+  // connection that is idle meanwhile, which the server may close to make room. Wrong bytes never
+  // may.
   void Excuse(absl::Duration time);
 
   const Counts& counts() const { return counts_; }
@@ -52,6 +54,7 @@ class Crowd {
     bool stalled = false;
     Plan plan = Plan::kRead;
     absl::Time begun;
+    absl::Time idle_since;  // Of its connection, before that.
     std::string unsent;
     std::string head;
     std::string_view expected;  // What is left of the body.
