@@ -9,6 +9,7 @@
 #include "weft/coro/internal/diagnostics/watchdog.h"
 #include "weft/coro/internal/fiber/loop_threads.h"
 #include "weft/coro/internal/fiber/runtime_loop.h"
+#include "weft/coro/scope.h"
 #include "weft/coro/status.h"
 #include "weft/threadpool/cores.h"
 
@@ -89,23 +90,47 @@ Runtime::Runtime(RuntimeOptions options, absl::Span<Loop* const> loops, Executor
 
 Runtime::~Runtime() = default;
 
+absl::Status Runtime::SpawnDaemon(std::string_view name, absl::AnyInvocable<void()> function,
+                                  std::source_location site) {
+  internal::Fiber& self = internal::CurrentFiber();
+  WEFT_REQUIRE(&Current() == this, "a daemon is spawned by a fiber of its own Runtime");
+  const absl::Cleanup restore = [&self, locals = std::move(self.locals)]() mutable {
+    self.locals = std::move(locals);
+  };
+  auto run = [function = std::move(function)]() mutable {
+    if (const auto outcome = internal::Outcome::Of([&] { return function(), absl::OkStatus(); });
+        !outcome.ok())
+      outcome.Log();
+  };
+  return daemons_->Spawn({.name = name}, std::move(run), site);
+}
+
 absl::Status Runtime::StartMain(absl::AnyInvocable<void() noexcept> main,
                                 std::source_location site) {
+  auto run = [this, main = std::move(main)]() mutable {
+    WithScope([&](Scope& scope) {
+      daemons_ = &scope;
+      main();
+      scope.Cancel();
+    }).IgnoreError();
+    running_ = false;
+  };
   WEFT_ASSIGN_OR_RETURN(internal::Fiber* const fiber,
-                        loops_[0]->Create(0, internal::Closure::Of(main), RunFiber, false));
+                        loops_[0]->Create(0, internal::Closure::Of(run), RunFiber, false));
   fiber->identity.SetName("main");
   fiber->identity.site = site;
   loops_[0]->Admit(*fiber);
+  running_ = true;
   return absl::OkStatus();
 }
 
 absl::Status Runtime::RunOnFirstLoop(absl::FunctionRef<absl::Status()> main,
                                      std::source_location site) {
   const Loop::Hold hold(loop(0));
-  std::optional<internal::Outcome> outcome;
+  internal::Outcome outcome;
   WEFT_RETURN_IF_ERROR(StartMain([&]() noexcept { outcome = internal::Outcome::Of(main); }, site));
-  while (!outcome) loop(0).RunOnce();
-  return std::move(*outcome).ReturnOrRethrow();
+  while (running_) loop(0).RunOnce();
+  return std::move(outcome).ReturnOrRethrow();
 }
 
 void Runtime::CancelThroughShields() {

@@ -13,6 +13,7 @@
 #include <cstddef>
 #include <memory>
 #include <source_location>
+#include <string_view>
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
@@ -28,6 +29,7 @@
 namespace weft {
 
 class Runtime;
+class Scope;
 
 namespace internal {
 class RuntimeLoop;
@@ -89,12 +91,20 @@ class Runtime {
   // Starts `main` on loop 0 of such a runtime, from that loop's thread. The runtime outlives it.
   absl::Status StartMain(absl::AnyInvocable<void() noexcept> main,
                          std::source_location site = std::source_location::current());
-  // The same, and turns that loop until `main` has ended.
+  // Whether that `main`, or a daemon, has yet to end. Ask on loop 0's thread.
+  bool running() const { return running_; }
+  // StartMain, and turns that loop for as long as it is running.
   absl::Status RunOnFirstLoop(absl::FunctionRef<absl::Status()> main,
                               std::source_location site = std::source_location::current());
   // For a simulated crash. From each loop's next turn on, every fiber is cancelled and no Shield
   // holds. Only a wait for a Mutex goes on.
   void CancelThroughShields();
+
+  // Starts a fiber on the caller's loop that may outlive the caller, such as the reader of a
+  // connection that many share. It owns what it uses, and inherits no timeout or fiber-local value.
+  // Once `main` has returned it is cancelled, and waited for. What it throws is logged.
+  absl::Status SpawnDaemon(std::string_view name, absl::AnyInvocable<void()> function,
+                           std::source_location site = std::source_location::current());
 
   const RuntimeOptions& options() const { return options_; }
   size_t loop_count() const { return loops_.size(); }
@@ -109,6 +119,8 @@ class Runtime {
   const RuntimeOptions options_;
   Executor& pool_;
   StackPool own_stacks_;
+  bool running_ = false;
+  Scope* daemons_ = nullptr;  // Around `main`.
   std::vector<std::unique_ptr<internal::RuntimeLoop>> loops_;
 };
 

@@ -73,14 +73,22 @@ std::unique_ptr<KeptState>& NewestState();
 
 }  // namespace internal
 
+// This connection's T, or null if ConnectionState has not made one.
+template <typename T>
+T* FindConnectionState() {
+  for (internal::KeptState* each = internal::NewestState().get(); each != nullptr;
+       each = each->older.get()) {
+    if (auto* found = dynamic_cast<internal::Kept<T>*>(each)) return &found->value;
+  }
+  return nullptr;
+}
+
 // This connection's T, which the first call makes from `args`. They are destroyed, the newest
 // first, when the handler returns without parking. Outside Serve it stops the program.
 template <typename T, typename... Args>
 T& ConnectionState(Args&&... args) {
+  if (T* const found = FindConnectionState<T>()) return *found;
   std::unique_ptr<internal::KeptState>& newest = internal::NewestState();
-  for (internal::KeptState* each = newest.get(); each != nullptr; each = each->older.get()) {
-    if (auto* found = dynamic_cast<internal::Kept<T>*>(each)) return found->value;
-  }
   auto kept = std::make_unique<internal::Kept<T>>(std::in_place, std::forward<Args>(args)...);
   T& value = kept->value;
   kept->older = std::move(newest);

@@ -42,7 +42,7 @@ def _mergeable(name, srcs, deps, testonly):
         deps + select({merged: [name + "_parts"], "//conditions:default": []}),
     )
 
-def weft_library(name, srcs = [], internal_hdrs = [], deps = [], testonly = False, **kwargs):
+def weft_library(name, srcs = [], internal_hdrs = [], friends = [], deps = [], testonly = False, **kwargs):
     """A library whose headers are included as "weft/<package>/<header>".
 
     The CMake build reads `name`, `srcs` and the dependencies from the text of the call, so in the
@@ -52,6 +52,7 @@ def weft_library(name, srcs = [], internal_hdrs = [], deps = [], testonly = Fals
       name: The target.
       srcs: As for cc_library.
       internal_hdrs: Headers in internal/. They go in <name>_internal, which only this package sees.
+      friends: Other packages of the same layer that see them too.
       deps: As for cc_library, including what `internal_hdrs` need.
       testonly: As for cc_library.
       **kwargs: Passed to cc_library.
@@ -62,7 +63,7 @@ def weft_library(name, srcs = [], internal_hdrs = [], deps = [], testonly = Fals
             name = name + "_internal",
             hdrs = internal_hdrs,
             features = ["-parse_headers"],  # They include the headers of `name`.
-            visibility = ["//visibility:private"],
+            visibility = friends or ["//visibility:private"],
             **common
         )
         deps = deps + [name + "_internal"]

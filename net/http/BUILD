@@ -14,11 +14,16 @@ weft_library(
         "internal/field_lines.cc",
         "internal/home_loop.cc",
         "internal/http1.cc",
+        "internal/http2_frames.cc",
+        "internal/http2_server.cc",
+        "internal/http2_session.cc",
+        "internal/http2_stream.cc",
         "internal/request_parser.cc",
         "internal/route_metrics.cc",
         "internal/route_tree.cc",
         "internal/server_connection.cc",
         "internal/server_reply.cc",
+        "internal/server_rules.cc",
         "internal/wire.cc",
         "json.cc",
         "metrics.cc",
@@ -49,8 +54,17 @@ weft_library(
         "trace.h",
         "url.h",
     ],
-    implementation_deps = ["//third_party:beast"],
+    friends = ["//net/grpc:__pkg__"],
+    implementation_deps = [
+        "//third_party:beast",
+        "@nghttp2",
+    ],
     internal_hdrs = [
+        "internal/condition.h",
+        "internal/http2_server.h",
+        "internal/http2_session.h",
+        "internal/http2_stream.h",
+        "internal/server_rules.h",
         "internal/route_metrics.h",
         "internal/access.h",
         "internal/characters.h",
@@ -75,6 +89,7 @@ weft_library(
         "//loop/support",
         "//net",
         "//queue",
+        "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/container:inlined_vector",
         "@abseil-cpp//absl/functional:function_ref",
@@ -97,6 +112,7 @@ weft_library(
         "//net",
         "//net/tls",
         "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/types:span",
     ],
 )
 
@@ -107,8 +123,10 @@ weft_library(
         "client.cc",
         "internal/client_connection.cc",
         "internal/connection_pool.cc",
+        "internal/http2_call.cc",
         "internal/redirect.cc",
         "internal/reply_parser.cc",
+        "internal/request_body.cc",
     ],
     hdrs = [
         "call.h",
@@ -116,6 +134,8 @@ weft_library(
         "client_options.h",
     ],
     internal_hdrs = [
+        "internal/http2_call.h",
+        "internal/request_body.h",
         "internal/client_connection.h",
         "internal/connection_pool.h",
         "internal/redirect.h",
@@ -123,6 +143,7 @@ weft_library(
     ],
     deps = [
         ":http",
+        ":http2_client",
         ":http_internal",
         "//coro",
         "//loop",
@@ -137,6 +158,7 @@ weft_library(
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:cord",
         "@abseil-cpp//absl/time",
+        "@abseil-cpp//absl/types:span",
     ],
 )
 
@@ -199,6 +221,7 @@ weft_library(
         ":http",
         ":http_internal",
         "//coro",
+        "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
@@ -431,5 +454,72 @@ weft_fuzzer(
     deps = [
         ":websocket",
         ":websocket_internal",
+    ],
+)
+
+# For the HTTP and gRPC clients.
+weft_library(
+    name = "http2_client",
+    srcs = ["internal/http2_client.cc"],
+    hdrs = ["internal/http2_client.h"],
+    visibility = ["//net/grpc:__pkg__"],
+    deps = [
+        ":http",
+        ":http_internal",
+        "//coro",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+weft_test(
+    name = "http2_test",
+    srcs = [
+        "http2_client_test.cc",
+        "http2_server_test.cc",
+    ],
+    deps = [
+        ":http",
+        ":http2_testing",
+        ":testing",
+        ":tls_server",
+        "//coro",
+        "//coro/testing:each_backend",
+        "//loop",
+        "//loop/testing",
+        "//net",
+        "//net/sim",
+        "//net/tls:certificates",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/time",
+    ],
+)
+
+weft_fuzzer(
+    name = "http2_fuzzer",
+    deps = [
+        ":http",
+        "//tools/fuzz:scripted_stream",
+    ],
+)
+
+weft_library(
+    name = "http2_testing",
+    testonly = True,
+    hdrs = ["http2_testing.h"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":http",
+        ":testing",
+        "//coro",
+        "//net",
+        "//net/sim",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/strings",
+        "@nghttp2",
     ],
 )

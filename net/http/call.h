@@ -68,6 +68,8 @@ class IncomingReply {
   IncomingReply& operator=(const IncomingReply&) = delete;
 
   int status() const { return exchange_.incoming().status; }
+  // "HTTP/1.0", "HTTP/1.1" or "HTTP/2.0". With the last, headers' names are in lower case.
+  std::string_view version() const { return exchange_.incoming().version(); }
   const Headers& headers() const {
     return decoded_ != nullptr ? decoded_headers_ : exchange_.incoming().headers;
   }

@@ -20,6 +20,7 @@
 #include "weft/net/http/internal/checks.h"
 #include "weft/net/http/internal/client_connection.h"
 #include "weft/net/http/internal/connection_pool.h"
+#include "weft/net/http/internal/http2_call.h"
 #include "weft/net/http/internal/redirect.h"
 #include "weft/net/http/text.h"
 #include "weft/net/http/trace.h"
@@ -29,6 +30,9 @@ namespace weft::http {
 namespace {
 
 using internal::Exchange;
+
+// Of a request that an HTTP/2 server has not processed.
+constexpr int kMaxRefusals = 4;
 
 bool IsIdempotent(std::string_view method) {
   constexpr std::string_view kMethods[] = {"GET", "HEAD", "PUT", "DELETE", "OPTIONS", "TRACE"};
@@ -50,22 +54,35 @@ absl::Status SendTo(internal::ConnectionPool& pool, const Url& url, const Call& 
   WEFT_RETURN_IF_ERROR(CheckCancelled());
   internal::ConnectionPool::Lease lease(pool, url);
   WEFT_RETURN_IF_ERROR(lease.AwaitRoom());
-  std::unique_ptr<internal::ClientConnection> connection = lease.TakeIdle();
-  absl::Status status;
-  if (connection != nullptr) {
-    sent = true;
-    status = connection->Run(url, call, receive);
-    if (!status.ok() && !call.body_source && IsIdempotent(call.method) &&
-        connection->closed_unanswered())
-      connection = nullptr;
+  const ClientOptions& options = pool.options();
+  const bool may_be_http2 =
+      call.upgrade.empty() &&
+      (options.http2 == Http2::kAlways || (options.http2 == Http2::kIfOffered && url.secure));
+  bool found_stale = false;
+  for (int refusals = 0;;) {
+    WEFT_ASSIGN_OR_RETURN(auto connection, lease.Take(may_be_http2, !found_stale));
+    absl::Status status;
+    bool stale = false;  // It closed before another byte came.
+    if (connection.http2 != nullptr) {
+      const uint64_t receipts = connection.http2->receipts();
+      internal::Http2Call stream(call, call.io_timeout.value_or(options.io_timeout));
+      status = stream.Run(*connection.http2, url, receive);
+      const bool refused =
+          absl::IsUnavailable(status) && stream.unprocessed() && stream.repeatable();
+      if (refused && ++refusals <= kMaxRefusals) continue;
+      sent = sent || !refused;
+      const int error = ErrnoOf(connection.http2->failure());
+      stale = (error == ECONNRESET || error == EPIPE) && connection.http2->receipts() == receipts;
+    } else {
+      sent = true;
+      status = connection.http1->Run(url, call, receive);
+      stale = connection.http1->closed_unanswered();
+      if (connection.http1->reusable()) lease.PutIdle(std::move(connection.http1));
+    }
+    if (status.ok() || !stale || connection.is_new || call.body_source ||
+        !IsIdempotent(call.method) || std::exchange(found_stale, true))
+      return status;
   }
-  if (connection == nullptr) {
-    WEFT_ASSIGN_OR_RETURN(connection, pool.Connect(url));
-    sent = true;
-    status = connection->Run(url, call, receive);
-  }
-  if (connection->reusable()) lease.PutIdle(std::move(connection));
-  return status;
 }
 
 // Reads a short body, so that the connection can be used again.

@@ -1,11 +1,11 @@
-// An HTTP/1.1 client for http and https, with a pool of connections.
+// An HTTP/1.1 and HTTP/2 client for http and https, with a pool of connections.
 //
 //   weft::http::Client client;  // One for the whole program.
 //   WEFT_ASSIGN_OR_RETURN(weft::http::Reply reply, client.Get("https://example.com/"));
 //
 // Any status is a result, not an error. Bound a whole call with a Timeout; cancelling drops the
-// connection, and the server may or may not have acted. It reads whatever reply curl or a browser
-// would, but after an irregular one it does not use that connection again.
+// connection or the stream, and the server may or may not have acted. It reads whatever reply curl
+// or a browser would, but after an irregular one it does not use that connection again.
 //
 // If the reply comes while the body is still being sent, the upload goes on while the reply is
 // read. After a status of 300 or more it then stops. After a success that was read whole, the call
@@ -16,6 +16,10 @@
 // PUT, DELETE, OPTIONS, TRACE). Such a call is sent again, once and on a new connection, if one
 // from the pool closed before any byte of a reply came. For more, see ClientOptions::retry, to
 // which an Idempotency-Key header makes any method safe.
+//
+// With HTTP/2, the calls of one loop share a connection, and open another when it is full. Any call
+// that the server has refused unprocessed, as when it drains, is sent again, unless its
+// `body_source` has been called.
 //
 // Threads: fibers only, any number, on any loops.
 // Lifetime: it outlives its calls. Destroying it closes the idle connections.

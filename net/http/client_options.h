@@ -16,6 +16,12 @@
 
 namespace weft::http {
 
+enum class Http2 : uint8_t {
+  kIfOffered,  // For https, if the server chooses it by ALPN.
+  kNever,
+  kAlways,  // For http too, without asking: the server must speak it.
+};
+
 struct ClientOptions {
   tls::ClientOptions tls;
   // For look-up and connecting together.
@@ -29,8 +35,8 @@ struct ClientOptions {
   // number is 0, those over it are spared for a second, so that wide bursts reuse them.
   absl::Duration idle_timeout = absl::Seconds(30);
   size_t max_idle_connections = 256;
-  // To one scheme, host and port. Further calls wait their turn, for as long as their Timeout
-  // allows.
+  // Calls under way to one scheme, host and port, even if they share a connection. Further calls
+  // wait their turn, for as long as their Timeout allows.
   size_t max_connections_per_host = SIZE_MAX;
   // How many redirects a call follows. One more is ResourceExhausted, but 0 makes them plain
   // replies. Another origin gets none of the call's headers except Accept and its kin,
@@ -47,6 +53,8 @@ struct ClientOptions {
   RetryOptions retry{.max_attempts = 1};
   // Sends the current trace (see "weft/net/http/trace.h"), unless a call has its own traceparent.
   bool propagate_trace = false;
+  // A call that asks for an upgrade uses HTTP/1.1 in any case.
+  Http2 http2 = Http2::kIfOffered;
 };
 
 }  // namespace weft::http

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <new>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
@@ -117,6 +119,32 @@ bool IsCompressible(const Response& response) {
          !headers.HasToken("Cache-Control", "no-transform");
 }
 
+// zlib clears its tables for each body, so a short one gets small tables.
+int BeginDeflating(z_stream& zlib, int level, uint64_t size) {
+  const int bits = std::clamp(static_cast<int>(std::bit_width(size)), 10, MAX_WBITS);
+  return deflateInit2(&zlib, level, Z_DEFLATED, 16 + bits, bits - 7, Z_DEFAULT_STRATEGY);
+}
+
+std::string Deflate(z_stream& zlib, std::string_view bytes, int flush) {
+  std::string out;
+  do {
+    const std::string_view step = bytes.substr(0, kStep);
+    bytes.remove_prefix(step.size());
+    zlib.next_in = BytesOf(step);
+    zlib.avail_in = step.size();
+    do {
+      const size_t before = out.size();
+      zlib.avail_out = step.size() / 2 + 4096;
+      out.resize(before + zlib.avail_out);
+      zlib.next_out = BytesOf(out) + before;
+      deflate(&zlib, bytes.empty() ? flush : Z_NO_FLUSH);
+      out.resize(out.size() - zlib.avail_out);
+    } while (zlib.avail_out == 0);
+    if (!bytes.empty()) CheckCancelled().IgnoreError();  // Only to yield: a fallback is still sent.
+  } while (!bytes.empty());
+  return out;
+}
+
 class Deflater final : public ResponseFilter {
  public:
   Deflater(const GzipOptions& options, bool accepted) : options_(options), accepted_(accepted) {}
@@ -131,12 +159,8 @@ class Deflater final : public ResponseFilter {
     active_ = worthwhile && accepted_;
     if (!active_) return ResponseFilter::Begin(length);
 
-    // zlib clears its tables for each reply, so a short one gets small tables.
-    const int bits =
-        std::clamp(static_cast<int>(std::bit_width(length.value_or(kStep))), 10, MAX_WBITS);
     deflateEnd(&zlib_);
-    if (const int result = deflateInit2(&zlib_, options_.level, Z_DEFLATED, 16 + bits, bits - 7,
-                                        Z_DEFAULT_STRATEGY);
+    if (const int result = BeginDeflating(zlib_, options_.level, length.value_or(kStep));
         result != Z_OK) {
       return absl::InternalError(
           absl::StrCat("gzip at level ", options_.level, ": ", zError(result)));
@@ -156,7 +180,7 @@ class Deflater final : public ResponseFilter {
     if (finished_) return absl::OkStatus();
     if (zlib_.total_in + bytes.size() == length_) return Finish(bytes);
     WEFT_RETURN_IF_ERROR(PassBegin(std::nullopt));
-    return ResponseFilter::Write(Compress(bytes, Z_SYNC_FLUSH));
+    return ResponseFilter::Write(Deflate(zlib_, bytes, Z_SYNC_FLUSH));
   }
 
   absl::Status End() override {
@@ -169,7 +193,7 @@ class Deflater final : public ResponseFilter {
  private:
   absl::Status Finish(std::string_view last) {
     finished_ = true;
-    const std::string compressed = Compress(last, Z_FINISH);
+    const std::string compressed = Deflate(zlib_, last, Z_FINISH);
     WEFT_RETURN_IF_ERROR(PassBegin(compressed.size()));
     WEFT_RETURN_IF_ERROR(ResponseFilter::Write(compressed));
     return ResponseFilter::End();
@@ -177,27 +201,6 @@ class Deflater final : public ResponseFilter {
 
   absl::Status PassBegin(std::optional<uint64_t> length) {
     return std::exchange(begun_, true) ? absl::OkStatus() : ResponseFilter::Begin(length);
-  }
-
-  std::string Compress(std::string_view bytes, int flush) {
-    std::string out;
-    do {
-      const std::string_view step = bytes.substr(0, kStep);
-      bytes.remove_prefix(step.size());
-      zlib_.next_in = BytesOf(step);
-      zlib_.avail_in = step.size();
-      do {
-        const size_t before = out.size();
-        zlib_.avail_out = step.size() / 2 + 4096;
-        out.resize(before + zlib_.avail_out);
-        zlib_.next_out = BytesOf(out) + before;
-        deflate(&zlib_, bytes.empty() ? flush : Z_NO_FLUSH);
-        out.resize(out.size() - zlib_.avail_out);
-      } while (zlib_.avail_out == 0);
-      if (!bytes.empty())
-        CheckCancelled().IgnoreError();  // Only to yield: a fallback is still sent.
-    } while (!bytes.empty());
-    return out;
   }
 
   const GzipOptions& options_;
@@ -209,7 +212,7 @@ class Deflater final : public ResponseFilter {
   bool finished_ = false;
 };
 
-absl::Status Decompress(Request& request, Response& response, Handler next) {
+absl::Status DecompressRequest(Request& request, Response& response, Handler next) {
   const std::string_view coding = request.headers().Get("Content-Encoding").value_or("");
   if (!absl::EqualsIgnoreCase(coding, "gzip") && !absl::EqualsIgnoreCase(coding, "x-gzip"))
     return next(request, response);
@@ -229,7 +232,8 @@ Middleware Gzip(const GzipOptions& options) {
     Deflater deflater(options, AcceptsGzip(request.headers()));
     return WithFilter(
         request, response,
-        [next](Request& from, Response& to) { return Decompress(from, to, next); }, deflater);
+        [next](Request& from, Response& to) { return DecompressRequest(from, to, next); },
+        deflater);
   };
 }
 
@@ -237,6 +241,26 @@ ContentDecoder GzipDecoder() { return {"gzip", Gunzip}; }
 
 std::unique_ptr<Stream> Gunzip(Stream& compressed, uint64_t max_size) {
   return std::make_unique<Inflater>(compressed, max_size, false);
+}
+
+std::string Compress(std::string_view bytes) {
+  z_stream zlib{};
+  if (BeginDeflating(zlib, GzipOptions().level, bytes.size()) != Z_OK) throw std::bad_alloc();
+  const absl::Cleanup end = [&zlib] { deflateEnd(&zlib); };
+  return Deflate(zlib, bytes, Z_FINISH);
+}
+
+absl::StatusOr<std::string> Decompress(std::string_view compressed, size_t max_size) {
+  struct {
+    absl::StatusOr<size_t> Read(std::span<char> buffer) {
+      const size_t size = rest.copy(buffer.data(), buffer.size());
+      rest.remove_prefix(size);
+      return size;
+    }
+    std::string_view rest;
+  } source{compressed};
+  internal::StreamOf stream(source);
+  return Inflater(stream, max_size, false).ReadToEnd(max_size);
 }
 
 }  // namespace weft::http

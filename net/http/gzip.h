@@ -14,7 +14,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
+#include <string_view>
 
+#include "absl/status/statusor.h"
 #include "weft/coro/stream.h"
 #include "weft/net/http/content_decoder.h"
 #include "weft/net/http/router.h"
@@ -36,6 +39,10 @@ ContentDecoder GzipDecoder();
 // A stream of what `compressed`, which outlives it, decompresses to. Past `max_size` bytes it gives
 // ResourceExhausted, and for damaged or truncated input DataLoss. Cancelling loses no bytes.
 std::unique_ptr<Stream> Gunzip(Stream& compressed, uint64_t max_size);
+
+// For bytes that are all in memory. The second has Gunzip's errors.
+std::string Compress(std::string_view bytes);
+absl::StatusOr<std::string> Decompress(std::string_view compressed, size_t max_size);
 
 }  // namespace weft::http
 

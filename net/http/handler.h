@@ -24,7 +24,7 @@ class Handler : public absl::FunctionRef<absl::Status(Request&, Response&)> {
              std::is_invocable_r_v<absl::Status, F&, Request&, Response&>)
   // NOLINTNEXTLINE(google-explicit-constructor, bugprone-forwarding-reference-overload)
   Handler(F&& function)
-      : FunctionRef(function), is_router_(std::same_as<std::remove_cvref_t<F>, Router>) {}
+      : FunctionRef(function), is_router_(std::is_base_of_v<Router, std::remove_cvref_t<F>>) {}
 
   // A Router applies the limits itself, once it knows the route.
   bool is_router() const { return is_router_; }

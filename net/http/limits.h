@@ -31,6 +31,8 @@ struct Limits {
   // In an overload, answers what cannot be served promptly with 503, and does not call the handler.
   // Each route, or without a Router each path, is a kind of work to "weft/coro/load_shedder.h".
   bool shed_load = false;
+  // How many requests an HTTP/2 client may have under way on one connection.
+  uint32_t max_streams = 256;
 };
 
 // For one route or a group of them. What is set replaces the server's, up or down.

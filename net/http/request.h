@@ -41,10 +41,13 @@ class Request {
   // path leaves out the scheme and host, and the Host header holds the URL's.
   std::string_view path() const;
   std::string_view query() const;
-  // 1 for HTTP/1.1, 0 for HTTP/1.0.
+  // "HTTP/1.0", "HTTP/1.1" or "HTTP/2.0".
+  std::string_view version() const { return exchange_.incoming().version(); }
+  // 0 for HTTP/1.0, and otherwise 1.
   int minor_version() const { return exchange_.incoming().minor_version; }
+  // With HTTP/2 the names are in lower case. Host is there, and cookies are in one field, as ever.
   const Headers& headers() const { return *headers_; }
-  // Empty if the body is chunked, or is being decompressed.
+  // Empty if the client did not say, or the body is being decompressed.
   std::optional<uint64_t> content_length() const {
     return decoded_ == nullptr ? exchange_.incoming().content_length : std::nullopt;
   }

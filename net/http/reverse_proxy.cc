@@ -109,6 +109,8 @@ absl::Status Relay(IncomingReply& reply, Response& response) {
     if (size == 0) break;
     WEFT_RETURN_IF_ERROR(response.Write({buffer.data(), size}));
   }
+  // HTTP/2 can have both a length and trailers, which HTTP/1.1 cannot.
+  if (reply.declared_length()) return response.End();
   ForEndToEnd(reply.trailers(), [&](std::string_view name, std::string_view value) {
     response.AddTrailer(name, value);
   });

@@ -1,4 +1,5 @@
-// An HTTP/1.1 server, with keep-alive and pipelining.
+// An HTTP server: HTTP/1.1 with keep-alive and pipelining, and on the same port HTTP/2 for clients
+// that begin with it. A handler need not know which it has.
 //
 //   return weft::http::Serve(listener, [](weft::http::Request&, weft::http::Response& response) {
 //     return response.Send("Hello, World!");
@@ -7,8 +8,8 @@
 // A handler that returns OK without sending anything answers with its status and an empty body. If
 // it fails or throws before its response has begun, "weft/net/http/error.h" says what the client
 // gets. That reply keeps the headers that were added, except cookies and those that describe a
-// body. If the response is unfinished, the connection is reset. Either way net::ReportError is
-// told, unless the client was at fault.
+// body. If the response is unfinished, the connection is reset, or with HTTP/2 the stream. Either
+// way net::ReportError is told, unless the client was at fault.
 //
 // If the client leaves before its reply is whole, the handler is cancelled within a second. Put
 // work that must finish under a Shield. A client that only half-closes counts as gone after 750 ms
@@ -34,8 +35,9 @@
 
 namespace weft::http {
 
-// As net::Serve. While it drains, requests under way are answered, with "Connection: close".
-// An idle connection is parked, so its next request may have another fiber and another loop.
+// As net::Serve. While it drains, requests under way are answered, with "Connection: close" or
+// after a GOAWAY. An idle connection is parked, so its next request may have another fiber and
+// another loop.
 absl::Status Serve(net::TcpListener& listener, Handler handler, const ServerOptions& options = {});
 absl::Status Serve(net::UnixListener& listener, Handler handler, const ServerOptions& options = {});
 
@@ -47,7 +49,7 @@ absl::Status ServeConnection(Stream& stream, Handler handler, const ServerOption
 namespace internal {
 // ServeConnection, for a handler of net::Serve that can be called again. See "weft/net/park.h".
 absl::Status ServeOrPark(Stream& stream, Handler handler, const ServerOptions& options,
-                         const SocketAddress& peer);
+                         const SocketAddress& peer, bool agreed_on_http2 = false);
 net::ServeOptions ServeOptionsOf(const ServerOptions& options);
 void LimitUnsent(net::TcpListener& listener);
 }  // namespace internal

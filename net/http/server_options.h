@@ -27,6 +27,8 @@ struct ServerOptions {
   // Keeps weft_http_requests_total and weft_http_request_duration_seconds, by method and by the
   // Router's pattern. SendMetrics, in "weft/net/http/metrics.h", shows them.
   bool record_metrics = true;
+  // False leaves only HTTP/1.1.
+  bool http2 = true;
 };
 
 }  // namespace weft::http

@@ -12,8 +12,8 @@
 
 namespace weft::http {
 
-// A failed handshake ends only its own connection, and is not reported. If the context has an ALPN
-// list, "http/1.1" belongs in it.
+// A failed handshake ends only its own connection, and is not reported. Clients choose between "h2"
+// and "http/1.1" by ALPN, unless the context has a list of its own.
 absl::Status ServeTls(net::TcpListener& listener, const tls::ServerContext& context,
                       Handler handler, const ServerOptions& options = {});
 

@@ -27,7 +27,7 @@ constexpr int kMaxBusyTurns = 20'000;
 class Simulation::State {
  public:
   struct Node {
-    bool running() const { return boot != nullptr && !boot->result(); }
+    bool running() const { return boot != nullptr && boot->runtime().running(); }
 
     internal::Program program;
     internal::Boot* boot = nullptr;  // The latest.

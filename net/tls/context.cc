@@ -54,8 +54,16 @@ absl::StatusOr<ClientContext> ClientContext::Create(const ClientOptions& options
   return context;
 }
 
-absl::StatusOr<Stream> ClientContext::Connect(weft::Stream& inner, std::string_view host) const {
+absl::StatusOr<Stream> ClientContext::Connect(
+    weft::Stream& inner, std::string_view host,
+    absl::Span<const std::string_view> default_alpn) const {
   WEFT_ASSIGN_OR_RETURN(auto engine, internal::Engine::Create(settings_, std::string(host)));
+  if (settings_->alpn.empty() && !default_alpn.empty()) {
+    WEFT_ASSIGN_OR_RETURN(const std::string protocols, internal::EncodeAlpn(default_alpn));
+    if (SSL_set_alpn_protos(engine->ssl(), reinterpret_cast<const unsigned char*>(protocols.data()),
+                            protocols.size()) != 0)
+      return OutOfMemory();
+  }
   if (settings_->sessions != nullptr && IsReal()) {
     const auto* const socket = dynamic_cast<const net::SocketStream*>(&inner);
     engine->ResumeAs(
@@ -92,14 +100,18 @@ absl::Status ServerContext::Reload(const ServerOptions& options) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Stream> ServerContext::Accept(weft::Stream& inner) const {
+absl::StatusOr<Stream> ServerContext::Accept(
+    weft::Stream& inner, absl::Span<const std::string_view> default_alpn) const {
   std::unique_lock lock(current_->mutex);
   const SharedSettings settings = current_->settings;
   lock.unlock();
   WEFT_ASSIGN_OR_RETURN(auto engine, internal::Engine::Create(settings, std::nullopt));
+  WEFT_ASSIGN_OR_RETURN(std::string protocols, internal::EncodeAlpn(default_alpn));
+  engine->default_alpn = &protocols;
   if (settings->ticket_keys != nullptr && IsReal()) engine->IssueTickets(Now());
   Stream stream(inner, std::move(engine));
   WEFT_RETURN_IF_ERROR(stream.Handshake(settings->handshake_timeout));
+  stream.engine_->default_alpn = nullptr;
   // Nothing answers a TLS 1.3 client's last message. With Nagle's algorithm on, its request would
   // wait 40 ms for the delayed acknowledgement.
   if (auto* tcp = dynamic_cast<net::TcpStream*>(&inner);

@@ -31,6 +31,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "absl/types/span.h"
 #include "weft/coro/stream.h"
 #include "weft/net/tls/stream.h"
 
@@ -73,7 +74,9 @@ class ClientContext {
 
   // The server's certificate must be valid for `host`, a name or a numeric address, or the error is
   // Unauthenticated. A name is also sent to the server (SNI).
-  absl::StatusOr<Stream> Connect(weft::Stream& inner, std::string_view host) const;
+  // If the options have no `alpn`, it offers `default_alpn`.
+  absl::StatusOr<Stream> Connect(weft::Stream& inner, std::string_view host,
+                                 absl::Span<const std::string_view> default_alpn = {}) const;
 
  private:
   ClientContext() = default;
@@ -109,7 +112,10 @@ class ServerContext {
   // alone. On failure nothing changes.
   absl::Status Reload(const ServerOptions& options);
 
-  absl::StatusOr<Stream> Accept(weft::Stream& inner) const;
+  // If the options have no `alpn`, it chooses from `default_alpn`, and a client that offers only
+  // others is let in with none.
+  absl::StatusOr<Stream> Accept(weft::Stream& inner,
+                                absl::Span<const std::string_view> default_alpn = {}) const;
 
  private:
   struct Current;

@@ -14,6 +14,7 @@ weft_library(
         "load.cc",
         "pressure.cc",
         "report.cc",
+        "rpc.cc",
         "scratch.cc",
         "server.cc",
         "servers.cc",
@@ -37,6 +38,9 @@ weft_binary(
     srcs = ["compare.cc"],
     data = [
         "//tools/bench/servers:bare",
+        "//tools/bench/servers:grpc_caller",
+        "//tools/bench/servers:grpc_cpp",
+        "//tools/bench/servers:grpc_echo",
         "//tools/bench/servers:hello",
         "//tools/bench/servers:libuv_echo",
         "//tools/bench/servers:mixed",

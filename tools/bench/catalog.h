@@ -35,6 +35,7 @@ struct Setup {
   const Scratch& files;
   std::string nginx;
   std::string identity;  // A file with a certificate and its key.
+  std::string roots;     // One with what vouches for that.
   double seconds;        // For each contender in each turn.
 };
 
@@ -42,12 +43,14 @@ struct Catalog {
   std::vector<Experiment> headline;  // These have the targets.
   std::vector<Experiment> further;
   std::vector<Experiment> load;  // Idle crowds, overload and fairness. Their turns take seconds.
+  std::vector<Experiment> rpc;   // HTTP/2 and gRPC.
 };
 
 // `setup` outlives the experiments.
 void AddInProcess(const Setup& setup, Catalog& catalog);
 void AddServers(const Setup& setup, Catalog& catalog);
 void AddIdleCrowds(const Setup& setup, Catalog& catalog);
+void AddRpc(const Setup& setup, Catalog& catalog);
 void AddPressure(const Setup& setup, Catalog& catalog);
 
 }  // namespace weft::bench

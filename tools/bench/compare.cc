@@ -28,7 +28,8 @@
 
 ABSL_FLAG(std::vector<std::string>, only, {"headline"},
           "Experiments to run, with commas between: \"headline\" for those with a target, "
-          "\"load\" for idle crowds and overload, \"further\" for the rest, \"all\", or names. A "
+          "\"load\" for idle crowds and overload, \"rpc\" for HTTP/2 and gRPC, \"further\" for the "
+          "rest, \"all\", or names. A "
           "name may end in *.");
 ABSL_FLAG(int, rounds, 20, "How often each contender is started anew, for a turn or two.");
 ABSL_FLAG(double, seconds, 0.03, "How long a turn is, at least.");
@@ -49,7 +50,8 @@ std::vector<Experiment> Choose(const Catalog& catalog) {
     bool found = false;
     for (const auto& [title, group] : {std::pair{"headline", &catalog.headline},
                                        {"further", &catalog.further},
-                                       {"load", &catalog.load}}) {
+                                       {"load", &catalog.load},
+                                       {"rpc", &catalog.rpc}}) {
       for (const Experiment& experiment : *group) {
         const std::string& name = experiment.name;
         absl::StrAppend(&known, " ", name);
@@ -96,15 +98,17 @@ bool Compare() {
     Check(chart.good(), "the --chart file cannot be written");
   }
   const Scratch files(absl::GetFlag(FLAGS_directory));
-  const tls::Identity identity = tls::TestAuthority().Issue("localhost");
+  const tls::TestAuthority authority;
+  const tls::Identity identity = authority.Issue("127.0.0.1");
   const Setup setup{files, absl::GetFlag(FLAGS_nginx),
                     files.Write("identity.pem", identity.certificate_chain + identity.private_key),
-                    seconds};
+                    files.Write("roots.pem", authority.root()), seconds};
   Catalog catalog;
   AddInProcess(setup, catalog);
   AddServers(setup, catalog);
   AddIdleCrowds(setup, catalog);
   AddPressure(setup, catalog);
+  AddRpc(setup, catalog);
 
   std::vector<Row> rows;
   bool complete = true;

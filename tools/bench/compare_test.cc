@@ -17,16 +17,33 @@ TEST(CompareTest, ReportsARatioForEachRowAndCleansUp) {
   const TempDirectory output;
   const std::string rows =
       "headline,echo_1m,http_pipelined,serve_1m,tls_churn,proxy,overload_queue,handshakes,"
-      "newcomers";
+      "newcomers,grpc_server_chat,grpc_client_tls";
   Program compare({kCompare, "--json", "--rounds=1", "--seconds=0.001",
                    "--directory=" + files.path(), "--chart=" + output / "chart.svg",
                    "--only=" + rows});
   const std::string printed = compare.ReadRest();
   ASSERT_EQ(compare.Wait(), 0) << printed;
-  for (const std::string name :
-       {"yield", "spawn", "channel", "timer", "post", "pool_1", "pool_64", "file_read", "echo",
-        "echo_4000_bare_epoll", "http_hello", "websocket", "serve", "idle_memory", "tls_churn",
-        "proxy", "overload_queue_10x", "handshakes_epoll", "newcomers_epoll"}) {
+  for (const std::string name : {"yield",
+                                 "spawn",
+                                 "channel",
+                                 "timer",
+                                 "post",
+                                 "pool_1",
+                                 "pool_64",
+                                 "file_read",
+                                 "echo",
+                                 "echo_4000_bare_epoll",
+                                 "http_hello",
+                                 "websocket",
+                                 "serve",
+                                 "idle_memory",
+                                 "tls_churn",
+                                 "proxy",
+                                 "overload_queue_10x",
+                                 "handshakes_epoll",
+                                 "newcomers_epoll",
+                                 "grpc_server_chat",
+                                 "grpc_client_tls"}) {
     const std::string start = R"({"name": ")" + name + R"(", "ratio": )";
     const size_t at = printed.find(start);
     ASSERT_NE(at, std::string::npos) << name << " is not in " << printed;

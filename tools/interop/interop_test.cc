@@ -1,7 +1,12 @@
 // Weft's TLS and HTTP against programs that share no code with it.
 
+#include <unistd.h>
+
+#include <csignal>
 #include <functional>
+#include <ranges>
 #include <string>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
@@ -26,7 +31,7 @@ class InteropTest : public FiberTest {
  protected:
   void SetUp() override {
     FiberTest::SetUp();
-    for (const char* program : {"curl", "openssl", "python3", "wrk"}) {
+    for (const char* program : {"curl", "openssl", "python3", "wrk", "nghttp"}) {
       if (!Installed(program)) GTEST_SKIP() << "no " << program;
     }
     files_.Write("root.pem", authority_.root());
@@ -52,9 +57,10 @@ class InteropTest : public FiberTest {
                  {absl::StrCat("AT=", listener_.address()), "no_proxy=*"});
   }
 
-  void WhileServing(bool secure, const std::function<void()>& clients) {
+  void WhileServing(bool secure, const std::function<void()>& clients,
+                    const std::vector<std::string>& alpn = {"http/1.1"}) {
     const auto context = *tls::ServerContext::Create({.identities = {identity_},
-                                                      .alpn = {"http/1.1"},
+                                                      .alpn = alpn,
                                                       .client_roots = authority_.root(),
                                                       .client_certificate_is_optional = true});
     auto serve = [&] {
@@ -101,6 +107,101 @@ TEST_P(InteropTest, CurlAndOpensslUseTheTlsServer) {
     EXPECT_THAT(Run(client + "-tls1_1 -cipher DEFAULT@SECLEVEL=0"), HasSubstr("protocol version"));
     EXPECT_THAT(Run(client + "-alpn h2"), HasSubstr("no application protocol"));
   });
+}
+
+TEST_P(InteropTest, CurlAndNghttpUseHttp2) {
+  for (const bool secure : {false, true}) {
+    const std::string url = secure ? " https://$AT/" : " http://$AT/";
+    const std::string curl =
+        secure ? "curl -s --cacert root.pem" : "curl -s --http2-prior-knowledge";
+    WhileServing(
+        secure,
+        [&] {
+          EXPECT_EQ(Run(curl + " -w ' %{http_version}'" + url),
+                    secure ? "TLSv1.3 h2  . 2" : "plain 2");
+          EXPECT_TRUE(Run(curl + " --data-binary @large" + url + "echo") == large_);
+          EXPECT_TRUE(Run(curl + " -H 'Expect: 100-continue' -X POST -T - <large" + url + "echo") ==
+                      large_);
+          EXPECT_EQ(Run("nghttp -y -m 5 -w 10 -d large" + url + "echo | wc -c"), "15000000\n");
+        },
+        {});
+  }
+}
+
+TEST_P(InteropTest, H2loadUsesTheServer) {
+  if (!Installed("h2load")) GTEST_SKIP() << "no h2load, which Debian has in nghttp2-client";
+  for (const bool secure : {false, true}) {
+    WhileServing(secure,
+                 [&] {
+                   EXPECT_THAT(Run(absl::StrCat("h2load -c8 -m300 -n10000 ",
+                                                secure ? "https" : "http", "://$AT/")),
+                               HasSubstr("status codes: 10000 2xx"));
+                 },
+                 {});
+  }
+}
+
+TEST_P(InteropTest, TheClientUsesNginxByHttp2) {
+  if (!Installed(WEFT_NGINX)) GTEST_SKIP() << "no nginx";
+  // nginx cannot choose a port, so it is given a socket as it would be in an upgrade.
+  const int socket = dup(listener_.descriptor().fd());
+  std::string paths;
+  for (const char* kind : {"client_body", "proxy", "fastcgi", "scgi", "uwsgi"})
+    absl::StrAppend(&paths, kind, "_temp_path .; ");
+  files_.Write(
+      "nginx.conf",
+      absl::StrCat("daemon off; master_process off; user root root; pid pid; error_log stderr "
+                   "crit; events {} http { access_log off; ",
+                   paths, "server { listen ", listener_.address(),
+                   " ssl http2; ssl_certificate identity.pem; ssl_certificate_key identity.pem; "
+                   "root .; keepalive_requests 25; location = /version { return 200 "
+                   "$server_protocol; } } }"));
+  const Program nginx({WEFT_NGINX, "-e", "stderr", "-p", files_.path(), "-c", "nginx.conf"},
+                      {absl::StrCat("NGINX=", socket, ";")});
+  close(socket);
+  RunInFiber(
+      [&] {
+        http::Client client({.tls = {.roots = authority_.root()}, .max_connections_per_host = 20});
+        const std::string url = absl::StrCat("https://", listener_.address());
+        EXPECT_TRUE(client.Get(url + "/large")->body == large_);
+        // It sends GOAWAY after each 25, and refuses those that were on their way.
+        EXPECT_OK(ForEach(std::views::iota(0, 200), {.all_loops = true}, [&](int) -> absl::Status {
+          WEFT_ASSIGN_OR_RETURN(const http::Reply reply,
+                                client.Fetch({.method = "POST", .url = url + "/version"}));
+          EXPECT_EQ(reply.body, "HTTP/2.0");
+          return absl::OkStatus();
+        }));
+      },
+      Options());
+}
+
+TEST(GrpcurlTest, ItFindsAndCallsAChainOfServices) {
+  if (!Installed("grpcurl")) GTEST_SKIP() << "no grpcurl";
+  constexpr char kChain[] = "tools/examples/chain/chain";
+  Program stock({kChain, "stock", "0"});
+  const std::string stock_at = absl::StrCat("127.0.0.1:", stock.ReadPort());
+  Program orders({kChain, "orders", "0", stock_at});
+  Program checkout({kChain, "checkout", "0", absl::StrCat("127.0.0.1:", orders.ReadPort())});
+  const std::string at = absl::StrCat("127.0.0.1:", checkout.ReadPort());
+  auto grpcurl = [](const std::string& words) {
+    return Shell("grpcurl -plaintext " + words + " 2>&1 | tr -s ' \n' ' '", {"no_proxy=*"});
+  };
+  EXPECT_EQ(grpcurl(at + " list"),
+            "chain.Checkout grpc.health.v1.Health grpc.reflection.v1.ServerReflection ");
+  EXPECT_THAT(grpcurl(at + " describe"),
+              HasSubstr("rpc Buy ( stream .chain.Order ) returns ( stream .chain.Receipt );"));
+  EXPECT_THAT(grpcurl(at + " describe no.Such"), HasSubstr("Symbol not found"));
+  EXPECT_THAT(grpcurl(at + " grpc.health.v1.Health/Check"), HasSubstr("\"SERVING\""));
+  const std::string pears = R"(, "item": {"name": "pear", "count": 3}})";
+  EXPECT_EQ(
+      grpcurl(R"(-d '{"id": "a")" + pears + R"({"id": "b")" + pears + "' " + at +
+              " chain.Checkout/Buy"),
+      R"({ "id": "a", "cents": "120" } ERROR: Code: FailedPrecondition Message: too few are left )");
+  EXPECT_THAT(grpcurl(stock_at + " chain.Stock/List"), HasSubstr(R"("pear", "count": 2)"));
+  for (Program* each : {&stock, &orders, &checkout}) {
+    each->Signal(SIGTERM);
+    EXPECT_EQ(each->Wait(), 0);
+  }
 }
 
 uint16_t PortIn(Program& server, std::string_view marker) {

@@ -77,10 +77,10 @@ void AccessLog::Record(const http::Request& request, const http::Response& respo
   auto quoted = [](std::string_view text) { return absl::CHexEscape(text.substr(0, 2048)); };
   const std::string time = absl::FormatTime("%d/%b/%Y:%H:%M:%S %z", CurrentLoop().host().WallTime(),
                                             absl::UTCTimeZone());
-  std::string line = absl::StrCat(
-      request.peer_address().host(), " - - [", time, "] \"", quoted(request.method()), " ",
-      quoted(request.target()), " HTTP/1.", request.minor_version(), "\" ", response.status(), " ",
-      response.bytes_written(), response.whole() ? "\n" : " cut\n");
+  std::string line =
+      absl::StrCat(request.peer_address().host(), " - - [", time, "] \"", quoted(request.method()),
+                   " ", quoted(request.target()), " ", request.version(), "\" ", response.status(),
+                   " ", response.bytes_written(), response.whole() ? "\n" : " cut\n");
   if (lines_.TrySend(std::move(line)) != TryResult::kDone) dropped_.Add();
 }
 

@@ -44,9 +44,8 @@ absl::StatusOr<tls::ServerOptions> LoadTlsOptions() {
     return absl::InvalidArgumentError("--tls_min_version is 1.2 or 1.3");
   if (version == "1.3" && keys.empty())
     return absl::InvalidArgumentError("--tls_min_version needs --tls_cert and --tls_key");
-  tls::ServerOptions options{
-      .alpn = {"http/1.1", "http/1.0"},
-      .min_version = version == "1.3" ? tls::Version::kTls13 : tls::Version::kTls12};
+  tls::ServerOptions options{.min_version =
+                                 version == "1.3" ? tls::Version::kTls13 : tls::Version::kTls12};
   for (size_t i = 0; i < keys.size(); ++i) {
     if (certificates[i].empty() || keys[i].empty())
       return absl::InvalidArgumentError("--tls_cert and --tls_key cannot be empty");

@@ -41,6 +41,12 @@ inline bool IsToken(std::string_view text) {
   return !text.empty() && kToken.HasAll(text);
 }
 
+// Whether it can be a host, with or without a port.
+inline bool IsAuthority(std::string_view text) {
+  static constexpr Characters kInHost("-._~%!$&'()*+,;=:[]");
+  return kInHost.HasAll(text);
+}
+
 // Other than tabs. It has no branch for each byte, so that it is vectorised.
 inline size_t CountControls(std::string_view text) {
   size_t count = 0;

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
@@ -15,26 +14,13 @@
 #include "weft/coro/scope.h"
 #include "weft/coro/status.h"
 #include "weft/net/http/internal/characters.h"
-#include "weft/net/http/internal/checks.h"
-#include "weft/queue/require.h"
+#include "weft/net/http/internal/request_body.h"
 
 namespace weft::http::internal {
 namespace {
 
-// A body up to this size fits the socket's buffer, so sending it need not overlap with reading.
-constexpr size_t kSmallBody = size_t{8} << 10;
 constexpr int kMaxInterimReplies = 16;
-// For a server that ignores "Expect: 100-continue".
-constexpr absl::Duration kContinueTimeout = absl::Seconds(1);
 constexpr absl::Duration kPausedSource = absl::Milliseconds(250);
-
-bool HasRequestBody(const Call& call) {
-  return call.body_source || !call.body.empty() || call.trailers != nullptr;
-}
-
-std::optional<uint64_t> LengthOf(const Call& call) {
-  return call.body_source ? call.body_length : call.body.size();
-}
 
 absl::Status Unwanted() { return ErrnoStatus(EPIPE, "upload"); }
 
@@ -57,8 +43,9 @@ ClientConnection::ClientConnection(net::TcpStream tcp, const ClientOptions& opti
   http_.emplace(tcp_, parser_, limits);
 }
 
-absl::Status ClientConnection::StartTls(const tls::ClientContext& context, std::string_view host) {
-  WEFT_ASSIGN_OR_RETURN(tls_, context.Connect(tcp_, host));
+absl::Status ClientConnection::StartTls(const tls::ClientContext& context, std::string_view host,
+                                        absl::Span<const std::string_view> protocols) {
+  WEFT_ASSIGN_OR_RETURN(tls_, context.Connect(tcp_, host, protocols));
   http_.emplace(*tls_, parser_, limits);
   return absl::OkStatus();
 }
@@ -77,8 +64,7 @@ absl::Status ClientConnection::Run(const Url& url, const Call& call,
   http_->Reset();
   WriteHead(url, call);
 
-  Upload upload{.awaits_continue =
-                    HasRequestBody(call) && call.headers.HasToken("Expect", "100-continue")};
+  Upload upload{.awaits_continue = AwaitsContinue(call)};
   auto send = [&] {
     upload.status = SendBody(call, upload);
     sending_ = false;
@@ -135,10 +121,8 @@ void ClientConnection::WriteHead(const Url& url, const Call& call) {
     if (!SameName(name, "Host")) Append(out, name, ": ", value, "\r\n");
   }
   if (!call.upgrade.empty()) Append(out, "Connection: Upgrade\r\nUpgrade: ", call.upgrade, "\r\n");
-  const bool framed = HasRequestBody(call) || call.method == "POST" || call.method == "PUT" ||
-                      call.method == "PATCH";
-  const bool chunked = !LengthOf(call) || call.trailers != nullptr;
-  http_->AppendFraming(framed && !chunked ? LengthOf(call) : std::nullopt, chunked);
+  const std::optional<uint64_t> length = DeclaredLength(call);
+  http_->AppendFraming(length, !length && HasRequestBody(call));
   out += "\r\n";
 }
 
@@ -152,18 +136,7 @@ absl::Status ClientConnection::SendBody(const Call& call, Upload& upload) {
     upload.awaits_continue = false;
     if (upload.withheld) return Unwanted();
   }
-  if (!call.body_source) WEFT_RETURN_IF_ERROR(Write(call.body, true));
-  std::vector<char> buffer(call.body_source ? size_t{64} << 10 : 0);
-  BodyLength length(call.body_length);
-  for (size_t size = buffer.size(); size > 0;) {
-    upload.in_source = true;
-    WEFT_ASSIGN_OR_RETURN(size, call.body_source(buffer));
-    upload.in_source = false;
-    WEFT_REQUIRE(size <= buffer.size(), "a body source returns how much of the buffer it filled");
-    WEFT_RETURN_IF_ERROR(size > 0 ? length.Add(size) : length.End());
-    WEFT_RETURN_IF_ERROR(Write({buffer.data(), size}, false));
-  }
-  return call.trailers != nullptr ? End(*call.trailers) : End({});
+  return SendRequestBody(call, *this, upload.in_source);
 }
 
 absl::Status ClientConnection::Write(std::string_view bytes, bool) {
@@ -171,7 +144,6 @@ absl::Status ClientConnection::Write(std::string_view bytes, bool) {
 }
 
 absl::Status ClientConnection::End(const Headers& trailers) {
-  WEFT_RETURN_IF_ERROR(CheckFields(trailers, "trailer"));
   http_->AppendEnd(trailers);
   return http_->wire.Flush();
 }

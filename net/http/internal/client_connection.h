@@ -11,6 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "weft/coro/stream.h"
 #include "weft/loop/instant.h"
 #include "weft/net/http/call.h"
@@ -31,7 +32,11 @@ class ClientConnection final : private Exchange {
   // `options` outlive it.
   ClientConnection(net::TcpStream tcp, const ClientOptions& options);
 
-  absl::Status StartTls(const tls::ClientContext& context, std::string_view host);
+  absl::Status StartTls(const tls::ClientContext& context, std::string_view host,
+                        absl::Span<const std::string_view> protocols);
+  // For a connection that turns out to carry HTTP/2.
+  std::string_view alpn() const { return tls_ ? tls_->alpn() : ""; }
+  Stream& stream() { return http_ ? http_->wire.stream() : tcp_; }
 
   // Sends the call, and calls `receive` once the head of its final reply is here.
   absl::Status Run(const Url& url, const Call& call,

@@ -1,5 +1,6 @@
 #include "weft/net/http/internal/connection_pool.h"
 
+#include <algorithm>
 #include <iterator>
 
 #include "absl/cleanup/cleanup.h"
@@ -14,13 +15,15 @@ absl::StatusOr<tls::ClientContext> ConnectionPool::TlsContext() {
   const absl::Cleanup release = [this] { tls_turn_.Release(); };
   if (!tls_) {
     tls::ClientOptions options = options_.tls;
-    options.alpn = {"http/1.1"};
+    options.alpn.clear();
     WEFT_ASSIGN_OR_RETURN(tls_, tls::ClientContext::Create(options));
   }
   return *tls_;
 }
 
-absl::StatusOr<std::unique_ptr<ClientConnection>> ConnectionPool::Connect(const Url& url) {
+absl::StatusOr<std::unique_ptr<ClientConnection>> ConnectionPool::Connect(const Url& url,
+                                                                          bool may_be_http2) {
+  static constexpr std::string_view kProtocols[] = {"h2", "http/1.1"};
   std::unique_ptr<ClientConnection> connection;
   {
     const Timeout timeout(options_.connect_timeout);
@@ -29,14 +32,29 @@ absl::StatusOr<std::unique_ptr<ClientConnection>> ConnectionPool::Connect(const 
   }
   if (url.secure) {
     WEFT_ASSIGN_OR_RETURN(const tls::ClientContext context, TlsContext());
-    const absl::Status status = connection->StartTls(context, url.server.host);
-    if (tls::FailedToResume(status)) return Connect(url);
+    const absl::Status status = connection->StartTls(
+        context, url.server.host, absl::MakeSpan(kProtocols).subspan(may_be_http2 ? 0 : 1));
+    if (tls::FailedToResume(status)) return Connect(url, may_be_http2);
     WEFT_RETURN_IF_ERROR(status);
   }
   return connection;
 }
 
-ConnectionPool::Lease::Lease(ConnectionPool& pool, const Url& url) : pool_(pool) {
+absl::StatusOr<std::shared_ptr<Http2Client>> ConnectionPool::StartHttp2(
+    std::shared_ptr<ClientConnection> opened) {
+  Stream& stream = opened->stream();
+  const Http2Settings settings{
+      .max_header_size = options_.max_header_size,
+      .header_timeout = options_.io_timeout,
+      .idle_timeout =
+          std::max(options_.max_idle_connections > 0 ? options_.idle_timeout : absl::ZeroDuration(),
+                   absl::Milliseconds(100)),
+      .first_ping = absl::Seconds(10),
+      .ping_timeout = std::max(options_.io_timeout, absl::Seconds(10))};
+  return Http2Client::Start({std::move(opened), &stream}, settings, closer_);
+}
+
+ConnectionPool::Lease::Lease(ConnectionPool& pool, const Url& url) : pool_(pool), url_(url) {
   const std::string origin = url.Origin();
   const std::lock_guard lock(pool.mutex_);
   host_ = &pool.hosts_.try_emplace(origin, origin, pool.options_.max_connections_per_host)
@@ -57,6 +75,65 @@ absl::Status ConnectionPool::Lease::AwaitRoom() {
   WEFT_RETURN_IF_ERROR(host_->room.Acquire());
   has_room_ = true;
   return absl::OkStatus();
+}
+
+absl::StatusOr<ConnectionPool::Connection> ConnectionPool::Lease::Take(bool may_be_http2,
+                                                                       bool may_be_old) {
+  // One call finds out whether the server speaks HTTP/2, so that a burst opens one connection.
+  for (bool hopeful = may_be_http2 && may_be_old; hopeful;) {
+    std::unique_lock lock(pool_.mutex_);
+    if (std::shared_ptr<Http2Client> found = FindRoom())
+      return Connection{.http2 = std::move(found)};
+    if (host_->declines_http2) break;
+    const auto [entry, is_first] =
+        host_->dials.try_emplace(&CurrentLoop(), std::make_shared<Dial>());
+    const std::shared_ptr<Dial> dial = entry->second;
+    lock.unlock();
+    if (is_first) return OpenForOthers(*dial);
+    WEFT_RETURN_IF_ERROR(dial->done.Wait());
+    hopeful = dial->shared;
+  }
+  if (std::unique_ptr<ClientConnection> idle = may_be_old ? TakeIdle() : nullptr)
+    return Connection{.http1 = std::move(idle)};
+  return Open(may_be_http2);
+}
+
+std::shared_ptr<Http2Client> ConnectionPool::Lease::FindRoom() {
+  for (const auto& [loop, weak] : host_->shared) {
+    if (loop != Loop::Current()) continue;
+    if (std::shared_ptr<Http2Client> each = weak.lock(); each != nullptr && each->HasRoom())
+      return each;
+  }
+  return nullptr;
+}
+
+absl::StatusOr<ConnectionPool::Connection> ConnectionPool::Lease::OpenForOthers(Dial& dial) {
+  const absl::Cleanup tell = [&] {
+    dial.done.Set();
+    const std::lock_guard lock(pool_.mutex_);
+    host_->dials.erase(Loop::Current());
+  };
+  absl::StatusOr<Connection> opened = Open(true);
+  // If only this call was cancelled, the next may as well try for all.
+  dial.shared = opened.ok() ? opened->http2 != nullptr : absl::IsCancelled(opened.status());
+  return opened;
+}
+
+absl::StatusOr<ConnectionPool::Connection> ConnectionPool::Lease::Open(bool may_be_http2) {
+  Connection opened{.is_new = true};
+  WEFT_ASSIGN_OR_RETURN(opened.http1, pool_.Connect(url_, may_be_http2));
+  if (!may_be_http2) return opened;
+  if (opened.http1->alpn() == "h2" || pool_.options_.http2 == Http2::kAlways) {
+    WEFT_ASSIGN_OR_RETURN(opened.http2, pool_.StartHttp2(std::move(opened.http1)));
+  }
+  const std::lock_guard lock(pool_.mutex_);
+  host_->declines_http2 = opened.http2 == nullptr;
+  if (opened.http2 != nullptr) host_->shared.push_back({Loop::Current(), opened.http2});
+  if (pool_.hosts_.size() < pool_.next_sweep_) return opened;
+  for (auto each = pool_.hosts_.begin(); each != pool_.hosts_.end();)
+    pool_.ForgetIfUnused((each++)->second);
+  pool_.next_sweep_ = 2 * pool_.hosts_.size();
+  return opened;
 }
 
 std::unique_ptr<ClientConnection> ConnectionPool::Lease::TakeIdle() {
@@ -99,7 +176,9 @@ void ConnectionPool::TrimInto(std::list<Idle>& dropped) {
 }
 
 void ConnectionPool::ForgetIfUnused(Host& host) {
-  if (host.leases == 0 && host.idle.empty()) hosts_.erase(hosts_.find(host.origin));
+  std::erase_if(host.shared, [](const Shared& each) { return each.connection.expired(); });
+  if (host.leases == 0 && host.idle.empty() && host.shared.empty())
+    hosts_.erase(hosts_.find(host.origin));
 }
 
 }  // namespace weft::http::internal

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "weft/net/http/headers.h"
 
@@ -21,6 +22,7 @@ struct Message {
   std::string method;  // Of a request.
   std::string target;
   int status = 0;  // Of a reply.
+  bool http2 = false;
   int minor_version = 1;
   Headers headers;
   std::optional<uint64_t> content_length;   // Empty if the length of the body is not known.
@@ -32,6 +34,10 @@ struct Message {
   bool done = false;  // The body has ended, and `trailers` is complete.
   Headers trailers;
   std::optional<Refusal> refusal;
+
+  std::string_view version() const {
+    return http2 ? "HTTP/2.0" : minor_version == 1 ? "HTTP/1.1" : "HTTP/1.0";
+  }
 
   // Keeps the memory for the next one.
   void Clear() {

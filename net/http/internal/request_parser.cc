@@ -117,13 +117,12 @@ void RequestParser::CheckFraming() {
 }
 
 void RequestParser::CheckTarget() {
-  static constexpr Characters kInHost("-._~%!$&'()*+,;=:[]");
   Headers& headers = message.headers;
   if (const size_t hosts = headers.Count("Host");
       hosts > 1 || (hosts == 0 && message.minor_version == 1)) {
     return Refuse(400, "there must be one Host header");
   }
-  if (!kInHost.HasAll(headers.Get("Host").value_or("")))
+  if (!IsAuthority(headers.Get("Host").value_or("")))
     return Refuse(400, "the Host header is malformed");
 
   std::string_view target = message.target;
@@ -136,7 +135,7 @@ void RequestParser::CheckTarget() {
   }
   target.remove_prefix(target.find("//") + 2);
   const std::string_view host = target.substr(0, target.find_first_of("/?"));
-  if (host.empty() || !kInHost.HasAll(host)) return Refuse(400, "the target's host is malformed");
+  if (host.empty() || !IsAuthority(host)) return Refuse(400, "the target's host is malformed");
   headers.Set("Host", host);
 }
 

@@ -33,6 +33,9 @@ ServerConnection::ServerConnection(Stream& stream, const ServerOptions& options,
 absl::Status ServerConnection::Serve(Handler handler, bool may_park) {
   may_park_ = may_park;
   for (bool first = true; ReadHead(); first = false) {
+    is_http2_ =
+        request_.refusal && first && options_.http2 && wire_.input().starts_with("PRI * HTTP/2");
+    if (is_http2_) return absl::OkStatus();
     if (std::exchange(activity_at_arrival_, wire_.activity()) != wire_.activity()) {
       arrival = loop_.Now();
       if (ClientHasGone(first)) return absl::OkStatus();
@@ -137,22 +140,11 @@ absl::StatusOr<size_t> ServerConnection::Read(std::span<char> buffer) {
 absl::StatusOr<bool> ServerConnection::ReceiveBody() {
   InviteBody();
   if (!wire_.FlushSoon(*scope_)) WEFT_RETURN_IF_ERROR(wire_.Flush());
-  // The timeout restarts after each 4 KiB. If it did after each read, a trickle could hold the
-  // connection for good.
-  if (http_.body_read() - state_.timed_from >= 4096) {
-    state_.timed_from = http_.body_read();
-    state_.waited = absl::ZeroDuration();
-  }
-  const Instant start = Now();
-  absl::StatusOr<bool> more;
-  {
-    const Timeout timeout(limits.body_timeout - state_.waited);
-    more = wire_.Fill();
-    state_.waited += Now() - start;
-    if (!more.ok() && timeout.expired()) return Refuse(408, "the body took too long"), true;
-  }
-  if (!more.ok() && BeginWait().ok()) Abort();
-  return more;
+  const auto more = state_.body_timeout.Run(limits.body_timeout, http_.body_read(),
+                                            [this] { return wire_.Fill(); });
+  if (!more) return Refuse(408, "the body took too long"), true;
+  if (!more->ok() && BeginWait().ok()) Abort();
+  return *more;
 }
 
 void ServerConnection::InviteBody() {

@@ -27,6 +27,7 @@
 #include "weft/net/http/internal/exchange.h"
 #include "weft/net/http/internal/http1.h"
 #include "weft/net/http/internal/request_parser.h"
+#include "weft/net/http/internal/server_rules.h"
 #include "weft/net/http/server_options.h"
 
 namespace weft::http::internal {
@@ -37,20 +38,20 @@ class ServerConnection final : public ServerExchange {
 
   // If it `may_park`, the caller is a handler of net::Serve that returns the error.
   absl::Status Serve(Handler handler, bool may_park);
+  // After Serve: what the client sent, if it began with HTTP/2's preface, and otherwise empty.
+  std::string_view http2_input() const { return is_http2_ ? wire_.input() : ""; }
 
  private:
   // Begins again with each request.
   struct State {
     bool owes_continue = false;  // The client waits for "100 Continue" before it sends the body.
-    uint64_t timed_from = 0;     // Since that much of the body was read, reads have waited...
-    absl::Duration waited;       // ...for this long.
+    BodyTimeout body_timeout;
     bool keep_alive = false;
     bool sends_body = false;
     bool upgraded = false;
-    bool whole = false;     // All of the reply has been queued or sent.
-    size_t dropped = 0;     // Of a body that the reply cannot have.
-    int late_writes = 0;    // In a row, by a caller that was already cancelled.
-    Instant late_deadline;  // Of the timeout that cancelled that caller.
+    bool whole = false;  // All of the reply has been queued or sent.
+    DroppedBody dropped;
+    LateWrites late_writes;
     bool chunked = false;
   };
 
@@ -93,9 +94,6 @@ class ServerConnection final : public ServerExchange {
   const Stream& stream() const override { return wire_.stream(); }
   const SocketAddress& peer() const override { return peer_; }
 
-  // How long a handler runs before anything is spent on watching its client.
-  static constexpr absl::Duration kPrompt = absl::Milliseconds(100);
-
   const ServerOptions& options_;
   const SocketAddress& peer_;
   Loop& loop_ = CurrentLoop();
@@ -105,6 +103,7 @@ class ServerConnection final : public ServerExchange {
   Wire& wire_ = http_.wire;
   State state_;
   bool may_park_ = false;
+  bool is_http2_ = false;
   absl::Status parking_;
   uint64_t activity_at_arrival_ = 0;
   Scope* scope_ = nullptr;  // Set while a handler runs.

@@ -1,6 +1,5 @@
 // The half of ServerConnection that writes a reply.
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -25,27 +24,6 @@ namespace {
 
 // Replies to pipelined requests gather until there are this many bytes.
 constexpr size_t kMaxGathered = size_t{32} << 10;
-// What a handler may still write once it is cancelled, so that a fallback arrives but a loop ends.
-constexpr int kMaxLateWrites = 16;
-constexpr size_t kMaxLateBacklog = size_t{64} << 10;
-// What it may write of a body that is not sent, as for HEAD. Each write counts as at least
-// kMinDropped.
-constexpr size_t kMaxDropped = size_t{1} << 20;
-constexpr size_t kMinDropped = 1024;
-
-// Good until the fiber next waits. Sharing it spares each new connection the formatting.
-std::string_view DateLine() {
-  static constinit thread_local int64_t second = INT64_MIN;
-  static constinit thread_local char line[64];
-  static constinit thread_local size_t size = 0;
-  const absl::Time now = CurrentLoop().host().WallTime();
-  if (const int64_t present = absl::ToUnixSeconds(now); std::exchange(second, present) != present) {
-    size = absl::StrCat("Date: ", FormatDate(now), "\r\n").copy(line, sizeof line);
-  }
-  return {line, size};
-}
-
-absl::Status Ended() { return absl::CancelledError("the client has left, or wants no body"); }
 
 }  // namespace
 
@@ -74,13 +52,13 @@ void ServerConnection::WriteHead(int status, const Headers& headers, std::option
   if (is_head && !state_.upgraded) timer_.Start(loop_, kPrompt, [this] { Dismiss(); });
 
   std::string& out = wire_.output();
-  const std::string_view date = state_.upgraded || headers.Get("Date") ? "" : DateLine();
   if (status == 200) {
-    Append(out, "HTTP/1.1 200 OK\r\n", headers.text(), date);
+    Append(out, "HTTP/1.1 200 OK\r\n", headers.text());
   } else {
     absl::StrAppend(&out, "HTTP/1.1 ", status, " ", ReasonPhrase(status),
-                    state_.upgraded ? "\r\nConnection: Upgrade\r\n" : "\r\n", headers.text(), date);
+                    state_.upgraded ? "\r\nConnection: Upgrade\r\n" : "\r\n", headers.text());
   }
+  if (!state_.upgraded && !headers.Get("Date")) Append(out, "Date: ", CurrentDate(), "\r\n");
   // Unlike after the other statuses that have no body, a client would wait for one after 205.
   if (!HasBody(status)) length = status == 205 ? std::optional<uint64_t>(0) : std::nullopt;
   http_.AppendFraming(length, state_.chunked);
@@ -97,9 +75,8 @@ absl::Status ServerConnection::Write(std::string_view bytes, bool last) {
 
 absl::Status ServerConnection::WriteOrQueue(std::string_view bytes, bool last) {
   if (!state_.sends_body) {
-    if (state_.dropped > kMaxDropped) Dismiss();
+    if (state_.dropped.Add(std::exchange(bytes, {}).size())) Dismiss();
     if (last && state_.whole) timer_.Stop();
-    state_.dropped += std::max(std::exchange(bytes, {}).size(), kMinDropped);
   }
   if (aborted || dismissed) return Ended();
 
@@ -114,7 +91,7 @@ absl::Status ServerConnection::WriteOrQueue(std::string_view bytes, bool last) {
   if (absl::Status status = BeginWait(); !status.ok())
     return WriteLate(bytes, last, std::move(status));
   absl::Status status = http_.WriteBody(bytes);
-  if (status.ok()) return state_.late_writes = 0, status;
+  if (status.ok()) return state_.late_writes.Reset(), status;
   // Cancelled with the rest in the backlog, so the reply can still arrive whole. But a timeout
   // around one piece of a stream is there to drop a slow client.
   if ((last || !state_.sends_body || absl::IsCancelled(status)) && wire_.write_error().ok())
@@ -127,11 +104,7 @@ absl::Status ServerConnection::WriteOrQueue(std::string_view bytes, bool last) {
 absl::Status ServerConnection::WriteLate(std::string_view bytes, bool last,
                                          absl::Status cancelled) {
   if (aborted || dismissed) return Ended();
-  // Each timeout that expires has its own allowance, as for a heartbeat.
-  if (absl::IsDeadlineExceeded(cancelled) &&
-      std::exchange(state_.late_deadline, Deadline()) != Deadline())
-    state_.late_writes = 0;
-  if (!last && (++state_.late_writes > kMaxLateWrites || wire_.backlog() > kMaxLateBacklog)) {
+  if (!last && !state_.late_writes.Allow(cancelled, wire_.backlog())) {
     if (!state_.whole) Abort();
     return cancelled;
   }

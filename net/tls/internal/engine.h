@@ -29,6 +29,8 @@ class Engine {
   static absl::StatusOr<std::unique_ptr<Engine>> Create(std::shared_ptr<const Settings> settings,
                                                         std::optional<std::string> host);
 
+  static Engine& Of(SSL* ssl) { return *static_cast<Engine*>(BIO_get_data(SSL_get_rbio(ssl))); }
+
   SSL* ssl() const { return ssl_.get(); }
 
   // For a client, before the handshake: offers the session that was last had under `key`, and keeps
@@ -52,6 +54,9 @@ class Engine {
   Step Write(std::string_view bytes);
   // False if more must be fed first, as for Write.
   bool WriteCloseNotify();
+
+  // For a server whose settings have no ALPN list. Set during the handshake.
+  const std::string* default_alpn = nullptr;
 
  private:
   template <typename Call>

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "weft/coro/status.h"
+#include "weft/net/tls/internal/engine.h"
 #include "weft/net/tls/internal/key_files.h"
 #include "weft/threadpool/file_steps.h"
 
@@ -148,11 +149,7 @@ absl::StatusOr<std::shared_ptr<Settings>> Begin(const Options& options) {
   std::call_once(loaded, LoadAlgorithms);
   auto settings = std::make_shared<Settings>();
   settings->handshake_timeout = options.handshake_timeout;
-  for (const std::string& protocol : options.alpn) {
-    if (protocol.empty() || protocol.size() > 255)
-      return InvalidInput("TLS: an ALPN name has 1 to 255 bytes");
-    settings->alpn += static_cast<char>(protocol.size()) + protocol;
-  }
+  WEFT_ASSIGN_OR_RETURN(settings->alpn, EncodeAlpn(options.alpn));
   WEFT_RETURN_IF_ERROR(MakeContext(*settings, options.min_version));
   return settings;
 }
@@ -161,12 +158,15 @@ const unsigned char* Bytes(const std::string& text) {
   return reinterpret_cast<const unsigned char*>(text.data());
 }
 
-int ChooseProtocol(SSL*, const unsigned char** chosen, unsigned char* size,
+int ChooseProtocol(SSL* ssl, const unsigned char** chosen, unsigned char* size,
                    const unsigned char* offered, unsigned offered_size, void* argument) {
-  const std::string& own = static_cast<const Settings*>(argument)->alpn;
-  const int result = SSL_select_next_proto(const_cast<unsigned char**>(chosen), size, Bytes(own),
-                                           own.size(), offered, offered_size);
-  return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
+  const std::string& set = static_cast<const Settings*>(argument)->alpn;
+  const auto* const own = set.empty() ? Engine::Of(ssl).default_alpn : &set;
+  if (own != nullptr && !own->empty() &&
+      SSL_select_next_proto(const_cast<unsigned char**>(chosen), size, Bytes(*own), own->size(),
+                            offered, offered_size) == OPENSSL_NPN_NEGOTIATED)
+    return SSL_TLSEXT_ERR_OK;
+  return set.empty() ? SSL_TLSEXT_ERR_NOACK : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
 // RFC 6066 asks that of a server which chooses by the name.
@@ -254,7 +254,7 @@ absl::StatusOr<std::shared_ptr<const Settings>> Settings::For(const ServerOption
   SSL_CTX* const context = settings->context.get();
   WEFT_RETURN_IF_ERROR(UseIdentities(*settings, options.identities));
   SSL_CTX_set_tlsext_servername_callback(context, AcknowledgeName);
-  if (!options.alpn.empty()) SSL_CTX_set_alpn_select_cb(context, ChooseProtocol, settings.get());
+  SSL_CTX_set_alpn_select_cb(context, ChooseProtocol, settings.get());
   if (options.resume_sessions) {
     settings->ticket_keys = std::make_unique<TicketKeys>();
     Resumption::PrepareServer(context);

@@ -10,12 +10,24 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "weft/coro/status.h"
 #include "weft/net/tls/context.h"
 #include "weft/net/tls/internal/credential.h"
 #include "weft/net/tls/internal/openssl.h"
 #include "weft/net/tls/internal/sessions.h"
 
 namespace weft::tls::internal {
+
+// Protocols' names, in ALPN's wire format.
+absl::StatusOr<std::string> EncodeAlpn(const auto& names) {
+  std::string list;
+  for (const std::string_view name : names) {
+    if (name.empty() || name.size() > 255)
+      return InvalidInput("TLS: an ALPN name has 1 to 255 bytes");
+    (list += static_cast<char>(name.size())) += name;
+  }
+  return list;
+}
 
 struct Settings {
   // These may read the disk, and take milliseconds.

@@ -1,4 +1,6 @@
-load("//tools:defs.bzl", "weft_binary")
+load("//net/grpc:own.bzl", "weft_own_proto")
+load("//tools:defs.bzl", "weft_binary", "weft_library")
+load("//tools:grpc_peer.bzl", "grpc_peer")
 
 package(default_visibility = ["//tools/bench:__pkg__"])
 
@@ -47,4 +49,50 @@ weft_binary(
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/time",
     ],
+)
+
+weft_own_proto(
+    name = "echo_weft",
+    tags = ["manual"],
+)
+
+weft_binary(
+    name = "grpc_echo",
+    srcs = ["grpc_echo.cc"],
+    tags = ["manual"],
+    deps = [
+        ":echo_weft",
+        "//coro",
+        "//net/grpc",
+        "//net/http:tls_server",
+        "//tools/common",
+        "@abseil-cpp//absl/flags:flag",
+        "@abseil-cpp//absl/status",
+    ],
+)
+
+weft_library(
+    name = "grpc_work",
+    hdrs = ["grpc_work.h"],
+    tags = ["manual"],
+    deps = [":echo_cc_proto"],
+)
+
+weft_binary(
+    name = "grpc_caller",
+    srcs = ["grpc_caller.cc"],
+    tags = ["manual"],
+    deps = [
+        ":echo_weft",
+        ":grpc_work",
+        "//coro",
+        "//net/grpc",
+        "@abseil-cpp//absl/status",
+    ],
+)
+
+grpc_peer(
+    name = "grpc_cpp",
+    stem = "echo",
+    deps = [":grpc_work"],
 )

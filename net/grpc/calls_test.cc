@@ -1,0 +1,281 @@
+#include <cerrno>
+#include <cstddef>
+#include <optional>
+#include <ranges>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/status/status.h"
+#include "absl/strings/cord.h"
+#include "absl/time/time.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "weft/coro/cancel.h"
+#include "weft/coro/combine.h"
+#include "weft/coro/fiber.h"
+#include "weft/coro/patterns.h"
+#include "weft/coro/retry.h"
+#include "weft/coro/status.h"
+#include "weft/coro/testing/each_backend.h"
+#include "weft/net/grpc/testing.h"
+#include "weft/net/http/client.h"
+#include "weft/net/http/metrics.h"
+#include "weft/net/http/trace.h"
+
+namespace weft::grpc {
+namespace {
+
+using CallsTest = SimulatedTest;
+using sim::Simulation;
+
+TEST_F(CallsTest, EachKindCarriesMessagesOfAnySize) {
+  for (const bool compress : {false, true}) {
+    options_.compress = compress;
+    server_.Intercept(
+        [compress](ServerCall& call, auto next) { return call.set_compress(compress), next(); });
+    Run(
+        [&](const NotesClient& client, Simulation&) {
+          for (const size_t size : {0, 1, 1016, 1017, 70'000, 1 << 20}) {
+            const std::string text = testing::Pattern(size);
+            ReplyInfo info;
+            EXPECT_TRUE(client.Say(NoteOf(text), {.reply = &info})->text() == text) << size;
+            EXPECT_EQ(info.was_compressed, compress);
+            int count = 0;
+            EXPECT_OK(client.List(NoteOf(text, 3), [&](Reader<Note>& notes) {
+              while (const std::optional<Note> note = *notes.Read())
+                EXPECT_TRUE(note->text() == text && note->count() == count++);
+              return absl::OkStatus();
+            }));
+            EXPECT_EQ(count, 3);
+            auto twice = [&](RequestWriter<Note>& notes) {
+              return notes.Write(NoteOf(text)).IgnoreError(),
+                     notes.Write(NoteOf("!"), {.may_compress = false});
+            };
+            EXPECT_TRUE(client.Join(twice)->text() == text + "!");
+            EXPECT_OK(client.Chat([&](Reader<Note>& replies, RequestWriter<Note>& requests) {
+              WEFT_RETURN_IF_ERROR(requests.Write(NoteOf(text)));
+              EXPECT_TRUE((*replies.Read())->text() == text);
+              WEFT_RETURN_IF_ERROR(requests.Close());
+              EXPECT_FALSE(*replies.Read());
+              return absl::OkStatus();
+            }));
+          }
+        },
+        1);
+  }
+}
+
+TEST_F(CallsTest, AStatusArrivesWithItsMessageAndDetails) {
+  absl::Status sent = absl::FailedPreconditionError(" 100% \t\n☺ ");
+  sent.SetPayload("type.googleapis.com/weft.test.Note",
+                  absl::Cord(NoteOf("why").SerializeAsString()));
+  notes_.say = [&](ServerCall&, const Note& request, Note&) {
+    return request.text().empty() ? sent : absl::AbortedError(request.text());
+  };
+  notes_.list = [&](ServerCall&, const Note&, Writer<Note>& replies) {
+    return replies.Write({}).IgnoreError(), sent;
+  };
+  Run([&](const NotesClient& client, Simulation&) {
+    EXPECT_EQ(client.Say({}).status(), sent);
+    EXPECT_EQ(client.Say(NoteOf(std::string(100'000, 'x'))).status(),
+              absl::AbortedError(std::string(2048, 'x') + "..."));
+    // Even if the caller takes the failure for the end.
+    EXPECT_EQ(client.List({},
+                          [](Reader<Note>& notes) {
+                            for (Note note; notes.Read(note).value_or(false);) {
+                            }
+                            return absl::OkStatus();
+                          }),
+              sent);
+    EXPECT_EQ(client.delete_({}).status(),
+              absl::UnimplementedError("/weft.test.Notes/delete is not implemented"));
+    EXPECT_EQ((Channel::Create("server:80")->Unary<Note, Note>("/no.Such/Method", {}).status()),
+              absl::UnimplementedError("there is no method /no.Such/Method"));
+    EXPECT_THAT(reported_, ElementsAre());
+  });
+}
+
+TEST_F(CallsTest, TheServersOwnTroubleIsLoggedAndNotShown) {
+  notes_.say = [](ServerCall& call, const Note& request, Note&) -> absl::Status {
+    if (request.count() == 1) throw std::runtime_error("secret");
+    if (request.count() == 2) return ErrnoStatus(ENOENT, "open", "/secret");
+    if (request.count() == 3)
+      return call.trailing_metadata().Add("grpc-secret", "x"), absl::OkStatus();
+    return ErrnoStatus(ECONNREFUSED, "connect", "secret:1");
+  };
+  Run([&](const NotesClient& client, Simulation&) {
+    for (const int count : {1, 2, 3})
+      EXPECT_EQ(client.Say(NoteOf("", count)).status(),
+                absl::InternalError("the server's log has the cause"));
+    EXPECT_EQ(client.Say({}).status(), absl::UnavailableError("the server's log has the cause"));
+    EXPECT_THAT(reported_,
+                ::testing::AllOf(::testing::SizeIs(4), ::testing::Each(HasSubstr("secret"))));
+  });
+}
+
+TEST_F(CallsTest, MetadataGoesBothWaysAndStaysText) {
+  const std::string bytes("\0\r\n,\xff", 5);
+  notes_.say = [](ServerCall& call, const Note& request, Note&) {
+    call.reply_metadata() = call.metadata();
+    call.trailing_metadata().Add("trace", http::CurrentTrace()->trace_id);
+    return request.count() == 0 ? absl::OkStatus() : absl::DataLossError("");
+  };
+  options_.propagate_trace = true;
+  Run([&](const NotesClient& client, Simulation&) {
+    const auto trace = http::BindTrace(http::TraceContext::Start());
+    for (const int count : {0, 1}) {
+      ReplyInfo info;
+      EXPECT_EQ(
+          client
+              .Say(NoteOf("", count),
+                   {.metadata = {{"Key", "a"}, {"key", "b"}, {"raw-bin", bytes}}, .reply = &info})
+              .ok(),
+          count == 0);
+      EXPECT_THAT(info.metadata.Tokens("key"), ElementsAre("a", "b"));
+      EXPECT_EQ(info.metadata.Get("raw-bin"), bytes);
+      EXPECT_EQ(info.trailing_metadata.text(), "trace: " + http::CurrentTrace()->trace_id + "\r\n");
+    }
+    for (const Metadata& bad : {Metadata{{"key", bytes}}, Metadata{{"grpc-timeout", "1S"}},
+                                Metadata{{":path", "/"}}, Metadata{{"", ""}}})
+      EXPECT_THAT(client.Say({}, {.metadata = bad}).status().message(), HasSubstr("the metadata"));
+    EXPECT_TRUE(absl::IsResourceExhausted(
+        client.Say({}, {.metadata = {{"key", std::string(40'000, 'x')}}}).status()));
+  });
+}
+
+TEST_F(CallsTest, ADeadlineAndACancellationPassDownAChain) {
+  std::vector<absl::Duration> left;
+  int ended = 0;
+  notes_.say = [&](ServerCall&, const Note& request, Note&) {
+    left.push_back(TimeLeft());
+    const absl::Cleanup count = [&] { ++ended; };
+    return request.count() == 0 ? Forever()
+                                : NotesClient(*Channel::Create("localhost:80"))
+                                      .Say(NoteOf("", request.count() - 1))
+                                      .status();
+  };
+  Run(
+      [&](const NotesClient& client, Simulation&) {
+        left.clear();
+        ended = 0;
+        {
+          const Timeout timeout(absl::Seconds(2));
+          EXPECT_TRUE(absl::IsDeadlineExceeded(client.Say(NoteOf("", 2)).status()));
+        }
+        EXPECT_OK(Race([&] { return client.Say(NoteOf("", 2)).status(); },
+                       [] { return Sleep(absl::Seconds(1)); }));
+        EXPECT_OK(Sleep(absl::Milliseconds(20)));
+        EXPECT_EQ(ended, 6);
+        for (int i = 0; i < 3; ++i) {
+          EXPECT_TRUE(left.at(i) > absl::Milliseconds(1900) && left.at(i) <= absl::Seconds(2))
+              << left.at(i);
+          EXPECT_EQ(left.at(3 + i), absl::InfiniteDuration());
+        }
+        EXPECT_THAT(reported_, ElementsAre());
+      },
+      20);
+}
+
+TEST_F(CallsTest, AStreamMayBeLeftEarlyAndMayPauseForHours) {
+  absl::Status seen;
+  notes_.list = [&](ServerCall&, const Note&, Writer<Note>& replies) {
+    while ((seen = replies.Write(NoteOf(std::string(1000, 'x')))).ok()) {
+    }
+    return seen;
+  };
+  notes_.join = [](ServerCall&, Reader<Note>&, Note& reply) {
+    return reply.set_text("enough"), absl::OkStatus();
+  };
+  Run(
+      [&](const NotesClient& client, Simulation&) {
+        EXPECT_OK(client.List({}, [](Reader<Note>& notes) { return notes.Read().status(); }));
+        EXPECT_OK(Sleep(absl::Seconds(1)));
+        EXPECT_TRUE(absl::IsCancelled(seen)) << seen;
+        auto endless = [](RequestWriter<Note>& notes) -> absl::Status {
+          for (;;) WEFT_RETURN_IF_ERROR(notes.Write(NoteOf("more")));
+        };
+        EXPECT_EQ(client.Join(endless)->text(), "enough");
+        EXPECT_EQ(client.Chat([](auto&, auto&) { return absl::AbortedError("mine"); }),
+                  absl::AbortedError("mine"));
+        EXPECT_OK(client.Chat([](Reader<Note>& replies, RequestWriter<Note>& requests) {
+          {
+            const Timeout timeout(absl::Hours(3));
+            EXPECT_TRUE(absl::IsDeadlineExceeded(replies.Read().status()));
+          }
+          WEFT_RETURN_IF_ERROR(requests.Write(NoteOf("awake")));
+          EXPECT_EQ((*replies.Read())->text(), "awake");
+          // Their echoes are never read.
+          for (int i = 0; i < 5; ++i)
+            WEFT_RETURN_IF_ERROR(requests.Write(NoteOf(std::string(10'000, 'x'))));
+          return absl::OkStatus();
+        }));
+        EXPECT_THAT(reported_, ElementsAre());
+      },
+      1);
+}
+
+TEST_F(CallsTest, AReadThatTimesOutLosesNothingAndWritersTakeTurns) {
+  Run([](const NotesClient& client, Simulation&) {
+    EXPECT_OK(client.Chat([](Reader<Note>& replies, RequestWriter<Note>& requests) {
+      const std::string text = testing::Pattern(50'000);
+      auto write = [&] {
+        return ForEach(std::views::iota(0, 12), {.all_loops = true},
+                       [&](int) { return requests.Write(NoteOf(text)); });
+      };
+      return All(write, [&] {
+        for (int count = 0; count < 12;) {
+          const Timeout timeout(absl::Microseconds(300));
+          if (Note note; replies.Read(note).value_or(false))
+            EXPECT_TRUE(++count > 0 && note.text() == text);
+        }
+      });
+    }));
+  });
+}
+
+TEST_F(CallsTest, InterceptorsWrapCallsInOrder) {
+  std::string order;
+  int failures = 0;
+  server_.Intercept([&](ServerCall& call, auto next) {
+    order += "c";
+    return call.metadata().Get("token") == "good" ? next()
+                                                  : absl::UnauthenticatedError(call.method());
+  });
+  server_.Intercept([&](ServerCall& call, auto next) {
+    WEFT_RETURN_IF_ERROR(next());
+    call.reply_metadata().Add("after", "yes");
+    return failures-- > 0 ? absl::UnavailableError("not yet") : absl::OkStatus();
+  });
+  options_.interceptors = {[&](ClientCall&, auto next) { return order += "a", Retry({}, next); },
+                           [&](ClientCall& call, auto next) {
+                             return order += "b", call.options.metadata.Set("token", "good"),
+                                    next();
+                           }};
+  Run([&](const NotesClient& client, Simulation&) {
+    order.clear();
+    failures = 1;
+    ReplyInfo info;
+    EXPECT_EQ(client.Say(NoteOf("x"), {.reply = &info})->text(), "x");
+    EXPECT_EQ(order + std::string(*info.metadata.Get("after")), "abcbcyes");
+    EXPECT_EQ(NotesClient(*Channel::Create("server:80")).Say({}).status(),
+              absl::UnauthenticatedError("/weft.test.Notes/Say"));
+  });
+}
+
+TEST_F(CallsTest, PlainHttpSharesThePort) {
+  server_.Add("GET", "/metrics", http::SendMetrics);
+  Run([](const NotesClient& client, Simulation&) {
+    EXPECT_OK(client.Say({}));
+    http::Client plain;
+    EXPECT_THAT(plain.Get("http://server/metrics")->body,
+                HasSubstr(R"(weft_grpc_calls_total{method="/weft.test.Notes/Say",code="OK"})"));
+    EXPECT_EQ(plain.Get("http://server/other")->status, 404);
+    EXPECT_EQ(plain.Fetch({.method = "POST", .url = "http://server/weft.test.Notes/Say"})->status,
+              415);
+  });
+}
+
+}  // namespace
+}  // namespace weft::grpc

@@ -1,0 +1,89 @@
+#include "weft/net/grpc/channel.h"
+
+#include <array>
+#include <atomic>
+#include <forward_list>
+#include <mutex>
+#include <optional>
+
+#include "absl/types/span.h"
+#include "weft/coro/fiber.h"
+#include "weft/coro/status.h"
+#include "weft/net/grpc/internal/balancer.h"
+#include "weft/net/grpc/internal/client_stream.h"
+#include "weft/net/grpc/internal/target.h"
+
+namespace weft::grpc {
+
+class Channel::State {
+ public:
+  explicit State(std::shared_ptr<const internal::Target> its_target)
+      : target(std::move(its_target)) {}
+  ~State() { target->closer.Cancel(); }
+
+  // The calling loop's. Several runtimes may share a channel, so the loop's number is only a hint.
+  internal::Balancer& local() {
+    const Loop* const loop = &CurrentLoop();
+    std::atomic<const Entry*>& bucket = buckets_[CurrentLoopIndex() % buckets_.size()];
+    for (const Entry* each = bucket.load(std::memory_order_acquire); each != nullptr;
+         each = each->next) {
+      if (each->loop == loop) return *each->balancer;
+    }
+    const std::lock_guard lock(mutex_);
+    entries_.push_front({loop, std::make_shared<internal::Balancer>(target),
+                         bucket.load(std::memory_order_relaxed)});
+    bucket.store(&entries_.front(), std::memory_order_release);
+    return *entries_.front().balancer;
+  }
+
+  const std::shared_ptr<const internal::Target> target;
+
+ private:
+  struct Entry {
+    const Loop* loop;
+    std::shared_ptr<internal::Balancer> balancer;
+    const Entry* next;
+  };
+
+  std::array<std::atomic<const Entry*>, 64> buckets_{};
+  std::mutex mutex_;  // For adding.
+  std::forward_list<Entry> entries_;
+};
+
+namespace {
+
+absl::Status Intercept(absl::Span<const ClientInterceptor> interceptors, ClientCall& call,
+                       absl::FunctionRef<absl::Status()> last) {
+  if (interceptors.empty()) return last();
+  return interceptors[0](call, [&] { return Intercept(interceptors.subspan(1), call, last); });
+}
+
+}  // namespace
+
+absl::StatusOr<Channel> Channel::Create(std::string_view target, ChannelOptions options) {
+  WEFT_ASSIGN_OR_RETURN(auto parsed, internal::Target::Create(target, std::move(options)));
+  return Channel(std::make_shared<State>(std::move(parsed)));
+}
+
+absl::Status Channel::Call(std::string_view method, const CallOptions& options,
+                           const internal::Message* request, internal::Message* reply,
+                           Body body) const {
+  const internal::Target& target = *state_->target;
+  auto attempt = [&](const CallOptions& final) {
+    return internal::ClientStream(target, state_->local(), method, final)
+        .Exchange(request, reply, body);
+  };
+  if (target.options.interceptors.empty()) return attempt(options);
+
+  ReplyInfo info;
+  ClientCall call{method, request != nullptr && reply != nullptr, options};
+  if (options.reply == nullptr) call.options.reply = &info;
+  std::optional<absl::Status> earlier;
+  return Intercept(target.options.interceptors, call, [&] {
+    // A stream's function has already taken or given messages.
+    if (!earlier || call.unary) earlier = attempt(call.options);
+    return *earlier;
+  });
+}
+
+}  // namespace weft::grpc

@@ -1,0 +1,233 @@
+#include "weft/net/grpc/internal/client_stream.h"
+
+#include <cerrno>
+#include <cstddef>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "absl/base/no_destructor.h"
+#include "absl/strings/str_cat.h"
+#include "weft/coro/cancel.h"
+#include "weft/coro/fiber.h"
+#include "weft/coro/scope.h"
+#include "weft/coro/status.h"
+#include "weft/net/grpc/internal/fields.h"
+#include "weft/net/http/trace.h"
+
+namespace weft::grpc::internal {
+namespace {
+
+using http::internal::Http2Error;
+using http::internal::Turn;
+
+// For a call that servers refuse without processing it.
+constexpr int kMaxAttempts = 5;
+
+const absl::Status& EndedByServer() {
+  static const absl::NoDestructor<absl::Status> status(
+      absl::OutOfRangeError("the call has ended: return this, and it gives its own status"));
+  return *status;
+}
+
+}  // namespace
+
+ClientStream::ClientStream(const Target& target, Balancer& balancer, std::string_view method,
+                           const CallOptions& options)
+    : target_(target),
+      balancer_(balancer),
+      method_(method),
+      options_(options),
+      compress_(options.compress.value_or(target.options.compress)),
+      reader_(target.options.max_message_size, false) {}
+
+absl::Status ClientStream::Exchange(const Message* request, Message* reply,
+                                    absl::FunctionRef<absl::Status(Duplex&)> body) {
+  if (options_.reply != nullptr) *options_.reply = {};
+  WEFT_RETURN_IF_ERROR(EncodeMetadata(options_.metadata, metadata_));
+  if (target_.options.propagate_trace && http::CurrentTrace() != nullptr &&
+      !metadata_.Get("traceparent")) {
+    Metadata trace;
+    http::CurrentTrace()->AddTo(trace);
+    WEFT_RETURN_IF_ERROR(EncodeMetadata(trace, metadata_));
+  }
+  if (request != nullptr) WEFT_RETURN_IF_ERROR(only_request_.Set(*request, compress_));
+  WEFT_RETURN_IF_ERROR(Open());
+  if (request == nullptr || reply == nullptr) WEFT_RETURN_IF_ERROR(RunBody(body));
+  if (request != nullptr && reply == nullptr) return outcome_.value_or(absl::OkStatus());
+  attempt_->Finish({});
+  return reply != nullptr ? ReadOnly(*reply) : AwaitStatus();
+}
+
+absl::Status ClientStream::RunBody(absl::FunctionRef<absl::Status(Duplex&)> body) {
+  absl::Status status;
+  WEFT_RETURN_IF_ERROR(WithScope([&](Scope& scope) {
+    home_.Enter(scope);
+    status = body(*this);
+  }));
+  return status == EndedByServer() && !attempt_->open() ? absl::OkStatus() : status;
+}
+
+absl::Status ClientStream::Open() {
+  for (;;) {
+    WEFT_RETURN_IF_ERROR(OpenOnce());
+    if (!only_request_.bytes().empty()) {
+      // If the stream has closed, reading tells why.
+      if (absl::Status status = Send(only_request_.bytes()); status != EndedByServer())
+        WEFT_RETURN_IF_ERROR(status);
+      attempt_->Finish({});
+      return absl::OkStatus();
+    }
+    // What the caller writes cannot be sent twice, so the stream must have begun by then.
+    const absl::Status status = attempt_->AwaitHeadSent();
+    if (status.ok() || attempt_->open()) return status;
+    if (attempts_ == kMaxAttempts) return StatusOfLoss(status);
+  }
+}
+
+absl::Status ClientStream::OpenOnce() {
+  const ChannelOptions& channel = target_.options;
+  WEFT_ASSIGN_OR_RETURN(http::internal::Http2Client* const connection,
+                        balancer_.Pick(options_.wait_for_ready.value_or(channel.wait_for_ready)));
+  const std::string timeout = deadline_ != Instant::Never() ? FormatTimeout(deadline_ - Now()) : "";
+  const http::Header first[] = {{":method", "POST"},
+                                {":scheme", channel.tls ? "https" : "http"},
+                                {":path", method_},
+                                {":authority", channel.authority},
+                                {timeout.empty() ? "" : "grpc-timeout", timeout},
+                                {"te", "trailers"},
+                                {"content-type", kContentType},
+                                {compress_ ? "grpc-encoding" : "", "gzip"},
+                                {"grpc-accept-encoding", "gzip"}};
+  ++attempts_;
+  connection->SendRequest(attempt_.emplace(), first, metadata_, false);
+  return absl::OkStatus();
+}
+
+absl::Status ClientStream::Send(std::string_view bytes) {
+  absl::Status status = attempt_->Send(bytes, absl::InfiniteDuration());
+  if (status.ok()) return status;
+  if (!attempt_->open()) return EndedByServer();
+  return Conclude(std::move(status));
+}
+
+absl::Status ClientStream::Write(const Message& message, const WriteOptions& options) {
+  OutgoingMessage outgoing;
+  WEFT_RETURN_IF_ERROR(outgoing.Set(message, compress_ && options.may_compress));
+  return home_.Run([&] {
+    WEFT_RETURN_IF_ERROR(BeginWait());
+    const Turn::Holder turn(write_turn_);
+    WEFT_RETURN_IF_ERROR(turn.status);
+    return attempt_->finishing() ? InvalidInput("a gRPC request was written after Close")
+                                 : Send(outgoing.bytes());
+  });
+}
+
+absl::Status ClientStream::CloseWrite() {
+  return home_.Run([&] {
+    const Turn::Holder turn(write_turn_);
+    if (turn.status.ok()) attempt_->Finish({});
+    return turn.status;
+  });
+}
+
+absl::Status ClientStream::Conclude(absl::Status status) {
+  attempt_->Reset(Http2Error::kCancel);
+  if (!outcome_) outcome_ = std::move(status);
+  return *outcome_;
+}
+
+absl::Status ClientStream::StatusOfLoss(const absl::Status& why) const {
+  // The server resets a call whose deadline has passed, and that may come just before the timer.
+  if (Now() >= deadline_) return absl::DeadlineExceededError("the deadline has passed");
+  using enum absl::StatusCode;
+  const Http2Error reset = attempt_->reset().value_or(Http2Error::kRefused);
+  const absl::StatusCode code = reset == Http2Error::kRefused    ? kUnavailable
+                                : reset == Http2Error::kCancel   ? kCancelled
+                                : reset == Http2Error::kCalm     ? kResourceExhausted
+                                : reset == Http2Error::kSecurity ? kPermissionDenied
+                                                                 : kInternal;
+  return WithErrno({code, absl::StrCat("gRPC to ", target_.name, ": ", why.message())}, ECONNRESET);
+}
+
+absl::Status ClientStream::StatusAtEnd() {
+  const http::internal::Message& reply = attempt_->message;
+  const http::Headers& fields =
+      reply.trailers.empty() && attempt_->received() == 0 ? reply.headers : reply.trailers;
+  if (options_.reply != nullptr) options_.reply->trailing_metadata = DecodeMetadata(fields);
+  if (std::optional<absl::Status> status = DecodeStatus(fields)) return *std::move(status);
+  return absl::InternalError("the server ended the call without a status");
+}
+
+absl::Status ClientStream::AwaitHead() {
+  while (!attempt_->message.head_done) {
+    const absl::Status status = attempt_->AwaitInput();
+    if (status.ok()) continue;
+    if (attempt_->open() || outcome_) return status;
+    if (!attempt_->unprocessed() || only_request_.bytes().empty() || attempts_ == kMaxAttempts)
+      return Conclude(StatusOfLoss(status));
+    WEFT_RETURN_IF_ERROR(Open());
+  }
+  head_checked_ = true;
+  const http::internal::Message& reply = attempt_->message;
+  if (reply.refusal) return absl::OkStatus();
+  const bool has_status = reply.headers.Get("grpc-status").has_value();
+  if (!has_status && (reply.status != 200 || !IsGrpc(reply.headers)))
+    return Conclude(StatusOfHttp(reply.status));
+  if (options_.reply != nullptr && !has_status)
+    options_.reply->metadata = DecodeMetadata(reply.headers);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> ClientStream::Next(Message* message) {
+  if (!head_checked_ && !outcome_) WEFT_RETURN_IF_ERROR(AwaitHead());
+  if (outcome_) return outcome_->ok() ? absl::StatusOr<bool>(false) : *outcome_;
+  auto source = [this](std::span<char> buffer) -> absl::StatusOr<size_t> {
+    const size_t size = attempt_->Take(buffer);
+    if (size > 0 || attempt_->message.done) return size;
+    absl::StatusOr<size_t> more = attempt_->Await(buffer, buffer.size());
+    return more.ok() || attempt_->open() ? more : Conclude(StatusOfLoss(more.status()));
+  };
+  absl::StatusOr<bool> more = reader_.Read(source, attempt_->message.headers, message);
+  if (const auto& refusal = attempt_->message.refusal)
+    return Conclude(
+        absl::ResourceExhaustedError(absl::StrCat("the server's metadata: ", refusal->reason)));
+  if (options_.reply != nullptr) options_.reply->was_compressed = reader_.was_compressed();
+  if (more.ok() ? *more : reader_.fault().ok()) return more;
+  // A server that fails in the middle of a message has the better explanation.
+  absl::Status status = more.ok() || reader_.truncated() ? StatusAtEnd() : absl::OkStatus();
+  status.Update(reader_.fault());
+  WEFT_RETURN_IF_ERROR(Conclude(std::move(status)));
+  return false;
+}
+
+absl::StatusOr<bool> ClientStream::Read(Message& message) {
+  return home_.Run([&]() -> absl::StatusOr<bool> {
+    WEFT_RETURN_IF_ERROR(BeginWait());
+    const Turn::Holder turn(read_turn_);
+    WEFT_RETURN_IF_ERROR(turn.status);
+    return Next(&message);
+  });
+}
+
+absl::Status ClientStream::ReadOnly(Message& reply) {
+  WEFT_ASSIGN_OR_RETURN(const bool any, Next(&reply));
+  if (!any) return absl::InternalError("the server sent no reply");
+  WEFT_ASSIGN_OR_RETURN(const bool more, Next(nullptr));
+  return more ? absl::InternalError("the server sent more than one reply") : absl::OkStatus();
+}
+
+// Replies that the caller has not read are dropped.
+absl::Status ClientStream::AwaitStatus() {
+  if (!head_checked_ && !outcome_) WEFT_RETURN_IF_ERROR(AwaitHead());
+  for (std::string buffer; !outcome_ && !attempt_->message.done && !attempt_->message.refusal;) {
+    WEFT_RETURN_IF_ERROR(BeginWait());
+    buffer.resize(size_t{16} << 10);
+    if (attempt_->Take(buffer) > 0) continue;
+    const absl::Status status = attempt_->Await(buffer, 0).status();
+    if (!status.ok()) return attempt_->open() ? status : StatusOfLoss(status);
+  }
+  return outcome_ ? *outcome_ : StatusAtEnd();
+}
+
+}  // namespace weft::grpc::internal

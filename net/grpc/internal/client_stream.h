@@ -1,0 +1,80 @@
+// One call of a client, on an HTTP/2 stream.
+//
+// Threads: the balancer's loop. While Exchange runs, Duplex's calls may come from any.
+
+#ifndef WEFT_NET_GRPC_INTERNAL_CLIENT_STREAM_H_
+#define WEFT_NET_GRPC_INTERNAL_CLIENT_STREAM_H_
+
+#include <optional>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "weft/loop/instant.h"
+#include "weft/net/grpc/client_call.h"
+#include "weft/net/grpc/internal/balancer.h"
+#include "weft/net/grpc/internal/framing.h"
+#include "weft/net/grpc/streams.h"
+#include "weft/net/http/internal/home_loop.h"
+#include "weft/net/http/internal/http2_client.h"
+#include "weft/net/http/internal/turn.h"
+
+namespace weft::grpc::internal {
+
+class ClientStream final : private Duplex {
+ public:
+  // All of these outlive it.
+  ClientStream(const Target& target, Balancer& balancer, std::string_view method,
+               const CallOptions& options);
+
+  // The whole call. Without a `request`, `body` writes them, and without a `reply` it reads them.
+  absl::Status Exchange(const Message* request, Message* reply,
+                        absl::FunctionRef<absl::Status(Duplex&)> body);
+
+ private:
+  class Attempt final : public http::internal::Http2Request {
+    // The server wants no more, whether or not it says so.
+    void OnEnd() override {
+      if (!finished()) Reset(http::internal::Http2Error::kNone);
+    }
+  };
+
+  absl::StatusOr<bool> Read(Message& message) override;
+  bool was_compressed() const override { return reader_.was_compressed(); }
+  absl::Status Write(const Message& message, const WriteOptions& options) override;
+  absl::Status CloseWrite() override;
+
+  absl::Status RunBody(absl::FunctionRef<absl::Status(Duplex&)> body);
+  absl::Status Open();
+  absl::Status OpenOnce();
+  absl::Status Send(std::string_view bytes);
+  absl::Status AwaitHead();
+  absl::StatusOr<bool> Next(Message* message);
+  absl::Status ReadOnly(Message& reply);
+  absl::Status AwaitStatus();
+  absl::Status Conclude(absl::Status status);
+  absl::Status StatusAtEnd();
+  absl::Status StatusOfLoss(const absl::Status& why) const;
+
+  const Target& target_;
+  Balancer& balancer_;
+  const std::string_view method_;
+  const CallOptions& options_;
+  const bool compress_;
+  const Instant deadline_ = Deadline();
+  http::Headers metadata_;  // Encoded.
+  std::optional<Attempt> attempt_;
+  int attempts_ = 0;
+  bool head_checked_ = false;
+  std::optional<absl::Status> outcome_;
+  http::internal::HomeLoop home_;
+  http::internal::Turn read_turn_;
+  http::internal::Turn write_turn_;
+  MessageReader reader_;
+  OutgoingMessage only_request_;
+};
+
+}  // namespace weft::grpc::internal
+
+#endif  // WEFT_NET_GRPC_INTERNAL_CLIENT_STREAM_H_

@@ -1,0 +1,220 @@
+#include "weft/net/grpc/internal/fields.h"
+
+#include <google/protobuf/unknown_field_set.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/cord.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "weft/coro/patterns.h"
+#include "weft/coro/status.h"
+#include "weft/net/http/text.h"
+#include "weft/net/http/url.h"
+
+namespace weft::grpc::internal {
+namespace {
+
+using google::protobuf::UnknownField;
+using google::protobuf::UnknownFieldSet;
+
+constexpr std::pair<char, int64_t> kUnits[] = {{'n', 1},
+                                               {'u', 1'000},
+                                               {'m', 1'000'000},
+                                               {'S', 1'000'000'000},
+                                               {'M', 60'000'000'000},
+                                               {'H', 3'600'000'000'000}};
+
+// Other implementations refuse trailers over 8 KiB, and the code would be lost with them.
+constexpr size_t kLongestMessage = 2048;
+constexpr std::string_view kOwnPayloads = "weft/";
+
+// The numbers of google.rpc.Status's fields, and of google.protobuf.Any's.
+constexpr int kCode = 1, kMessage = 2, kDetails = 3;
+constexpr int kTypeUrl = 1, kValue = 2;
+
+bool IsReserved(std::string_view name) {
+  // Tracing libraries set these two as metadata.
+  if (name.starts_with("grpc-")) return name != "grpc-trace-bin" && name != "grpc-tags-bin";
+  for (const std::string_view each :
+       {"connection", "content-length", "content-type", "date", "host", "keep-alive",
+        "proxy-connection", "te", "transfer-encoding", "upgrade"}) {
+    if (name == each) return true;
+  }
+  return false;
+}
+
+std::string Base64(std::string_view bytes) {
+  std::string text = absl::Base64Escape(bytes);
+  while (text.ends_with('=')) text.pop_back();
+  return text;
+}
+
+// Whole UTF-8 sequences of it, percent-encoded.
+std::string EncodeMessage(std::string_view message) {
+  std::string encoded;
+  for (size_t i = 0; i < message.size(); ++i) {
+    const auto c = static_cast<unsigned char>(message[i]);
+    if (encoded.size() >= kLongestMessage + ((c & 0xc0) == 0x80 ? 9 : 0)) return encoded + "...";
+    const bool plain = c == ' ' ? i > 0 && i + 1 < message.size() : c > ' ' && c <= '~' && c != '%';
+    plain ? void(encoded += message[i])
+          : absl::StrAppend(&encoded, "%",
+                            absl::AsciiStrToUpper(absl::StrCat(absl::Hex(c, absl::kZeroPad2))));
+  }
+  return encoded;
+}
+
+// Calls `visit(number, bytes)` for each string or message in a serialised message.
+template <typename Visit>
+void ForEachString(std::string_view serialised, Visit visit) {
+  UnknownFieldSet fields;
+  if (!fields.ParseFromString(std::string(serialised))) return;
+  for (int i = 0; i < fields.field_count(); ++i) {
+    const UnknownField& field = fields.field(i);
+    if (field.type() == UnknownField::TYPE_LENGTH_DELIMITED)
+      visit(field.number(), field.length_delimited());
+  }
+}
+
+std::string Serialised(const UnknownFieldSet& fields) {
+  std::string bytes;
+  fields.SerializeToString(&bytes);
+  return bytes;
+}
+
+}  // namespace
+
+bool IsGrpc(const http::Headers& fields) {
+  std::string_view type = fields.Get("content-type").value_or("");
+  if (type == kContentType) return true;
+  type = absl::StripAsciiWhitespace(type.substr(0, type.find(';')));
+  return absl::EqualsIgnoreCase(absl::StripSuffix(type, "+proto"), kContentType);
+}
+
+std::string FormatTimeout(absl::Duration time) {
+  const int64_t nanos = std::max<int64_t>(absl::ToInt64Nanoseconds(time), 1);
+  const auto* unit = std::begin(kUnits);
+  while ((nanos - 1) / unit->second + 1 > 99'999'999) ++unit;
+  return absl::StrCat((nanos - 1) / unit->second + 1, std::string_view(&unit->first, 1));
+}
+
+std::optional<absl::Duration> ParseTimeout(std::string_view text) {
+  const std::string_view digits = text.substr(0, text.size() - 1);
+  int64_t count = 0;
+  if (digits.size() > 8 || !std::ranges::all_of(digits, absl::ascii_isdigit) ||
+      !absl::SimpleAtoi(digits, &count))
+    return std::nullopt;
+  for (const auto& [letter, nanos] : kUnits) {
+    if (text.back() == letter) return absl::Nanoseconds(nanos) * count;
+  }
+  return std::nullopt;
+}
+
+absl::Status EncodeMetadata(const Metadata& metadata, http::Headers& fields) {
+  for (const auto [given, value] : metadata) {
+    const std::string name = absl::AsciiStrToLower(given);
+    auto refuse = [&](std::string_view why) {
+      return InvalidInput(absl::StrCat("the metadata \"", EscapeForLog(name), "\" ", why));
+    };
+    auto allowed = [](char c) {
+      return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
+    };
+    if (name.empty() || !std::ranges::all_of(name, allowed))
+      return refuse("may have only letters, digits and -_. in its name");
+    if (IsReserved(name)) return refuse("has a reserved name");
+    const bool binary = name.ends_with("-bin");
+    if (!binary && !http::IsValid({name, value}))
+      return refuse("has a control character, so its name must end in -bin");
+    binary ? fields.Add(name, Base64(value)) : fields.Add(name, value);
+  }
+  return absl::OkStatus();
+}
+
+Metadata DecodeMetadata(const http::Headers& fields) {
+  Metadata metadata;
+  for (const auto [given, value] : fields) {
+    const std::string name = absl::AsciiStrToLower(given);
+    if (IsReserved(name)) continue;
+    if (!name.ends_with("-bin")) {
+      metadata.Add(name, value);
+      continue;
+    }
+    for (const std::string_view item : absl::StrSplit(value, ',')) {
+      if (std::string bytes; absl::Base64Unescape(item, &bytes)) metadata.Add(name, bytes);
+    }
+  }
+  return metadata;
+}
+
+void EncodeStatus(const absl::Status& status, http::Headers& fields) {
+  if (status.ok()) return fields.Add("grpc-status", "0");
+  fields.Add("grpc-status", absl::StrCat(static_cast<int>(status.code())));
+  const std::string message = EncodeMessage(status.message());
+  if (!message.empty()) fields.Add("grpc-message", message);
+
+  // In order, since ForEachPayload's depends on addresses.
+  std::map<std::string, std::string> payloads;
+  status.ForEachPayload([&](std::string_view type, const absl::Cord& payload) {
+    if (!type.starts_with(kOwnPayloads)) payloads.emplace(type, payload);
+  });
+  if (payloads.empty()) return;
+  UnknownFieldSet whole;
+  whole.AddVarint(kCode, static_cast<int>(status.code()));
+  whole.AddLengthDelimited(kMessage, http::PercentDecode(message).value_or(""));
+  for (const auto& [type, payload] : payloads) {
+    UnknownFieldSet any;
+    any.AddLengthDelimited(kTypeUrl, type);
+    any.AddLengthDelimited(kValue, payload);
+    whole.AddLengthDelimited(kDetails, Serialised(any));
+  }
+  fields.Add("grpc-status-details-bin", Base64(Serialised(whole)));
+}
+
+std::optional<absl::Status> DecodeStatus(const http::Headers& fields) {
+  const std::optional<std::string_view> digits = fields.Get("grpc-status");
+  if (!digits) return std::nullopt;
+  if (digits == "0") return absl::OkStatus();
+  unsigned code = 0;
+  const bool known = absl::SimpleAtoi(*digits, &code) &&
+                     code <= static_cast<unsigned>(absl::StatusCode::kUnauthenticated);
+  const std::string_view message = fields.Get("grpc-message").value_or("");
+  absl::Status status(known ? static_cast<absl::StatusCode>(code) : absl::StatusCode::kUnknown,
+                      http::PercentDecode(message).value_or(std::string(message)));
+  std::string whole;
+  if (!absl::Base64Unescape(fields.Get("grpc-status-details-bin").value_or(""), &whole))
+    return status;
+  ForEachString(whole, [&](int number, std::string_view any) {
+    if (number != kDetails) return;
+    std::string type;
+    absl::Cord payload;
+    ForEachString(any, [&](int inner, std::string_view bytes) {
+      if (inner == kTypeUrl) type = bytes;
+      if (inner == kValue) payload = bytes;
+    });
+    if (!type.starts_with(kOwnPayloads)) status.SetPayload(type, std::move(payload));
+  });
+  return status;
+}
+
+absl::Status StatusOfHttp(int status) {
+  using enum absl::StatusCode;
+  constexpr std::pair<int, absl::StatusCode> kCodes[] = {
+      {400, kInternal},      {401, kUnauthenticated}, {403, kPermissionDenied},
+      {404, kUnimplemented}, {429, kUnavailable},     {431, kResourceExhausted},
+      {502, kUnavailable},   {503, kUnavailable},     {504, kUnavailable}};
+  const auto* const known =
+      std::ranges::find(kCodes, status, &std::pair<int, absl::StatusCode>::first);
+  return {known != std::end(kCodes) ? known->second : kUnknown,
+          absl::StrCat("the reply is not gRPC's, but HTTP's ", status, " ",
+                       http::ReasonPhrase(status))};
+}
+
+}  // namespace weft::grpc::internal

@@ -1,0 +1,127 @@
+#include "weft/net/grpc/internal/framing.h"
+
+#include <algorithm>
+#include <climits>
+#include <cstdint>
+#include <cstring>
+
+#include "absl/strings/str_cat.h"
+#include "weft/coro/status.h"
+#include "weft/net/http/gzip.h"
+
+namespace weft::grpc::internal {
+namespace {
+
+constexpr size_t kPrefix = 5;  // A flag for compression, and the length in big-endian order.
+
+void PutPrefix(char* to, bool compressed, size_t size) {
+  to[0] = compressed ? 1 : 0;
+  for (size_t i = 1; i < kPrefix; ++i) to[i] = static_cast<char>(size >> (8 * (kPrefix - 1 - i)));
+}
+
+absl::Status OverTheLimit(size_t limit) {
+  return absl::ResourceExhaustedError(
+      absl::StrCat("a message is over the limit of ", limit, " bytes"));
+}
+
+}  // namespace
+
+void Scratch::Reserve(size_t size, std::string_view keep) {
+  std::unique_ptr<char[]> larger =
+      size > kInline ? std::make_unique_for_overwrite<char[]>(size) : nullptr;
+  if (!keep.empty())
+    std::memmove(larger != nullptr ? larger.get() : inline_, keep.data(), keep.size());
+  heap_ = std::move(larger);
+}
+
+absl::Status OutgoingMessage::Set(const Message& message, bool compress) {
+  size_t size = message.ByteSizeLong();
+  if (size > INT_MAX) return OverTheLimit(INT_MAX);
+  if (!message.IsInitialized())
+    return InvalidInput(absl::StrCat("a ", message.GetTypeName(), " lacks required fields: ",
+                                     message.InitializationErrorString()));
+  buffer_.Reserve(kPrefix + size);
+  message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(buffer_.data() + kPrefix));
+  if (compress) {
+    const std::string compressed = http::Compress({buffer_.data() + kPrefix, size});
+    size = compressed.size();
+    buffer_.Reserve(kPrefix + size);
+    compressed.copy(buffer_.data() + kPrefix, size);
+  }
+  PutPrefix(buffer_.data(), compress, size);
+  size_ = kPrefix + size;
+  return absl::OkStatus();
+}
+
+// Pages of a large buffer are touched only as its bytes arrive.
+absl::StatusOr<bool> MessageReader::Gather(Source source, size_t size) {
+  if (begin_ + size > capacity_) {
+    buffer_.Reserve(size, unread());
+    capacity_ = std::max(size, Scratch::kInline);
+    end_ -= std::exchange(begin_, 0);
+  }
+  while (end_ - begin_ < size) {
+    if (claims_ && end_ > Scratch::kInline && end_ > claim_.size())
+      WEFT_RETURN_IF_ERROR(claim_.Grow(end_ - claim_.size()));
+    WEFT_ASSIGN_OR_RETURN(const size_t more, source({buffer_.data() + end_, capacity_ - end_}));
+    if (more == 0) return false;
+    end_ += more;
+  }
+  return true;
+}
+
+absl::StatusOr<std::string> MessageReader::Decompress(std::string_view bytes,
+                                                      const http::Headers& fields) {
+  const std::string_view coding = fields.Get("grpc-encoding").value_or("identity");
+  if (coding == "identity")
+    return Fail(absl::InternalError("a message is compressed, but its call has no grpc-encoding"));
+  if (coding != "gzip")
+    return Fail({claims_ ? absl::StatusCode::kUnimplemented : absl::StatusCode::kInternal,
+                 absl::StrCat("a message is compressed with ", EscapeForLog(coding),
+                              ", and only gzip is known")});
+  absl::StatusOr<std::string> plain = http::Decompress(bytes, max_size_);
+  if (plain.ok() || IsCancellation(plain.status())) return plain;
+  return Fail(absl::IsResourceExhausted(plain.status())
+                  ? OverTheLimit(max_size_)
+                  : absl::InternalError(plain.status().message()));
+}
+
+absl::StatusOr<bool> MessageReader::Read(Source source, const http::Headers& fields,
+                                         Message* message) {
+  WEFT_RETURN_IF_ERROR(fault_);
+  WEFT_ASSIGN_OR_RETURN(bool whole, Gather(source, kPrefix));
+  if (unread().empty()) return false;
+  size_t size = 0;
+  if (whole) {
+    if (message == nullptr) return true;
+    for (const unsigned char byte : unread().substr(1, kPrefix - 1)) size = size << 8 | byte;
+    if (static_cast<unsigned char>(unread()[0]) > 1)
+      return Fail(absl::InternalError("a message has an unknown flag"));
+    if (size > std::min<size_t>(max_size_, INT_MAX))
+      return Fail(OverTheLimit(std::min<size_t>(max_size_, INT_MAX)));
+    WEFT_ASSIGN_OR_RETURN(whole, Gather(source, kPrefix + size));
+  }
+  truncated_ = !whole;
+  if (truncated_) return Fail(absl::InternalError("a message is cut short"));
+
+  was_compressed_ = unread()[0] == 1;
+  std::string_view bytes = unread().substr(kPrefix, size);
+  std::string plain;
+  if (was_compressed_) {
+    WEFT_ASSIGN_OR_RETURN(plain, Decompress(bytes, fields));
+    bytes = plain;
+  }
+  if (bytes.size() > INT_MAX ||
+      !message->ParsePartialFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
+      !message->IsInitialized())
+    return Fail(
+        absl::InternalError(absl::StrCat("a message is not a valid ", message->GetTypeName())));
+  begin_ += kPrefix + size;
+  if (begin_ < end_) return true;
+  begin_ = end_ = 0;
+  buffer_.Reserve(capacity_ = Scratch::kInline);
+  claim_.Reset();
+  return true;
+}
+
+}  // namespace weft::grpc::internal

@@ -1,0 +1,90 @@
+// gRPC's length-prefixed messages, each way.
+//
+// Threads: one fiber at a time.
+
+#ifndef WEFT_NET_GRPC_INTERNAL_FRAMING_H_
+#define WEFT_NET_GRPC_INTERNAL_FRAMING_H_
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "weft/net/grpc/streams.h"
+#include "weft/net/http/headers.h"
+#include "weft/net/memory_claim.h"
+
+namespace weft::grpc::internal {
+
+// Bytes that are not cleared first, and that need no allocation while they are few.
+class Scratch {
+ public:
+  static constexpr size_t kInline = 1024;
+
+  Scratch() {}  // NOLINT(modernize-use-equals-default): that would clear `inline_`.
+  Scratch(const Scratch&) = delete;
+
+  char* data() { return heap_ != nullptr ? heap_.get() : inline_; }
+  // Makes room for `size` bytes, which begin with `keep`.
+  void Reserve(size_t size, std::string_view keep = {});
+
+ private:
+  std::unique_ptr<char[]> heap_;
+  char inline_[kInline];
+};
+
+class OutgoingMessage {
+ public:
+  absl::Status Set(const Message& message, bool compress);
+  // Empty before Set.
+  std::string_view bytes() { return {buffer_.data(), size_}; }
+
+ private:
+  size_t size_ = 0;
+  Scratch buffer_;
+};
+
+class MessageReader {
+ public:
+  using Source = absl::FunctionRef<absl::StatusOr<size_t>(std::span<char>)>;
+
+  // A server `claims` large messages from its memory budget.
+  MessageReader(size_t max_size, bool claims) : max_size_(max_size), claims_(claims) {}
+
+  // False at the end. With no `message`, it only tells whether there is one. `fields` are the head
+  // of the body that `source` reads. Cancelling loses nothing.
+  absl::StatusOr<bool> Read(Source source, const http::Headers& fields, Message* message);
+
+  bool was_compressed() const { return was_compressed_; }
+  // What was wrong with a message. Every later Read gives it too.
+  const absl::Status& fault() const { return fault_; }
+  // Whether that is only that the body ended within one.
+  bool truncated() const { return truncated_; }
+
+ private:
+  std::string_view unread() { return {buffer_.data() + begin_, end_ - begin_}; }
+  // Returns false if the body ends before there are that many unread bytes.
+  absl::StatusOr<bool> Gather(Source source, size_t size);
+  absl::StatusOr<std::string> Decompress(std::string_view bytes, const http::Headers& fields);
+  absl::Status Fail(absl::Status why) { return fault_ = std::move(why); }
+
+  const size_t max_size_;
+  const bool claims_;
+  bool was_compressed_ = false;
+  bool truncated_ = false;
+  absl::Status fault_;
+  net::MemoryClaim claim_;
+  size_t begin_ = 0;
+  size_t end_ = 0;
+  size_t capacity_ = Scratch::kInline;
+  Scratch buffer_;
+};
+
+}  // namespace weft::grpc::internal
+
+#endif  // WEFT_NET_GRPC_INTERNAL_FRAMING_H_

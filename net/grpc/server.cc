@@ -1,0 +1,114 @@
+#include "weft/net/grpc/server.h"
+
+#include <cerrno>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
+#include "weft/coro/cancel.h"
+#include "weft/coro/fiber.h"
+#include "weft/coro/status.h"
+#include "weft/net/grpc/internal/fields.h"
+#include "weft/net/http/error.h"
+#include "weft/net/serve.h"
+
+namespace weft::grpc {
+namespace {
+
+metrics::Counter CallsOf(std::string_view method, absl::StatusCode code) {
+  static const metrics::Family<metrics::Counter> calls(
+      "weft_grpc_calls_total", "gRPC calls that a server has ended.", {"method", "code"});
+  return calls.With({method, absl::StatusCodeToString(code)});
+}
+
+// What the client may see of it.
+absl::Status Presentable(const ServerCall& call, const absl::Status& status) {
+  if (status.ok() || ErrnoOf(status) == 0) return status;
+  if (absl::IsDeadlineExceeded(status))
+    return absl::DeadlineExceededError("the deadline has passed");
+  if (absl::IsCancelled(status))
+    return net::Draining() ? absl::UnavailableError("the server is shutting down")
+                           : absl::CancelledError("the call was cancelled");
+  net::ReportError({status.code(), absl::StrCat(call.method(), ": ", status.message())});
+  const bool passing = absl::IsUnavailable(status) || absl::IsResourceExhausted(status);
+  return {passing ? status.code() : absl::StatusCode::kInternal, "the server's log has the cause"};
+}
+
+absl::Status RefuseUnknownMethods(http::Request& request, http::Response& response,
+                                  http::Handler next) {
+  if (!request.pattern().empty() || !internal::IsGrpc(request.headers()))
+    return next(request, response);
+  response.AddHeader("content-type", internal::kContentType);
+  internal::EncodeStatus(
+      absl::UnimplementedError(absl::StrCat("there is no method ", request.path())),
+      response.headers());
+  return response.Send();
+}
+
+}  // namespace
+
+Server::Server(const ServerOptions& options) : options_(options) { Use(RefuseUnknownMethods); }
+
+Server& Server::AddServiceAs(std::string_view name, Service& service,
+                             const http::RouteLimits& limits) {
+  service_names_.emplace_back(name);
+  for (const Service::Method& method : service.methods_) {
+    const std::string path = absl::StrCat("/", name, "/", method.name);
+    http::RouteLimits own = limits;
+    if (!own.max_body_size) own.max_body_size = UINT64_MAX;
+    if (!own.body_timeout && method.reads_stream) own.body_timeout = absl::InfiniteDuration();
+    auto answer = [this, &method, successes = CallsOf(path, absl::StatusCode::kOk)](
+                      http::Request& request, http::Response& response) {
+      return Answer(method, successes, request, response);
+    };
+    Add("POST", path, answer, own);
+  }
+  return *this;
+}
+
+Server& Server::Intercept(ServerInterceptor interceptor) {
+  return interceptors_.push_back(std::move(interceptor)), *this;
+}
+
+absl::Status Server::Run(const Service::Method& method, size_t interceptor,
+                         ServerCall& call) const {
+  if (interceptor < interceptors_.size())
+    return interceptors_[interceptor](call, [&] { return Run(method, interceptor + 1, call); });
+  absl::Status status = method.run(call);
+  // A handler may have taken a failed read for the end.
+  return status.ok() ? call.reader_.fault() : status;
+}
+
+absl::Status Server::Answer(const Service::Method& method, const metrics::Counter& successes,
+                            http::Request& request, http::Response& response) const {
+  if (!internal::IsGrpc(request.headers()))
+    return http::Error(415, "this is a gRPC method, which takes application/grpc");
+  ServerCall call(request, response, options_.max_message_size, options_.compress);
+  bool returned = false;
+  absl::Status status = CatchExceptions([&] {
+    std::optional<Timeout> timeout;
+    absl::Status outcome;
+    if (const auto text = request.headers().Get("grpc-timeout")) {
+      const std::optional<absl::Duration> limit = internal::ParseTimeout(*text);
+      if (limit) timeout.emplace(request.arrival() + *limit);
+      outcome = limit ? BeginWait() : absl::InternalError("grpc-timeout is malformed");
+    }
+    if (outcome.ok()) outcome = Run(method, 0, call);
+    returned = true;
+    return outcome;
+  });
+  status = Presentable(call, returned ? status : WithErrno(status, EFAULT));
+  absl::Status sent = call.Finish(status);
+  if (absl::IsInvalidArgument(sent)) {  // Its metadata cannot be sent.
+    call.trailing_metadata_.Clear();
+    call.reply_metadata_.Clear();
+    status = Presentable(call, sent);
+    sent = call.Finish(status);
+  }
+  status.ok() ? successes.Add() : CallsOf(call.method(), status.code()).Add();
+  // The stream has been reset, by the client or for a write that was cancelled.
+  return IsCancellation(sent) ? absl::OkStatus() : sent;
+}
+
+}  // namespace weft::grpc

@@ -1,0 +1,90 @@
+#include "weft/net/grpc/server_call.h"
+
+#include <span>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "weft/coro/status.h"
+#include "weft/net/grpc/internal/fields.h"
+
+namespace weft::grpc {
+
+const Metadata& ServerCall::metadata() {
+  if (!metadata_) metadata_ = internal::DecodeMetadata(request_.headers());
+  return *metadata_;
+}
+
+absl::StatusOr<bool> ServerCall::Next(internal::Message* message) {
+  auto source = [this](std::span<char> buffer) -> absl::StatusOr<size_t> {
+    absl::StatusOr<size_t> size = request_.Read(buffer);
+    if (size.ok() || IsCancellation(size.status())) return size;
+    return absl::UnavailableError(size.status().message());  // As when it took too long.
+  };
+  return reader_.Read(source, request_.headers(), message);
+}
+
+absl::StatusOr<bool> ServerCall::Read(internal::Message& message) {
+  WEFT_RETURN_IF_ERROR(read_turn_.Acquire());
+  const absl::Cleanup release = [this] { read_turn_.Release(); };
+  return Next(&message);
+}
+
+absl::Status ServerCall::ReadOnly(internal::Message& message) {
+  WEFT_ASSIGN_OR_RETURN(const bool any, Next(&message));
+  if (!any) return absl::InternalError("the call has no request");
+  WEFT_ASSIGN_OR_RETURN(const bool more, Next(nullptr));
+  return more ? absl::InternalError("the call has more than one request") : absl::OkStatus();
+}
+
+bool ServerCall::Compresses() {
+  if (!gzip_) gzip_ = compress_ && request_.headers().HasToken("grpc-accept-encoding", "gzip");
+  return *gzip_;
+}
+
+absl::Status ServerCall::AddHeaders() {
+  if (response_.begun()) return absl::OkStatus();
+  http::Headers& headers = response_.headers();
+  if (!reply_metadata_.empty())
+    WEFT_RETURN_IF_ERROR(internal::EncodeMetadata(std::exchange(reply_metadata_, {}), headers));
+  headers.Add("content-type", internal::kContentType);
+  if (Compresses()) headers.Add("grpc-encoding", "gzip");
+  // Only a client that compresses needs to know.
+  if (request_.headers().Get("grpc-encoding")) headers.Add("grpc-accept-encoding", "identity,gzip");
+  return absl::OkStatus();
+}
+
+absl::Status ServerCall::SendMetadata() {
+  WEFT_RETURN_IF_ERROR(write_turn_.Acquire());
+  const absl::Cleanup release = [this] { write_turn_.Release(); };
+  WEFT_RETURN_IF_ERROR(AddHeaders());
+  return response_.Write({});
+}
+
+absl::Status ServerCall::Write(const internal::Message& message, const WriteOptions& options) {
+  WEFT_RETURN_IF_ERROR(write_turn_.Acquire());
+  const absl::Cleanup release = [this] { write_turn_.Release(); };
+  internal::OutgoingMessage outgoing;
+  WEFT_RETURN_IF_ERROR(outgoing.Set(message, Compresses() && options.may_compress));
+  WEFT_RETURN_IF_ERROR(AddHeaders());
+  return response_.Write(outgoing.bytes());
+}
+
+absl::Status ServerCall::Finish(const absl::Status& status) {
+  const std::string_view reply = status.ok() ? only_reply_.bytes() : "";
+  // With nothing before them, the trailers are the only header.
+  const bool trailers_only = !response_.begun() && reply.empty() && reply_metadata_.empty();
+  if (status.ok() && trailing_metadata_.empty() && !trailers_only) {
+    WEFT_RETURN_IF_ERROR(AddHeaders());
+    response_.AddTrailer("grpc-status", "0");
+    return response_.Write(reply);
+  }
+  http::Headers trailers;
+  WEFT_RETURN_IF_ERROR(internal::EncodeMetadata(trailing_metadata_, trailers));
+  internal::EncodeStatus(status, trailers);
+  WEFT_RETURN_IF_ERROR(AddHeaders());
+  for (const auto [name, value] : trailers)
+    trailers_only ? response_.AddHeader(name, value) : response_.AddTrailer(name, value);
+  return trailers_only ? response_.Send() : response_.Write(reply);
+}
+
+}  // namespace weft::grpc

@@ -1,0 +1,191 @@
+#include <cstdint>
+#include <mutex>
+#include <ranges>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/time.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "weft/coro/background_runtime.h"
+#include "weft/coro/cancel.h"
+#include "weft/coro/combine.h"
+#include "weft/coro/fiber.h"
+#include "weft/coro/patterns.h"
+#include "weft/coro/per_loop.h"
+#include "weft/coro/testing/each_backend.h"
+#include "weft/loop/instant.h"
+#include "weft/loop/testing/process_state.h"
+#include "weft/net/http/http2_testing.h"
+#include "weft/net/http/tls_server.h"
+#include "weft/net/sim/simulation.h"
+#include "weft/net/tls/certificates.h"
+
+namespace weft::http {
+namespace {
+
+// Simulates a call of `ask` against a server that `script` plays.
+void Against(absl::FunctionRef<void(net::TcpListener&)> script,
+             absl::FunctionRef<void(Client&)> ask) {
+  sim::ForSeeds(3, [&](sim::Simulation& sim) {
+    sim.AddHost("server", [&] {
+      net::TcpListener listener = *net::TcpListener::Bind("0.0.0.0:80");
+      return script(listener), testing::Forever();
+    });
+    return sim.Run([&] {
+      Client client({.http2 = Http2::kAlways});
+      return ask(client), absl::OkStatus();
+    });
+  });
+}
+
+void AnswerNext(RawPeer& peer, std::string_view status) {
+  peer.Send(Head(peer.Await(NGHTTP2_HEADERS).stream, {{":status", status}}, true));
+}
+
+TEST(Http2ClientTest, OnlyWhatWasNotProcessedIsSentAgain) {
+  auto script = [](net::TcpListener& listener) {
+    RawPeer first = RawPeer::Accept(listener);
+    first.Send(
+        {NGHTTP2_RST_STREAM, 0, first.Await(NGHTTP2_HEADERS).stream, Word(NGHTTP2_REFUSED_STREAM)});
+    AnswerNext(first, "201");
+    first.Send(
+        {NGHTTP2_RST_STREAM, 0, first.Await(NGHTTP2_HEADERS).stream, Word(NGHTTP2_INTERNAL_ERROR)});
+    first.Send({NGHTTP2_GOAWAY, 0, 0, Word(first.Await(NGHTTP2_HEADERS).stream - 2) + Word(0)});
+    RawPeer second = RawPeer::Accept(listener);
+    AnswerNext(second, "202");
+    second.Await(NGHTTP2_HEADERS);
+  };
+  Against(script, [](Client& client) {
+    const Call post{.method = "POST", .url = kServer, .body = "once"};
+    EXPECT_EQ(client.Fetch(post)->status, 201);
+    EXPECT_THAT(client.Fetch(post).status().message(), HasSubstr("INTERNAL_ERROR"));
+    EXPECT_EQ(client.Fetch(post)->status, 202);
+    EXPECT_TRUE(absl::IsUnavailable(client.Fetch(post).status()));
+  });
+}
+
+TEST(Http2ClientTest, AShortBodyAnOversizedHeaderAndSilenceAreErrors) {
+  auto script = [](net::TcpListener& listener) {
+    RawPeer peer = RawPeer::Accept(listener);
+
+    peer.Send(Head(peer.Await(NGHTTP2_HEADERS).stream, {{":status", "200"}}, false));
+    peer.Send({NGHTTP2_RST_STREAM, 0, 1, Word(NGHTTP2_NO_ERROR)});
+    Frame large = Head(peer.Await(NGHTTP2_HEADERS).stream, {{":status", "200"}}, true);
+    large.payload += std::string(4000, '\x90');  // Each is "accept-encoding: gzip, deflate".
+    peer.Send(large);
+    peer.Await(NGHTTP2_HEADERS);
+    peer.Send(Head(peer.Await(NGHTTP2_HEADERS).stream,
+                   {{":status", "200"}, {"content-length", "5"}}, false));
+    peer.Send({NGHTTP2_DATA, NGHTTP2_FLAG_END_STREAM, 7, "four"});
+    peer.Await(NGHTTP2_GOAWAY);
+  };
+  Against(script, [](Client& client) {
+    EXPECT_THAT(client.Get(kServer).status().message(), HasSubstr("NO_ERROR"));
+    EXPECT_THAT(client.Get(kServer).status().message(),
+                HasSubstr("the header is over 65536 bytes"));
+    const Instant start = Now();
+    EXPECT_TRUE(absl::IsDeadlineExceeded(client.Get(kServer).status()));
+    EXPECT_EQ(absl::ToInt64Seconds(Now() - start), 60);
+    EXPECT_THAT(client.Get(kServer).status().message(), HasSubstr("PROTOCOL_ERROR"));
+  });
+}
+
+TEST(Http2ClientTest, AFullConnectionIsJoinedByAnotherAndIdleOnesClose) {
+  auto slow = [](Request&, Response&) { return Sleep(absl::Seconds(1)); };
+  WithHttp2Server(slow, {.limits = {.max_streams = 10}}, [](Client& client, sim::Simulation& sim) {
+    const Instant start = Now();
+    EXPECT_OK(ForEach(std::views::iota(0, 35), {.limit = 35},
+                      [&](int) { return client.Get(kServer).status(); }));
+    EXPECT_LT(Now() - start, absl::Seconds(2));
+    EXPECT_EQ(sim.OpenSockets("test"), 4);
+    EXPECT_OK(Sleep(absl::Seconds(31)));
+    EXPECT_EQ(sim.OpenSockets("test"), 0);
+    EXPECT_OK(Client({.http2 = Http2::kAlways}).Get(kServer));
+    EXPECT_OK(Sleep(absl::Milliseconds(1)));
+    EXPECT_EQ(sim.OpenSockets("test"), 0);
+  });
+}
+
+TEST(Http2ClientTest, AnIdempotentCallSurvivesAConnectionThatDiedWhileIdle) {
+  WithHttp2Server(Hello, {}, [](Client& client, sim::Simulation& sim) {
+    EXPECT_OK(client.Get(kServer));
+    EXPECT_OK(Sleep(absl::Seconds(1)));
+    sim.Restart("server");
+    EXPECT_OK(Sleep(absl::Seconds(1)));
+    EXPECT_OK(client.Get(kServer));
+  });
+}
+
+class Http2TlsTest : public testing::FiberTest {
+ protected:
+  // The versions that a burst of calls on two loops came in, and over how many connections.
+  std::string Negotiate(std::vector<std::string> alpn, const ServerOptions& options, Http2 wish) {
+    const auto context = *tls::ServerContext::Create(
+        {.identities = {authority_.Issue("127.0.0.1")}, .alpn = std::move(alpn)});
+    net::TcpListener listener = *net::TcpListener::Bind("127.0.0.1:0");
+    const std::string url = absl::StrCat("https://", listener.address());
+    const std::string large = testing::Pattern(300'000);
+    std::mutex mutex;
+    std::set<std::string> versions;
+    std::set<uint16_t> ports;
+    auto handler = [&](Request& request, Response& response) {
+      {
+        const std::lock_guard lock(mutex);
+        versions.emplace(request.version());
+        ports.insert(request.peer_address().port());
+      }
+      // From the other loop.
+      return CallOn(1 - CurrentLoopIndex(), [&] { return Pump(request, response); });
+    };
+    Client client({.tls = {.roots = authority_.root()}, .http2 = wish});
+    auto call = [&](int i) {
+      const auto reply = client.Fetch(
+          {.method = "POST", .url = url, .body = std::string_view(large).substr(0, i * 15'000)});
+      ASSERT_OK(reply);
+      EXPECT_TRUE(reply->body == large.substr(0, i * 15'000));
+    };
+    testing::RunInFiber(
+        [&] {
+          return WithService([&] { return ServeTls(listener, context, handler, options); },
+                             [&] {
+                               return ForEach(std::views::iota(0, 20),
+                                              {.limit = 20, .all_loops = true}, call);
+                             });
+        },
+        Options());
+    return absl::StrCat(absl::StrJoin(versions, " "), *versions.begin() != "HTTP/2.0" ? ""
+                                                      : ports.size() <= 2             ? " shared"
+                                                                                      : " apart");
+  }
+
+  const tls::TestAuthority authority_;
+};
+WEFT_ON_EACH_BACKEND(Http2TlsTest);
+
+TEST_P(Http2TlsTest, AlpnChoosesItUnlessEitherEndSaysOtherwise) {
+  EXPECT_EQ(Negotiate({}, {}, Http2::kIfOffered), "HTTP/2.0 shared");
+  EXPECT_EQ(Negotiate({"h2"}, {}, Http2::kAlways), "HTTP/2.0 shared");
+  EXPECT_EQ(Negotiate({"http/1.1"}, {}, Http2::kIfOffered), "HTTP/1.1");
+  EXPECT_EQ(Negotiate({}, {.http2 = false}, Http2::kIfOffered), "HTTP/1.1");
+  EXPECT_EQ(Negotiate({}, {}, Http2::kNever), "HTTP/1.1");
+}
+
+TEST_P(Http2TlsTest, AClientMayOutliveTheRuntimeOfItsConnections) {
+  Client client({.http2 = Http2::kAlways});
+  net::TcpListener listener = *net::TcpListener::Bind("127.0.0.1:0");
+  const std::string url = absl::StrCat("http://", listener.address());
+  const auto server = *BackgroundRuntime::Start(Options({.loops = 1}));
+  ASSERT_OK(server->Spawn([&] { return Serve(listener, Hello); }));
+  for (int i = 0; i < 3; ++i)
+    testing::RunInFiber([&] { EXPECT_EQ(client.Get(url)->body, "hello"); }, Options());
+}
+
+}  // namespace
+}  // namespace weft::http
