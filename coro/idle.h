@@ -5,11 +5,13 @@
 #ifndef WEFT_CORO_IDLE_H_
 #define WEFT_CORO_IDLE_H_
 
+#include <cstddef>
 #include <string>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "weft/coro/internal/scheduler/scheduler.h"
+#include "weft/loop/io_buffer.h"
 #include "weft/loop/timer.h"
 
 namespace weft {
@@ -52,6 +54,11 @@ inline std::string& BorrowBuffer(std::string& buffer) {
   return buffer;
 }
 void ReturnBuffer(std::string& buffer);
+
+// The same for uninitialised memory of at least `size` bytes, such as a whole message's. malloc
+// would give a large block back to the kernel, and fault its pages in again for the next.
+IoBuffer BorrowLargeBuffer(size_t size);
+void ReturnLargeBuffer(IoBuffer buffer);
 
 }  // namespace weft
 

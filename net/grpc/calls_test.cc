@@ -89,7 +89,7 @@ TEST_F(CallsTest, AStatusArrivesWithItsMessageAndDetails) {
                             return absl::OkStatus();
                           }),
               sent);
-    EXPECT_EQ(client.delete_({}).status(),
+    EXPECT_EQ(client.delete__({}).status(),
               absl::UnimplementedError("/weft.test.Notes/delete is not implemented"));
     EXPECT_EQ((Channel::Create("server:80")->Unary<Note, Note>("/no.Such/Method", {}).status()),
               absl::UnimplementedError("there is no method /no.Such/Method"));
@@ -233,6 +233,56 @@ TEST_F(CallsTest, AReadThatTimesOutLosesNothingAndWritersTakeTurns) {
       });
     }));
   });
+}
+
+TEST_F(CallsTest, NoCallSucceedsWithPartOfAStream) {
+  notes_.list = [](ServerCall&, const Note& request, Writer<Note>& replies) {
+    for (int i = 0; i < 3; ++i) WEFT_RETURN_IF_ERROR(replies.Write({}));
+    return request.count() == 0 ? Forever() : absl::OkStatus();
+  };
+  notes_.join = [](ServerCall&, Reader<Note>&, Note&) {
+    return absl::CancelledError("order 7 was cancelled");
+  };
+  notes_.chat = [](ServerCall&, Reader<Note>&, Writer<Note>& replies) { return replies.Write({}); };
+  Run([](const NotesClient& client, Simulation&) {
+    auto endless = [](RequestWriter<Note>& notes) -> absl::Status {
+      for (;;) WEFT_RETURN_IF_ERROR(notes.Write({}));
+    };
+    EXPECT_TRUE(absl::IsFailedPrecondition(
+        client.Chat([&](Reader<Note>&, RequestWriter<Note>& notes) { return endless(notes); })));
+    absl::Status inner;
+    auto relay = [&](RequestWriter<Note>& out) {
+      return inner = client.List(NoteOf("", 1), [&](Reader<Note>&) {
+        return Sleep(absl::Seconds(1)).IgnoreError(), endless(out);
+      });
+    };
+    EXPECT_EQ(client.Join(relay).status(), absl::CancelledError("order 7 was cancelled"));
+    EXPECT_FALSE(inner.ok());
+    const Timeout timeout(absl::Seconds(1));
+    EXPECT_TRUE(absl::IsDeadlineExceeded(client.List({}, [](Reader<Note>& notes) {
+      for (Note note; notes.Read(note).value_or(false);) {
+      }
+      return absl::OkStatus();
+    })));
+  });
+}
+
+TEST_F(CallsTest, RequestsCountAgainstTheMemoryBudgetOnceDecompressed) {
+  serving_.serve.memory_budget = 3 << 20;
+  options_.compress = true;
+  int held = 0;
+  notes_.say = [&](ServerCall&, const Note&, Note&) { return ++held, Sleep(absl::Seconds(5)); };
+  Run(
+      [&](const NotesClient& client, Simulation&) {
+        held = 0;
+        const Note large = NoteOf(std::string(1'000'000, 'x'));
+        int refused = 0;
+        EXPECT_OK(ForEach(std::views::iota(0, 10), {}, [&](int) {
+          refused += absl::IsResourceExhausted(client.Say(large).status());
+        }));
+        EXPECT_TRUE(held >= 2 && held <= 4 && held + refused == 10) << held << " " << refused;
+      },
+      1);
 }
 
 TEST_F(CallsTest, InterceptorsWrapCallsInOrder) {

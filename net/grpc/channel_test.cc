@@ -92,6 +92,21 @@ TEST_F(ChannelTest, WithNoServerCallsFailAtOnceOrWaitAndAttemptsBackOff) {
   });
 }
 
+TEST_F(ChannelTest, AddressesThatDropPacketsEachGetOneChance) {
+  Run([&](const NotesClient&, Simulation& sim) {
+    for (const char* name : {"a", "b", "c", "d", "e", "f"}) {
+      sim.AddHost(name, Forever);
+      sim.Partition("test", name);
+    }
+    const NotesClient client(*Channel::Create("a:1,b:1,c:1,d:1,e:1,f:1"));
+    for (int i = 0; i < 30; ++i) {
+      const Timeout timeout(absl::Seconds(16));
+      EXPECT_TRUE(absl::IsUnavailable(client.Say({}).status()));
+      EXPECT_OK(Sleep(absl::Milliseconds(500)));
+    }
+  });
+}
+
 TEST_F(ChannelTest, ASilentServerIsGivenUpAndAnIdleConnectionClosed) {
   serving_.limits.idle_timeout = absl::InfiniteDuration();
   Run([](const NotesClient& client, Simulation& sim) {

@@ -140,6 +140,14 @@ TEST_F(FaultsTest, ABadReplyFailsOnlyItsOwnCall) {
       1);
 }
 
+TEST(MetadataFieldTest, BinaryValuesAreSplitAtCommasWithinBounds) {
+  EXPECT_EQ(internal::DecodeMetadata({{"a-bin", "YQ==, Yg,!"}}).text(), "a-bin: a\r\na-bin: b\r\n");
+  EXPECT_LT(internal::DecodeMetadata({{std::string(9000, 'a') + "-bin", std::string(9000, ',')}})
+                .text()
+                .size(),
+            100'000);
+}
+
 TEST(TimeoutFieldTest, ItIsNeverShorterAndFitsEightDigits) {
   std::mt19937_64 random(1);
   for (int i = 0; i < 1000; ++i) {

@@ -82,7 +82,9 @@ std::string Classes(const protobuf::ServiceDescriptor& service) {
   for (int i = 0; i < service.method_count(); ++i) {
     const protobuf::MethodDescriptor& method = *service.method(i);
     std::string name(method.name());
-    if (name == base || name == client || absl::StrContains(kTaken, " " + name + " ")) name += "_";
+    if (name == base || name == client || absl::StrContains(kTaken, " " + name + " ")) {
+      while (service.FindMethodByName(name) != nullptr) name += "_";
+    }
     auto fill = [&](std::string_view text) {
       return absl::StrReplaceAll(
           text, {{"$Request", cpp::QualifiedClassName(method.input_type())},
@@ -130,7 +132,10 @@ class Generator final : public protobuf::compiler::CodeGenerator {
     for (int i = 0; i < file->service_count(); ++i) {
       for (const std::string_view suffix : {"Base", "Client"}) {
         const std::string name = absl::StrCat(file->service(i)->full_name(), suffix);
-        if (file->pool()->FindFileContainingSymbol(name) == nullptr) continue;
+        const protobuf::DescriptorPool& pool = *file->pool();
+        if (pool.FindFileContainingSymbol(name) == nullptr ||
+            pool.FindServiceByName(name) != nullptr)
+          continue;
         *error =
             absl::StrCat("the name ", name, " is taken, and is needed for a class of the service");
         return false;

@@ -25,11 +25,14 @@ metrics::Counter CallsOf(std::string_view method, absl::StatusCode code) {
 // What the client may see of it.
 absl::Status Presentable(const ServerCall& call, const absl::Status& status) {
   if (status.ok() || ErrnoOf(status) == 0) return status;
-  if (absl::IsDeadlineExceeded(status))
-    return absl::DeadlineExceededError("the deadline has passed");
-  if (absl::IsCancelled(status))
-    return net::Draining() ? absl::UnavailableError("the server is shutting down")
-                           : absl::CancelledError("the call was cancelled");
+  // Without a payload it is the handler's own, or a wait's, which says nothing private.
+  const bool of_call = status.GetPayload("weft/errno").has_value();
+  if (absl::IsCancelled(status) && net::Draining() && (of_call || status.message() == "cancelled"))
+    return absl::UnavailableError("the server is shutting down");
+  if (IsCancellation(status))
+    return !of_call
+               ? status
+               : absl::Status(status.code(), absl::IsCancelled(status) ? "cancelled" : "timed out");
   net::ReportError({status.code(), absl::StrCat(call.method(), ": ", status.message())});
   const bool passing = absl::IsUnavailable(status) || absl::IsResourceExhausted(status);
   return {passing ? status.code() : absl::StatusCode::kInternal, "the server's log has the cause"};
@@ -76,8 +79,7 @@ absl::Status Server::Run(const Service::Method& method, size_t interceptor,
   if (interceptor < interceptors_.size())
     return interceptors_[interceptor](call, [&] { return Run(method, interceptor + 1, call); });
   absl::Status status = method.run(call);
-  // A handler may have taken a failed read for the end.
-  return status.ok() ? call.reader_.fault() : status;
+  return status.ok() ? call.UnnoticedFailure() : status;
 }
 
 absl::Status Server::Answer(const Service::Method& method, const metrics::Counter& successes,

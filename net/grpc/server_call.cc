@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
 #include "weft/net/grpc/internal/fields.h"
+#include "weft/net/http/error.h"
 
 namespace weft::grpc {
 
@@ -18,15 +20,26 @@ absl::StatusOr<bool> ServerCall::Next(internal::Message* message) {
   auto source = [this](std::span<char> buffer) -> absl::StatusOr<size_t> {
     absl::StatusOr<size_t> size = request_.Read(buffer);
     if (size.ok() || IsCancellation(size.status())) return size;
-    return absl::UnavailableError(size.status().message());  // As when it took too long.
+    const bool too_large = http::Failure::Of(size.status()).status == 413;
+    return absl::Status(
+        too_large ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kUnavailable,
+        size.status().message());
   };
   return reader_.Read(source, request_.headers(), message);
 }
 
 absl::StatusOr<bool> ServerCall::Read(internal::Message& message) {
+  read_failed_.store(true, std::memory_order_relaxed);
   WEFT_RETURN_IF_ERROR(read_turn_.Acquire());
   const absl::Cleanup release = [this] { read_turn_.Release(); };
-  return Next(&message);
+  absl::StatusOr<bool> more = Next(&message);
+  read_failed_.store(!more.ok(), std::memory_order_relaxed);
+  return more;
+}
+
+absl::Status ServerCall::UnnoticedFailure() const {
+  return reader_.fault().ok() && read_failed_.load(std::memory_order_relaxed) ? BeginWait()
+                                                                              : reader_.fault();
 }
 
 absl::Status ServerCall::ReadOnly(internal::Message& message) {

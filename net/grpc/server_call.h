@@ -6,6 +6,7 @@
 #ifndef WEFT_NET_GRPC_SERVER_CALL_H_
 #define WEFT_NET_GRPC_SERVER_CALL_H_
 
+#include <atomic>
 #include <cstddef>
 #include <optional>
 #include <string_view>
@@ -61,6 +62,8 @@ class ServerCall final : private internal::Duplex {
   absl::Status WriteOnly(const internal::Message& message) {
     return only_reply_.Set(message, Compresses());
   }
+  // For a handler that has returned OK, and may have taken a failed read for the end.
+  absl::Status UnnoticedFailure() const;
   // Sends the status.
   absl::Status Finish(const absl::Status& status);
 
@@ -75,6 +78,7 @@ class ServerCall final : private internal::Duplex {
   Metadata trailing_metadata_;
   bool compress_;
   std::optional<bool> gzip_;  // Settled by the first reply.
+  std::atomic<bool> read_failed_ = false;
   Semaphore read_turn_{1};
   Semaphore write_turn_{1};
   internal::MessageReader reader_;

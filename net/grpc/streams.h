@@ -85,8 +85,8 @@ class Writer {
   internal::Duplex& call_;
 };
 
-// A client's. Once the server has ended the call, Write fails; return that error, and the call
-// gives its own outcome.
+// A client's. Once the server has ended the call, Write gives OutOfRange. Return that, and the call
+// gives the server's status instead, or FailedPrecondition if that is OK but replies are unread.
 template <typename T>
 class RequestWriter : public Writer<T> {
  public:

@@ -97,6 +97,43 @@ TEST(Http2ClientTest, AShortBodyAnOversizedHeaderAndSilenceAreErrors) {
   });
 }
 
+TEST(Http2ClientTest, AnOddOrLateHeadHarmsNoOtherCall) {
+  auto script = [](net::TcpListener& listener) {
+    RawPeer peer = RawPeer::Accept(listener);
+    AnswerNext(peer, "099");
+    peer.Send(Head(peer.Await(NGHTTP2_HEADERS).stream, {{":status", "200"}, {"location", " /x "}},
+                   false));
+    peer.Send(Head(peer.Await(NGHTTP2_RST_STREAM).stream, {{":status", "200"}}, true));
+    for (int i = 0; i < 10 && Sleep(absl::Seconds(9)).ok(); ++i)
+      peer.Send({NGHTTP2_DATA, static_cast<uint8_t>(i == 9), 3, "x"});
+    peer.Await(NGHTTP2_GOAWAY);
+  };
+  Against(script, [](Client& client) {
+    EXPECT_TRUE(absl::IsDataLoss(client.Get(kServer).status()));
+    EXPECT_OK(client.Send({.url = kServer}, [&](IncomingReply& reply) {
+      EXPECT_EQ(reply.headers().Get("Location"), "/x");
+      EXPECT_OK(Race([&] { return client.Get(kServer).status(); },
+                     [] { return Sleep(absl::Milliseconds(100)); }));
+      return reply.body().ReadToEnd(10).status();
+    }));
+  });
+}
+
+TEST(Http2ClientTest, ASilentConnectionIsNotUsedForLong) {
+  auto script = [](net::TcpListener& listener) {
+    RawPeer first = RawPeer::Accept(listener);
+    first.Send({NGHTTP2_PING, NGHTTP2_FLAG_ACK, 0, first.Await(NGHTTP2_PING).payload});
+    RawPeer second = RawPeer::Accept(listener);
+    AnswerNext(second, "204");
+    second.Await(NGHTTP2_GOAWAY);
+  };
+  Against(script, [](Client& client) {
+    for (const int seconds : {15, 2})
+      EXPECT_FALSE(client.Fetch({.url = kServer, .io_timeout = absl::Seconds(seconds)}).ok());
+    EXPECT_OK(client.Get(kServer));
+  });
+}
+
 TEST(Http2ClientTest, AFullConnectionIsJoinedByAnotherAndIdleOnesClose) {
   auto slow = [](Request&, Response&) { return Sleep(absl::Seconds(1)); };
   WithHttp2Server(slow, {.limits = {.max_streams = 10}}, [](Client& client, sim::Simulation& sim) {

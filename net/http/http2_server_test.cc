@@ -22,6 +22,8 @@
 #include "weft/coro/fiber.h"
 #include "weft/coro/patterns.h"
 #include "weft/coro/runtime.h"
+#include "weft/coro/scope.h"
+#include "weft/coro/semaphore.h"
 #include "weft/coro/stats.h"
 #include "weft/coro/status.h"
 #include "weft/coro/testing/each_backend.h"
@@ -274,6 +276,52 @@ TEST(Http2ServerTest, AFloodOfFramesThatDoNoWorkEndsTheConnection) {
               << &flood - floods.data();
           EXPECT_OK(Sleep(absl::Seconds(2)));
         }
+      },
+      1);
+}
+
+TEST(Http2ServerTest, AClientThatAsksAndNeverReadsIsDropped) {
+  auto handler = [](Request&, Response& response) {
+    return response.AddHeader("X", std::string(9000, '~')), response.Send();
+  };
+  WithHttp2Server(
+      handler, {},
+      [](Client&, Simulation&) {
+        RawPeer peer = RawPeer::Connect();
+        uint32_t id = 1;
+        for (bool open = true; open && id < 40'000; id += 200) {
+          for (uint32_t i = 0; i < 200; i += 2) open = peer.Send(Ask(id + i, "GET", "/"));
+          EXPECT_OK(Sleep(absl::Milliseconds(50)));
+          for (uint32_t i = 0; i < 200; i += 2)
+            peer.Send({NGHTTP2_RST_STREAM, 0, id + i, Word(NGHTTP2_CANCEL)});
+        }
+        EXPECT_LT(id, 20'000);
+      },
+      1);
+}
+
+TEST(Http2ServerTest, AnOverloadIsShedAsInHttp1) {
+  Semaphore scarce(1);
+  auto handler = [&](Request&, Response&) {
+    WEFT_RETURN_IF_ERROR(scarce.Acquire());
+    const absl::Cleanup release = [&] { scarce.Release(); };
+    return Sleep(absl::Milliseconds(10));
+  };
+  WithHttp2Server(
+      handler, {.limits = {.shed_load = true}, .serve = kQuiet.serve},
+      [](Client& client, Simulation&) {
+        std::map<int, int> in_time;
+        EXPECT_OK(WithScope([&](Scope& scope) {
+          for (int i = 0; i < 3000 && Sleep(absl::Milliseconds(2)).ok(); ++i) {
+            EXPECT_OK(scope.Spawn([&, i] {
+              const Timeout timeout(absl::Milliseconds(250));
+              if (const auto reply = client.Get(kServer); i >= 1000)
+                ++in_time[reply.ok() ? reply->status : 0];
+            }));
+          }
+        }));
+        EXPECT_GE(in_time[200], 360);
+        EXPECT_EQ(in_time[200] + in_time[503], 2000);
       },
       1);
 }

@@ -26,7 +26,9 @@ struct Limits {
   // For each call of the handler, streaming and upgrades included. It then returns
   // DeadlineExceeded, which is answered with 504.
   absl::Duration handler_timeout = absl::InfiniteDuration();
-  // For the client to take each 256 KiB of a response. After it, the connection is reset.
+  // For the client to take each 256 KiB of a response. After it, the connection is reset. With
+  // HTTP/2 that is the stream, but a route cannot give more time to a client that reads nothing at
+  // all.
   absl::Duration write_timeout = absl::Seconds(120);
   // In an overload, answers what cannot be served promptly with 503, and does not call the handler.
   // Each route, or without a Router each path, is a kind of work to "weft/coro/load_shedder.h".

@@ -30,9 +30,23 @@ endmacro()
 
 weft_find_optional(WEFT_TLS //third_party:ssl OpenSSL::SSL OpenSSL 3.0)
 weft_find_optional(WEFT_HTTP //third_party:beast Boost::headers Boost 1.81 CONFIG)
+weft_find_optional(WEFT_HTTP @nghttp2 libnghttp2::nghttp2 libnghttp2)
+weft_find_optional(WEFT_GRPC @protobuf protobuf::libprotoc protobuf CONFIG)
 weft_find_optional(WEFT_GZIP @zlib ZLIB::ZLIB ZLIB)
 weft_find_optional(WEFT_POSTGRES //third_party:libpq PostgreSQL::PostgreSQL PostgreSQL)
 weft_find_optional(WEFT_TESTING @googletest//:gtest GTest::gtest GTest CONFIG)
+
+if(DEFINED weft_for_@protobuf)
+  set(weft_for_@protobuf protobuf::libprotobuf)
+  # A parent project's weft_grpc_library needs it too.
+  get_target_property(imported protobuf::protoc IMPORTED)
+  if(imported AND NOT PROJECT_IS_TOP_LEVEL)
+    get_directory_property(own IMPORTED_TARGETS)
+    if(protobuf::protoc IN_LIST own)
+      set_target_properties(protobuf::protoc PROPERTIES IMPORTED_GLOBAL ON)
+    endif()
+  endif()
+endif()
 
 # Beast is only headers, so an installed Weft does not need it.
 if(DEFINED weft_for_//third_party:beast)

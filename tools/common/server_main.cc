@@ -57,8 +57,10 @@ absl::Status Prepare(Arguments arguments) {
   }
 
   // Left to itself, malloc raises both for good after one large block, such as a fiber dump.
-  mallopt(M_MMAP_THRESHOLD, 1 << 20);
-  mallopt(M_TRIM_THRESHOLD, 1 << 20);
+  if (!kTool.allocates_large_blocks) {
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 1 << 20);
+  }
   std::signal(SIGPIPE, SIG_IGN);  // Losing whatever reads the log must not end the server.
   return absl::OkStatus();
 }

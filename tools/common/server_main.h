@@ -24,6 +24,8 @@ struct Tool {
   uint16_t default_port = 0;
   size_t max_arguments = 0;
   size_t stack_size = kDefaultStackSize;
+  // As a matter of course, so malloc is left to keep them.
+  bool allocates_large_blocks = false;
 };
 
 // Each tool defines this.

@@ -56,6 +56,7 @@ weft_test(
         ":grpc_cases",
         ":grpc_testing_weft",
         "//coro",
+        "//coro/testing:each_backend",
         "//loop/testing",
         "//net/grpc",
         "//net/http:tls_server",

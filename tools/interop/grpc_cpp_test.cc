@@ -11,6 +11,7 @@
 #include "weft/coro/offload.h"
 #include "weft/coro/patterns.h"
 #include "weft/coro/status.h"
+#include "weft/coro/testing/each_backend.h"
 #include "weft/loop/testing/process_state.h"
 #include "weft/net/grpc/channel.h"
 #include "weft/net/grpc/server.h"

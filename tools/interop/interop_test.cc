@@ -67,6 +67,7 @@ class InteropTest : public FiberTest {
       return secure ? http::ServeTls(listener_, context, router_) : http::Serve(listener_, router_);
     };
     RunInFiber([&] { return WithService(serve, [&] { return Offload(clients); }); }, Options());
+    listener_ = *net::TcpListener::Bind("127.0.0.1:0");
   }
 
   const TempDirectory files_;

@@ -41,7 +41,8 @@ void Sweeper::SweepLater() {
 
 void Sweeper::Begin() {
   spare_buffers.clear();
-  spare_bytes = 0;
+  large_buffers.clear();
+  spare_bytes = large_bytes = 0;
   scheduler_.FlushStacks();
   unswept_.Splice(scheduler_.parked_lately());
   active_ = 0;
@@ -66,7 +67,7 @@ void Sweeper::Continue() {
     return timer_.StartAt(scheduler_.loop(), now, [this] { Continue(); });
   const size_t load = active_ + stacks.ready();
   // Fibers may have run, and left stacks or buffers, between the turns of this sweep.
-  const bool more = load > 0 || scheduler_.has_cached_stacks() || !spare_buffers.empty();
+  const bool more = load > 0 || scheduler_.has_cached_stacks() || spare_bytes + large_bytes > 0;
   if (TrimHeapIfCalmer(load) || more) SweepLater();
 }
 

@@ -13,6 +13,7 @@
 
 #include "weft/coro/internal/scheduler/scheduler.h"
 #include "weft/loop/instant.h"
+#include "weft/loop/io_buffer.h"
 #include "weft/loop/timer.h"
 #include "weft/queue/list.h"
 
@@ -35,6 +36,9 @@ class Sweeper {
   // Empty strings with room in them. Each sweep frees them.
   std::vector<std::string> spare_buffers;
   size_t spare_bytes = 0;
+  // The same for BorrowLargeBuffer, the latest last.
+  std::vector<IoBuffer> large_buffers;
+  size_t large_bytes = 0;
   // While this is not 0, malloc's free memory is given back too.
   std::atomic<int> heap_trimmers = 0;
 

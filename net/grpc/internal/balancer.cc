@@ -31,11 +31,13 @@ http::internal::Http2Client* Balancer::FindRoom(Backend& backend) {
 }
 
 absl::StatusOr<http::internal::Http2Client*> Balancer::Pick(bool wait_for_ready) {
-  for (;;) {
+  // Each address gets one chance, or with several that are slow to fail, one would always be
+  // trying.
+  for (const uint64_t failures_before = failures_;;) {
     WEFT_RETURN_IF_ERROR(BeginWait());
     const Instant now = Now();
     if (!resolving_ && now >= resolve_at_) Start("gRPC look-up", resolving_, [this] { Resolve(); });
-    bool hopeful = resolving_;
+    bool hopeful = resolving_ && last_resolve_failure_ <= failures_before;
     Instant next_attempt = resolving_ ? Instant::Never() : resolve_at_;
     for (size_t tried = 0; tried < backends_.size(); ++tried) {
       const std::shared_ptr<Backend>& backend = backends_[next_++ % backends_.size()];
@@ -45,7 +47,8 @@ absl::StatusOr<http::internal::Http2Client*> Balancer::Pick(bool wait_for_ready)
           backend->connections, [](const auto& each) { return each->stream_count() > 0; });
       if (wants_more && !backend->connecting && now >= backend->retry_at)
         Start("gRPC connect", backend->connecting, [this, backend] { Connect(*backend); });
-      hopeful = hopeful || backend->connecting || !backend->connections.empty();
+      hopeful = hopeful || (backend->connecting && backend->last_failure <= failures_before) ||
+                !backend->connections.empty();
       if (wants_more && !backend->connecting)
         next_attempt = std::min(next_attempt, backend->retry_at);
     }
@@ -68,8 +71,12 @@ void Balancer::Start(std::string_view name, bool& busy, absl::AnyInvocable<void(
 }
 
 Instant Balancer::BackOff(absl::Duration& backoff, const absl::Status& why) {
-  if (!BeginWait().ok())
-    return Instant::Past();  // The Runtime is ending, which says nothing of the server.
+  if (!BeginWait().ok()) {
+    // This says nothing of the server. The pause keeps a call that waits for one from spinning.
+    last_failure_ = absl::UnavailableError("the Runtime is ending");
+    const Shield shield;
+    return Sleep(absl::Milliseconds(1)).IgnoreError(), Instant::Past();
+  }
   last_failure_ = WithErrno(
       absl::UnavailableError(absl::StrCat("gRPC to ", target_->name, ": ", why.message())),
       ErrnoOf(why) != 0 ? ErrnoOf(why) : EHOSTUNREACH);
@@ -83,24 +90,27 @@ void Balancer::DoubtAddresses() {
     resolve_at_ = std::min(resolve_at_, resolved_at_ + kFreshInDoubt);
 }
 
-// If it fails, the old addresses stay.
+// If any name fails, the old addresses stay.
 void Balancer::Resolve() {
-  const absl::StatusOr<std::vector<SocketAddress>> addresses = target_->Resolve();
-  if (!addresses.ok()) return void(resolve_at_ = BackOff(resolve_backoff_, addresses.status()));
-  resolve_backoff_ = absl::ZeroDuration();
+  std::vector<SocketAddress> addresses;
+  const absl::Status status = target_->Resolve(addresses);
   resolved_at_ = Now();
-  resolve_at_ = resolved_at_ + kFresh;
+  resolve_at_ = status.ok() ? resolved_at_ + kFresh : BackOff(resolve_backoff_, status);
+  status.ok() ? void(resolve_backoff_ = absl::ZeroDuration())
+              : void(last_resolve_failure_ = ++failures_);
+  if (addresses.empty()) return;
   if (backends_.empty())
     next_ = CurrentLoop().host().Random() %
-            addresses->size();  // So that clients do not all begin with one.
+            addresses.size();  // So that clients do not all begin with one.
   for (const auto& backend : backends_) {
-    backend->removed = std::ranges::find(*addresses, backend->address) == addresses->end();
+    backend->removed =
+        status.ok() && std::ranges::find(addresses, backend->address) == addresses.end();
     for (const auto& connection : backend->connections) {
       if (backend->removed) connection->Drain();
     }
   }
   std::erase_if(backends_, [](const auto& backend) { return backend->removed; });
-  for (const SocketAddress& address : *addresses) {
+  for (const SocketAddress& address : addresses) {
     if (std::ranges::none_of(backends_,
                              [&](const auto& backend) { return backend->address == address; }))
       backends_.push_back(std::make_shared<Backend>(Backend{.address = address}));
@@ -114,6 +124,7 @@ void Balancer::Connect(Backend& backend) {
     connection = absl::UnavailableError("the server is closing its connections");
   if (!connection.ok()) {
     backend.retry_at = BackOff(backend.backoff, connection.status());
+    backend.last_failure = ++failures_;
     return DoubtAddresses();
   }
   backend.backoff = absl::ZeroDuration();

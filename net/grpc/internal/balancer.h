@@ -39,6 +39,7 @@ class Balancer : public std::enable_shared_from_this<Balancer> {
     bool removed = false;  // The name no longer has this address.
     absl::Duration backoff;
     Instant retry_at = Instant::Past();
+    uint64_t last_failure = 0;
   };
 
   http::internal::Http2Client* FindRoom(Backend& backend);
@@ -56,6 +57,8 @@ class Balancer : public std::enable_shared_from_this<Balancer> {
   absl::Duration resolve_backoff_;
   Instant resolved_at_;
   Instant resolve_at_ = Instant::Past();
+  uint64_t failures_ = 0;  // It numbers them.
+  uint64_t last_resolve_failure_ = 0;
   absl::Status last_failure_;
   http::internal::Condition changed_;
 };

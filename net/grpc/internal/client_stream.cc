@@ -54,7 +54,9 @@ absl::Status ClientStream::Exchange(const Message* request, Message* reply,
   if (request != nullptr) WEFT_RETURN_IF_ERROR(only_request_.Set(*request, compress_));
   WEFT_RETURN_IF_ERROR(Open());
   if (request == nullptr || reply == nullptr) WEFT_RETURN_IF_ERROR(RunBody(body));
-  if (request != nullptr && reply == nullptr) return outcome_.value_or(absl::OkStatus());
+  // The caller may have taken a failed read for the end.
+  if (request != nullptr && reply == nullptr)
+    return outcome_.value_or(read_failed_ ? BeginWait() : absl::OkStatus());
   attempt_->Finish({});
   return reply != nullptr ? ReadOnly(*reply) : AwaitStatus();
 }
@@ -65,7 +67,8 @@ absl::Status ClientStream::RunBody(absl::FunctionRef<absl::Status(Duplex&)> body
     home_.Enter(scope);
     status = body(*this);
   }));
-  return status == EndedByServer() && !attempt_->open() ? absl::OkStatus() : status;
+  stopped_by_write_ = stopped_by_write_ && status == EndedByServer();
+  return stopped_by_write_ ? absl::OkStatus() : status;
 }
 
 absl::Status ClientStream::Open() {
@@ -118,8 +121,10 @@ absl::Status ClientStream::Write(const Message& message, const WriteOptions& opt
     WEFT_RETURN_IF_ERROR(BeginWait());
     const Turn::Holder turn(write_turn_);
     WEFT_RETURN_IF_ERROR(turn.status);
-    return attempt_->finishing() ? InvalidInput("a gRPC request was written after Close")
-                                 : Send(outgoing.bytes());
+    if (attempt_->finishing()) return InvalidInput("a gRPC request was written after Close");
+    absl::Status status = Send(outgoing.bytes());
+    stopped_by_write_ = stopped_by_write_ || status == EndedByServer();
+    return status;
   });
 }
 
@@ -152,6 +157,9 @@ absl::Status ClientStream::StatusOfLoss(const absl::Status& why) const {
 
 absl::Status ClientStream::StatusAtEnd() {
   const http::internal::Message& reply = attempt_->message;
+  if (reply.refusal)
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the server's metadata: ", reply.refusal->reason));
   const http::Headers& fields =
       reply.trailers.empty() && attempt_->received() == 0 ? reply.headers : reply.trailers;
   if (options_.reply != nullptr) options_.reply->trailing_metadata = DecodeMetadata(fields);
@@ -166,7 +174,7 @@ absl::Status ClientStream::AwaitHead() {
     if (attempt_->open() || outcome_) return status;
     if (!attempt_->unprocessed() || only_request_.bytes().empty() || attempts_ == kMaxAttempts)
       return Conclude(StatusOfLoss(status));
-    WEFT_RETURN_IF_ERROR(Open());
+    if (absl::Status again = Open(); !again.ok()) return Conclude(std::move(again));
   }
   head_checked_ = true;
   const http::internal::Message& reply = attempt_->message;
@@ -189,9 +197,7 @@ absl::StatusOr<bool> ClientStream::Next(Message* message) {
     return more.ok() || attempt_->open() ? more : Conclude(StatusOfLoss(more.status()));
   };
   absl::StatusOr<bool> more = reader_.Read(source, attempt_->message.headers, message);
-  if (const auto& refusal = attempt_->message.refusal)
-    return Conclude(
-        absl::ResourceExhaustedError(absl::StrCat("the server's metadata: ", refusal->reason)));
+  if (attempt_->message.refusal) return Conclude(StatusAtEnd());
   if (options_.reply != nullptr) options_.reply->was_compressed = reader_.was_compressed();
   if (more.ok() ? *more : reader_.fault().ok()) return more;
   // A server that fails in the middle of a message has the better explanation.
@@ -203,10 +209,13 @@ absl::StatusOr<bool> ClientStream::Next(Message* message) {
 
 absl::StatusOr<bool> ClientStream::Read(Message& message) {
   return home_.Run([&]() -> absl::StatusOr<bool> {
+    read_failed_ = true;
     WEFT_RETURN_IF_ERROR(BeginWait());
     const Turn::Holder turn(read_turn_);
     WEFT_RETURN_IF_ERROR(turn.status);
-    return Next(&message);
+    absl::StatusOr<bool> more = Next(&message);
+    read_failed_ = !more.ok();
+    return more;
   });
 }
 
@@ -220,14 +229,21 @@ absl::Status ClientStream::ReadOnly(Message& reply) {
 // Replies that the caller has not read are dropped.
 absl::Status ClientStream::AwaitStatus() {
   if (!head_checked_ && !outcome_) WEFT_RETURN_IF_ERROR(AwaitHead());
+  bool dropped = reader_.has_input();
   for (std::string buffer; !outcome_ && !attempt_->message.done && !attempt_->message.refusal;) {
     WEFT_RETURN_IF_ERROR(BeginWait());
     buffer.resize(size_t{16} << 10);
-    if (attempt_->Take(buffer) > 0) continue;
+    if (attempt_->Take(buffer) > 0) {
+      dropped = true;
+      continue;
+    }
     const absl::Status status = attempt_->Await(buffer, 0).status();
     if (!status.ok()) return attempt_->open() ? status : StatusOfLoss(status);
   }
-  return outcome_ ? *outcome_ : StatusAtEnd();
+  WEFT_RETURN_IF_ERROR(outcome_ ? *outcome_ : StatusAtEnd());
+  if (!dropped || !stopped_by_write_) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      "the server ended the call during a write, and some of its replies were never read");
 }
 
 }  // namespace weft::grpc::internal

@@ -67,6 +67,8 @@ class ClientStream final : private Duplex {
   std::optional<Attempt> attempt_;
   int attempts_ = 0;
   bool head_checked_ = false;
+  bool read_failed_ = false;       // The caller's last one.
+  bool stopped_by_write_ = false;  // A write found the call ended, and the caller returned that.
   std::optional<absl::Status> outcome_;
   http::internal::HomeLoop home_;
   http::internal::Turn read_turn_;

@@ -148,6 +148,8 @@ Metadata DecodeMetadata(const http::Headers& fields) {
       continue;
     }
     for (const std::string_view item : absl::StrSplit(value, ',')) {
+      // Each item gets a copy of the name, so a long name and many commas could take any amount.
+      if (metadata.text().size() > 4 * fields.text().size()) break;
       if (std::string bytes; absl::Base64Unescape(item, &bytes)) metadata.Add(name, bytes);
     }
   }

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
+#include "weft/coro/idle.h"
 #include "weft/coro/status.h"
 #include "weft/net/http/gzip.h"
 
@@ -27,11 +28,11 @@ absl::Status OverTheLimit(size_t limit) {
 }  // namespace
 
 void Scratch::Reserve(size_t size, std::string_view keep) {
-  std::unique_ptr<char[]> larger =
-      size > kInline ? std::make_unique_for_overwrite<char[]>(size) : nullptr;
-  if (!keep.empty())
-    std::memmove(larger != nullptr ? larger.get() : inline_, keep.data(), keep.size());
-  heap_ = std::move(larger);
+  std::optional<IoBuffer> other;
+  if (size > kInline) other = BorrowLargeBuffer(size);
+  if (!keep.empty()) std::memmove(other ? other->data() : inline_, keep.data(), keep.size());
+  heap_.swap(other);
+  if (other) ReturnLargeBuffer(*std::move(other));
 }
 
 absl::Status OutgoingMessage::Set(const Message& message, bool compress) {
@@ -53,6 +54,12 @@ absl::Status OutgoingMessage::Set(const Message& message, bool compress) {
   return absl::OkStatus();
 }
 
+absl::Status MessageReader::Claim(size_t size) {
+  if (!claims_ || size <= std::max(claim_.size(), Scratch::kInline)) return absl::OkStatus();
+  const absl::Status status = claim_.Grow(size - claim_.size());
+  return status.ok() ? status : Fail(status);
+}
+
 // Pages of a large buffer are touched only as its bytes arrive.
 absl::StatusOr<bool> MessageReader::Gather(Source source, size_t size) {
   if (begin_ + size > capacity_) {
@@ -61,12 +68,13 @@ absl::StatusOr<bool> MessageReader::Gather(Source source, size_t size) {
     end_ -= std::exchange(begin_, 0);
   }
   while (end_ - begin_ < size) {
-    if (claims_ && end_ > Scratch::kInline && end_ > claim_.size())
-      WEFT_RETURN_IF_ERROR(claim_.Grow(end_ - claim_.size()));
-    WEFT_ASSIGN_OR_RETURN(const size_t more, source({buffer_.data() + end_, capacity_ - end_}));
-    if (more == 0) return false;
-    end_ += more;
+    WEFT_RETURN_IF_ERROR(Claim(end_));
+    const absl::StatusOr<size_t> more = source({buffer_.data() + end_, capacity_ - end_});
+    if (!more.ok()) return Fail(more.status());
+    if (*more == 0) return false;
+    end_ += *more;
   }
+  WEFT_RETURN_IF_ERROR(Claim(end_));
   return true;
 }
 
@@ -79,7 +87,13 @@ absl::StatusOr<std::string> MessageReader::Decompress(std::string_view bytes,
     return Fail({claims_ ? absl::StatusCode::kUnimplemented : absl::StatusCode::kInternal,
                  absl::StrCat("a message is compressed with ", EscapeForLog(coding),
                               ", and only gzip is known")});
+  // Until it is known, the size is taken to be the most that deflate could have packed.
+  WEFT_RETURN_IF_ERROR(Claim(std::min(max_size_, 1032 * bytes.size())));
   absl::StatusOr<std::string> plain = http::Decompress(bytes, max_size_);
+  if (plain.ok()) {
+    claim_.Reset();
+    WEFT_RETURN_IF_ERROR(Claim(plain->size()));
+  }
   if (plain.ok() || IsCancellation(plain.status())) return plain;
   return Fail(absl::IsResourceExhausted(plain.status())
                   ? OverTheLimit(max_size_)
@@ -89,6 +103,7 @@ absl::StatusOr<std::string> MessageReader::Decompress(std::string_view bytes,
 absl::StatusOr<bool> MessageReader::Read(Source source, const http::Headers& fields,
                                          Message* message) {
   WEFT_RETURN_IF_ERROR(fault_);
+  if (message != nullptr && std::exchange(delivered_, false)) claim_.Reset();
   WEFT_ASSIGN_OR_RETURN(bool whole, Gather(source, kPrefix));
   if (unread().empty()) return false;
   size_t size = 0;
@@ -117,10 +132,10 @@ absl::StatusOr<bool> MessageReader::Read(Source source, const http::Headers& fie
     return Fail(
         absl::InternalError(absl::StrCat("a message is not a valid ", message->GetTypeName())));
   begin_ += kPrefix + size;
+  delivered_ = true;
   if (begin_ < end_) return true;
   begin_ = end_ = 0;
   buffer_.Reserve(capacity_ = Scratch::kInline);
-  claim_.Reset();
   return true;
 }
 

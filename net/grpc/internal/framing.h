@@ -6,7 +6,7 @@
 #define WEFT_NET_GRPC_INTERNAL_FRAMING_H_
 
 #include <cstddef>
-#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,6 +15,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "weft/coro/status.h"
+#include "weft/loop/io_buffer.h"
 #include "weft/net/grpc/streams.h"
 #include "weft/net/http/headers.h"
 #include "weft/net/memory_claim.h"
@@ -28,13 +30,16 @@ class Scratch {
 
   Scratch() {}  // NOLINT(modernize-use-equals-default): that would clear `inline_`.
   Scratch(const Scratch&) = delete;
+  ~Scratch() {
+    if (heap_) Reserve(0);
+  }
 
-  char* data() { return heap_ != nullptr ? heap_.get() : inline_; }
+  char* data() { return heap_ ? heap_->data() : inline_; }
   // Makes room for `size` bytes, which begin with `keep`.
   void Reserve(size_t size, std::string_view keep = {});
 
  private:
-  std::unique_ptr<char[]> heap_;
+  std::optional<IoBuffer> heap_;
   char inline_[kInline];
 };
 
@@ -53,7 +58,7 @@ class MessageReader {
  public:
   using Source = absl::FunctionRef<absl::StatusOr<size_t>(std::span<char>)>;
 
-  // A server `claims` large messages from its memory budget.
+  // A server `claims` large messages from its memory budget, each until the next is asked for.
   MessageReader(size_t max_size, bool claims) : max_size_(max_size), claims_(claims) {}
 
   // False at the end. With no `message`, it only tells whether there is one. `fields` are the head
@@ -61,7 +66,8 @@ class MessageReader {
   absl::StatusOr<bool> Read(Source source, const http::Headers& fields, Message* message);
 
   bool was_compressed() const { return was_compressed_; }
-  // What was wrong with a message. Every later Read gives it too.
+  bool has_input() const { return begin_ < end_; }
+  // What was wrong with a message, or with the body. Every later Read gives it too.
   const absl::Status& fault() const { return fault_; }
   // Whether that is only that the body ended within one.
   bool truncated() const { return truncated_; }
@@ -71,12 +77,16 @@ class MessageReader {
   // Returns false if the body ends before there are that many unread bytes.
   absl::StatusOr<bool> Gather(Source source, size_t size);
   absl::StatusOr<std::string> Decompress(std::string_view bytes, const http::Headers& fields);
-  absl::Status Fail(absl::Status why) { return fault_ = std::move(why); }
+  absl::Status Claim(size_t size);
+  absl::Status Fail(absl::Status why) {
+    return IsCancellation(why) ? why : fault_ = std::move(why);
+  }
 
   const size_t max_size_;
   const bool claims_;
   bool was_compressed_ = false;
   bool truncated_ = false;
+  bool delivered_ = false;  // The claim is for a message that the caller has.
   absl::Status fault_;
   net::MemoryClaim claim_;
   size_t begin_ = 0;

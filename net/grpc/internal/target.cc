@@ -67,8 +67,8 @@ absl::Status Target::Parse(std::string_view text) {
              : InvalidInput("its name has a control character");
 }
 
-absl::StatusOr<std::vector<SocketAddress>> Target::Resolve() const {
-  std::vector<SocketAddress> all(hosts_.empty() ? 1 : 0);  // A Unix socket is one, with no address.
+absl::Status Target::Resolve(std::vector<SocketAddress>& all) const {
+  if (hosts_.empty()) all.emplace_back();  // A Unix socket is one, with no address.
   absl::Status failure;
   for (const net::HostAndPort& host : hosts_) {
     const Timeout timeout(options.connect_timeout);
@@ -78,8 +78,7 @@ absl::StatusOr<std::vector<SocketAddress>> Target::Resolve() const {
       if (std::ranges::find(all, address) == all.end()) all.push_back(address);
     }
   }
-  if (all.empty()) return failure.ok() ? absl::UnavailableError("it has no address") : failure;
-  return all;
+  return all.empty() && failure.ok() ? absl::UnavailableError("it has no address") : failure;
 }
 
 absl::StatusOr<std::shared_ptr<Stream>> Target::Open(const SocketAddress& address) const {

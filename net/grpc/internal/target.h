@@ -28,8 +28,8 @@ class Target {
   static absl::StatusOr<std::shared_ptr<const Target>> Create(std::string_view text,
                                                               ChannelOptions options);
 
-  // Each address once.
-  absl::StatusOr<std::vector<SocketAddress>> Resolve() const;
+  // Adds each address once. If one name of several fails, the others' are still added.
+  absl::Status Resolve(std::vector<SocketAddress>& all) const;
   absl::StatusOr<std::shared_ptr<http::internal::Http2Client>> Connect(
       const SocketAddress& address, std::function<void()> on_change) const;
 

@@ -50,6 +50,7 @@ absl::StatusOr<std::shared_ptr<Http2Client>> ConnectionPool::StartHttp2(
           std::max(options_.max_idle_connections > 0 ? options_.idle_timeout : absl::ZeroDuration(),
                    absl::Milliseconds(100)),
       .first_ping = absl::Seconds(10),
+      .ping_interval = absl::Seconds(310),
       .ping_timeout = std::max(options_.io_timeout, absl::Seconds(10))};
   return Http2Client::Start({std::move(opened), &stream}, settings, closer_);
 }

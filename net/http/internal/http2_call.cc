@@ -62,8 +62,12 @@ absl::Status Http2Call::Run(Http2Client& connection, const Url& url,
     received = ReadHead();
     if (received.ok()) received = receive(*this);
     // A server may accept a request before it has all of the body.
-    if (upload_ && received.ok() && message.done && message.status < 300)
-      received = uploaded_.Wait();
+    if (received.ok() && message.done && message.status < 300) {
+      if (upload_) received = uploaded_.Wait();
+      if (received.ok() && finishing()) {
+        if (const absl::Status sent = AwaitFinished(limits.write_timeout); open()) received = sent;
+      }
+    }
     Reset(Http2Error::kCancel);
     return absl::OkStatus();
   }));

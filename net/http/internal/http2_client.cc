@@ -46,6 +46,7 @@ void Http2Client::OnChange() {
 
 void Http2Request::OnHead() {
   constexpr int kMaxInterimReplies = 16;
+  if (message.status < 100 && !message.refusal) message.refusal = {400, "the status is under 100"};
   message.head_done = message.status >= 200 || message.refusal;
   if (message.head_done) return;
   if (++interim_count_ > kMaxInterimReplies) return Reset(Http2Error::kCalm);

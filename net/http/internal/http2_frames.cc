@@ -8,7 +8,6 @@
 #include <new>
 #include <utility>
 
-#include "absl/base/no_destructor.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -109,12 +108,26 @@ struct Http2Session::Callbacks {
     return NGHTTP2_ERR_CALLBACK_FAILURE;
   }
 
+  // nghttp2 passes over these in silence. Frames may be on their way to a stream that this end has
+  // reset, so only later streams are judged.
+  static const char* FaultIn(Http2Session& self, const nghttp2_frame_hd& head) {
+    const int32_t id = head.stream_id;
+    if (head.type == NGHTTP2_PRIORITY && id == 0) return "a PRIORITY frame has no stream";
+    const bool closed = head.type <= NGHTTP2_HEADERS && self.settings_.server &&
+                        id > self.last_reset_ &&
+                        id <= nghttp2_session_get_last_proc_stream_id(self.engine_) &&
+                        nghttp2_session_find_stream(self.engine_, id) == nullptr;
+    return closed ? "a frame came on a closed stream" : nullptr;
+  }
+
   static int BeginFrame(Http2Session& self, const nghttp2_frame_hd* head) {
-    if (head->type == NGHTTP2_DATA && head->length > 0) return 0;
-    if (head->type == NGHTTP2_HEADERS) {
-      self.in_head_ = true;
-      self.head_due_ = self.now() + self.settings_.header_timeout;
+    if (const char* fault = FaultIn(self, *head)) {
+      self.Terminate(head->type == NGHTTP2_PRIORITY ? Http2Error::kProtocol : Http2Error::kClosed,
+                     fault);
+      return NGHTTP2_ERR_CALLBACK_FAILURE;
     }
+    if (head->type == NGHTTP2_DATA && head->length > 0) return 0;
+
     return self.Charge() ? 0 : Blame(self, "too many resets or control frames");
   }
 
@@ -135,20 +148,28 @@ struct Http2Session::Callbacks {
       self.Attach(*stream, id);
       stream->state_.began = stream->state_.window_time = self.now();
     }
+    self.head_due_ = self.now() + self.settings_.header_timeout;
     stream->state_.head_size = 0;
     stream->state_.answered = true;
     return 0;
   }
 
+  static int CountField(Http2Session& self, size_t size) {
+    if (self.receiving_ == nullptr)
+      return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;  // Skips the rest.
+    // One byte can stand for a field of 4 KiB, so reading on has to end somewhere.
+    const size_t most = size_t{8} * self.settings_.max_header_size + (size_t{64} << 10);
+    return (self.receiving_->state_.head_size += size + 4) > most
+               ? Blame(self, "a header is far over the limit")
+               : 0;
+  }
+
   static int Field(Http2Session& self, const nghttp2_frame*, const uint8_t* name, size_t name_size,
                    const uint8_t* value, size_t value_size, uint8_t) {
+    if (const int result = CountField(self, name_size + value_size)) return result;
     Http2Stream* const stream = self.receiving_;
-    if (stream == nullptr) return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;  // Skips the rest.
-    const size_t size = stream->state_.head_size += name_size + value_size + 4;
     const size_t limit = self.settings_.max_header_size;
-    // One byte can stand for a field of 4 KiB, so reading on has to end somewhere.
-    if (size > 8 * limit + (size_t{64} << 10)) return Blame(self, "a header is far over the limit");
-    if (size <= limit) {
+    if (stream->state_.head_size <= limit) {
       stream->AddField(TextOf(name, name_size), TextOf(value, value_size));
     } else if (!stream->message.refusal) {
       stream->message.refusal = {TextOf(name, name_size) == ":path" ? 414 : 431,
@@ -159,34 +180,29 @@ struct Http2Session::Callbacks {
   }
 
   // As for HTTP/1.1, a server is strict, and a client passes over what it cannot use.
-  static int InvalidField(Http2Session& self, const nghttp2_frame* frame, const uint8_t*, size_t,
-                          const uint8_t*, size_t, uint8_t) {
-    if (!self.settings_.server) return 0;
+  static int InvalidField(Http2Session& self, const nghttp2_frame* frame, const uint8_t*,
+                          size_t name_size, const uint8_t*, size_t value_size, uint8_t) {
+    if (!self.settings_.server) return CountField(self, name_size + value_size);
+    self.EndHead();
     self.Check(
         nghttp2_submit_rst_stream(self.engine_, 0, frame->hd.stream_id, NGHTTP2_PROTOCOL_ERROR));
     return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
   }
 
   static int Data(Http2Session& self, uint8_t, int32_t id, const uint8_t* bytes, size_t size) {
-    self.ping_is_free_ = true;
+    self.FreePing();
     self.Check(nghttp2_session_consume_connection(self.engine_, size));
     if (Http2Stream* const stream = Find(self, id)) stream->AddData(TextOf(bytes, size));
     return 0;
   }
 
-  static void EndHead(Http2Session& self) {
-    self.in_head_ = false;
-    self.head_due_ = Instant::Never();
-    self.receiving_ = nullptr;
-  }
-
   static int Received(Http2Session& self, const nghttp2_frame* frame) {
     const uint8_t type = frame->hd.type;
-    if (type == NGHTTP2_HEADERS) EndHead(self);
+    if (type == NGHTTP2_HEADERS) self.EndHead();
     Http2Stream* const stream =
         frame->hd.stream_id != 0 ? Find(self, frame->hd.stream_id) : nullptr;
     if (stream != nullptr && (type == NGHTTP2_HEADERS || type == NGHTTP2_DATA)) {
-      self.ping_is_free_ = true;
+      self.FreePing();
       if (type == NGHTTP2_HEADERS) self.Earn(1);
       const bool ends = (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
       if (ends) stream->EndInput();
@@ -220,7 +236,8 @@ struct Http2Session::Callbacks {
   }
 
   static int Invalid(Http2Session& self, const nghttp2_frame* frame, int) {
-    if (frame->hd.type == NGHTTP2_HEADERS) EndHead(self);
+    if (frame->hd.type == NGHTTP2_HEADERS) self.EndHead();
+    self.last_reset_ = std::max(self.last_reset_, frame->hd.stream_id);
     return self.Charge() ? 0 : Blame(self, "too many invalid frames");
   }
 
@@ -281,6 +298,8 @@ struct Http2Session::Callbacks {
     const uint8_t type = frame->hd.type;
     if (type == NGHTTP2_GOAWAY && frame->goaway.error_code != NGHTTP2_NO_ERROR)
       self.give_up_reason_.Update(GoAwayError("this end", frame->goaway));
+    if (type == NGHTTP2_RST_STREAM)
+      self.last_reset_ = std::max(self.last_reset_, frame->hd.stream_id);
     // Only now, since nghttp2 would send a PING ahead of the GOAWAY.
     if (type == NGHTTP2_GOAWAY && self.last_call_ != Instant::Never()) self.SendPing(true);
     if (type != NGHTTP2_HEADERS && type != NGHTTP2_DATA) return 0;
@@ -334,6 +353,8 @@ struct Http2Session::Callbacks {
       if (nghttp2_option_new(&made) != 0) throw std::bad_alloc();
       nghttp2_option_set_no_auto_window_update(made, 1);
       nghttp2_option_set_no_closed_streams(made, 1);
+      nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(made,
+                                                                       1);  // They are trimmed.
       // Otherwise frames of unknown types would not be counted.
       for (int type = NGHTTP2_CONTINUATION + 1; type <= UINT8_MAX; ++type)
         nghttp2_option_set_user_recv_extension_type(made, type);
@@ -361,6 +382,7 @@ Http2Session::Http2Session(Stream& socket, const Http2Settings& settings, std::s
       allowance_(kIdleFramesInBurst + 2.0 * settings.max_streams),
       input_(128 << 10, unread),
       head_due_(last_receipt_ + settings.header_timeout) {
+  Closed().IgnoreError();  // Made now, since a connection may end when there is no memory.
   const auto make = settings.server ? nghttp2_session_server_new2 : nghttp2_session_client_new2;
   if (make(&engine_, Callbacks::Table(), this, Callbacks::Options()) != 0) throw std::bad_alloc();
   const nghttp2_settings_entry own[] = {
@@ -398,8 +420,13 @@ void Http2Session::Attach(Http2Stream& stream, int32_t id) {
   Hold();
 }
 
+void Http2Session::EndHead() {
+  receiving_ = nullptr;
+  head_due_ = Instant::Never();
+}
+
 void Http2Session::Detach(Http2Stream& stream, absl::Status why) {
-  if (receiving_ == &stream) receiving_ = nullptr;
+  if (receiving_ == &stream) EndHead();
   spare_window_ += stream.state_.window - settings_.window;
   const bool was_full = stream_count_-- >= peer_max_streams_;
   stream.Close(std::move(why));
@@ -416,6 +443,10 @@ void Http2Session::Parse() {
     Terminate(error == NGHTTP2_ERR_BAD_CLIENT_MAGIC ? Http2Error::kProtocol : Http2Error::kCalm,
               nghttp2_strerror(error));
   }
+  // Replies to streams that were reset stay queued while the client does not read.
+  if (settings_.server && failure_.ok() && !input_ended_ &&
+      nghttp2_session_get_outbound_queue_size(engine_) > 2000 + size_t{8} * settings_.max_streams)
+    Terminate(Http2Error::kCalm, "the client asks, and does not read");
   if (failure_.ok() && (nghttp2_session_want_write(engine_) != 0 || IsOver())) WakeWriter();
 }
 
@@ -492,10 +523,13 @@ void Http2Session::Reset(Http2Stream& stream, Http2Error error) {
   const int32_t id = stream.state_.id;
   nghttp2_session_set_stream_user_data(engine_, id, nullptr);
   stream.state_.reset = error;
-  static const absl::NoDestructor<absl::Status> given_up(
-      WithErrno(absl::CancelledError("the HTTP/2 stream was given up"), ECANCELED));
-  Detach(stream, *given_up);
+  Detach(stream, absl::CancelledError());
   Check(nghttp2_submit_rst_stream(engine_, 0, id, static_cast<uint32_t>(error)));
+  // A call was given up on a silent server, which may not be sent a PING yet. Later ones try
+  // afresh.
+  if (!settings_.server && !ping_is_free_ && ping_expiry_ == Instant::Never() && loop_ != nullptr &&
+      awaited_since_ != Instant::Never() && loop_->Now() - awaited_since_ >= absl::Seconds(1))
+    Drain();
   WakeWriter();
 }
 

@@ -1,5 +1,6 @@
 #include "weft/net/http/internal/http2_server.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -29,23 +30,26 @@
 #include "weft/net/linger.h"
 #include "weft/net/park.h"
 #include "weft/net/serve.h"
+#include "weft/queue/list.h"
 
 namespace weft::http::internal {
 namespace {
 
 class Http2Server;
 
-class Http2Exchange final : public ServerExchange, public Http2Stream {
+class Http2Exchange final : public ServerExchange,
+                            public Http2Stream,
+                            public ListNode<Http2Server> {
  public:
   explicit Http2Exchange(Http2Server& server) : server_(server) { incoming_ = &message; }
 
-  // In its fiber.
+  // In a fiber. It retires itself, now or once its reply has left.
   void Answer(Handler handler, const ServerOptions& options);
   void Recycle();
 
  private:
   struct Progress {
-    bool started = false;        // It has a fiber.
+    bool in_use = false;         // By a handler, or one that is about to start.
     bool owes_continue = false;  // The client waits for "100 Continue" before it sends the body.
     uint64_t body_read = 0;
     BodyTimeout body_timeout;
@@ -81,7 +85,7 @@ class Http2Exchange final : public ServerExchange, public Http2Stream {
   Http2Server& server_;
   Progress progress_;
   Scope* scope_ = nullptr;  // Set while the handler runs.
-  Timer dismissal_;
+  Timer timer_;  // For a handler that streams to HEAD, and then for a reply that is left behind.
 };
 
 class Http2Server final : public Http2Session {
@@ -110,16 +114,22 @@ class Http2Server final : public Http2Session {
   void ServeWhileBusy(Handler handler, bool may_park);
   Http2Stream* Accept() override;
   bool Start(Http2Exchange& exchange);
+  void SpawnWorkers(size_t due);
+  void Work();
   void Retire(Http2Exchange& exchange) { spare_.push_back(&exchange); }
 
   const ServerOptions& options_;
   const SocketAddress peer_;
   bool paused_ = false;
+  bool cut_short_ = false;  // Cancellation has ended a reply.
   // These last while the connection is busy.
   Scope* handlers_ = nullptr;
   const Handler* handler_ = nullptr;
   std::vector<std::unique_ptr<Http2Exchange>> exchanges_;
-  std::vector<Http2Exchange*> spare_;  // It has room for them all.
+  std::vector<Http2Exchange*> spare_;       // It has room for them all.
+  List<Http2Exchange, Http2Server> queue_;  // For a fiber.
+  size_t queued_ = 0;
+  size_t workers_due_ = 0;  // Spawned, and not yet begun.
 };
 
 absl::Status Http2Server::Serve(Handler handler, bool may_park) {
@@ -131,7 +141,7 @@ absl::Status Http2Server::Serve(Handler handler, bool may_park) {
     }
     ServeWhileBusy(handler, may_park);
   }
-  return CheckCancelled();
+  return cut_short_ ? CheckCancelled() : absl::OkStatus();
 }
 
 void Http2Server::ServeWhileBusy(Handler handler, bool may_park) {
@@ -163,13 +173,33 @@ Http2Stream* Http2Server::Accept() {
 bool Http2Server::Start(Http2Exchange& exchange) {
   exchange.arrival = now();
   exchange.limits = options_.limits;
-  const absl::Status spawned = handlers_->Spawn({.name = "stream"}, [this, &exchange] {
+  SpawnWorkers(1);
+  if (workers_due_ == 0) return false;
+  queue_.PushBack(exchange);
+  ++queued_;
+  Hold();
+  return true;
+}
+
+void Http2Server::SpawnWorkers(size_t due) {
+  while (workers_due_ < due && handlers_->Spawn({.name = "stream"}, [this] { Work(); }).ok())
+    ++workers_due_;
+}
+
+// Handlers that never wait run one after another, on a stack that stays in the cache. Another fiber
+// is always due while requests are queued, so one that waits holds up none; their number doubles.
+void Http2Server::Work() {
+  --workers_due_;
+  for (size_t more = 2; queued_ > 0; more = 0) {
+    Http2Exchange& exchange = *queue_.PopFront();
+    --queued_;
+    SpawnWorkers(std::min(queued_, std::max<size_t>(workers_due_ + more, 1)));
+    // With no memory for that fiber, the client may try again.
+    if (queued_ > 0 && workers_due_ == 0) exchange.Reset(Http2Error::kRefused);
     exchange.Answer(*handler_, options_);
-    Retire(exchange);
     Release();
-  });
-  if (spawned.ok()) Hold();
-  return spawned.ok();
+    if (queued_ > 0) CheckCancelled().IgnoreError();  // Only to yield.
+  }
 }
 
 const Stream& Http2Exchange::stream() const { return server_.socket_; }
@@ -184,13 +214,13 @@ void Http2Exchange::Recycle() {
 void Http2Exchange::OnHead() {
   message.head_done = true;
   if (message.done) message.content_length = 0;
-  progress_.started = server_.Start(*this);
-  if (!progress_.started) Reset(Http2Error::kRefused);
+  progress_.in_use = server_.Start(*this);
+  if (!progress_.in_use) Reset(Http2Error::kRefused);
 }
 
 // A handler whose reply is whole may have more to do.
 void Http2Exchange::OnClose() {
-  if (!progress_.started) return server_.Retire(*this);
+  if (!progress_.in_use) return timer_.Stop(), server_.Retire(*this);
   if (finished() || (finishing() && ended_by_peer())) return;
   aborted = true;
   if (scope_ != nullptr) scope_->Cancel();
@@ -226,18 +256,24 @@ void Http2Exchange::CheckHead() {
 }
 
 void Http2Exchange::Answer(Handler handler, const ServerOptions& options) {
+  bool left_behind = false;
   const absl::Status status = CatchExceptions([&] {
     if (aborted) return absl::OkStatus();
     CheckHead();
     Access::Answer(*this, handler, options);
-    if (finishing()) AwaitFinished(limits.write_timeout).IgnoreError();
+    // The stream sends a short end by itself.
+    left_behind = finishing() && ended_by_peer() && backlog() <= kTimedSlice;
+    if (finishing() && !left_behind) AwaitFinished(limits.write_timeout).IgnoreError();
     return absl::OkStatus();
   });
-  dismissal_.Stop();
-  // After a whole reply, this only tells the client to stop sending.
-  Reset(finished() ? Http2Error::kNone : Http2Error::kInternal);
-  Discard();
   if (!status.ok()) net::ReportError(status);
+  if (!left_behind && !finished() && !BeginWait().ok()) server_.cut_short_ = true;
+  Discard();
+  // After a whole reply, this only tells the client to stop sending.
+  if (!left_behind) Reset(finished() ? Http2Error::kNone : Http2Error::kInternal);
+  progress_.in_use = false;
+  if (!open()) return OnClose();
+  timer_.Start(CurrentLoop(), limits.write_timeout, [this] { Reset(Http2Error::kInternal); });
 }
 
 void Http2Exchange::Run(absl::FunctionRef<void()> answer) {
@@ -296,14 +332,14 @@ void Http2Exchange::WriteHead(int status, const Headers& headers, std::optional<
                           {length ? "content-length" : "", size.Piece()},
                           headers.Get("Date") ? Header() : Header{"date", CurrentDate()}};
   server_.SendReply(*this, first, headers, !progress_.sends_body || length == 0U);
-  if (is_head) dismissal_.Start(CurrentLoop(), kPrompt, [this] { Dismiss(); });
+  if (is_head) timer_.Start(CurrentLoop(), kPrompt, [this] { Dismiss(); });
   if (close) server_.Drain();
 }
 
 absl::Status Http2Exchange::Write(std::string_view bytes, bool last) {
   if (!progress_.sends_body) {
     if (progress_.dropped.Add(std::exchange(bytes, {}).size())) Dismiss();
-    if (last) dismissal_.Stop();
+    if (last) timer_.Stop();
   }
   if (aborted || dismissed) return Ended();
   if (absl::Status late = BeginWait(); !late.ok()) {
@@ -323,7 +359,7 @@ absl::Status Http2Exchange::Write(std::string_view bytes, bool last) {
 
 absl::Status Http2Exchange::End(const Headers& trailers) {
   if (aborted) return Ended();
-  dismissal_.Stop();
+  timer_.Stop();
   Finish(trailers);
   return absl::OkStatus();
 }

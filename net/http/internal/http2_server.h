@@ -1,4 +1,4 @@
-// The server's end of an HTTP/2 connection. Each stream's handler has a fiber.
+// The server's end of an HTTP/2 connection. Each stream's handler has a fiber while it waits.
 
 #ifndef WEFT_NET_HTTP_INTERNAL_HTTP2_SERVER_H_
 #define WEFT_NET_HTTP_INTERNAL_HTTP2_SERVER_H_

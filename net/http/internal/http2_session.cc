@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "absl/base/no_destructor.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "weft/coro/cancel.h"
@@ -18,16 +19,18 @@ constexpr absl::Duration kLastRoundTrip = absl::Seconds(2);
 // A half-close looks just like a close, so handlers get this long to answer.
 constexpr absl::Duration kAfterHalfClose = absl::Milliseconds(250);
 
-absl::Status Closed() {
-  return WithErrno(absl::UnavailableError("the HTTP/2 connection was closed"), ECONNRESET);
-}
-
 // Unavailable, since DeadlineExceeded would pass for the caller's own timeout.
 absl::Status Stalled(std::string_view why) {
   return WithErrno(absl::UnavailableError(absl::StrCat("HTTP/2: ", why)), ETIMEDOUT);
 }
 
 }  // namespace
+
+const absl::Status& Http2Session::Closed() {
+  static const absl::NoDestructor<absl::Status> status(
+      WithErrno(absl::UnavailableError("the HTTP/2 connection was closed"), ECONNRESET));
+  return *status;
+}
 
 void Http2Session::Run(bool may_pause) {
   if (!failure_.ok()) return;
@@ -63,7 +66,7 @@ void Http2Session::ReadFrames() {
       if (std::exchange(ping_expiry_, Instant::Never()) != Instant::Never())
         WatchSoon(last_receipt_);
       Parse();
-      if (in_head_) WatchBy(head_due_);
+      WatchBy(head_due_);
       if (input_ended_) return;
       Yield();  // Those who waited for these frames go before the next are read.
     }

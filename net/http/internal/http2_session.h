@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
@@ -121,6 +122,7 @@ class Http2Session {
   // The frames, in http2_frames.cc.
   void Attach(Http2Stream& stream, int32_t id);
   void Detach(Http2Stream& stream, absl::Status why);
+  void EndHead();
   void Parse();
   void Produce();
   bool IsOver() const;
@@ -132,6 +134,7 @@ class Http2Session {
   void Earn(int frames);
 
   // The socket and the clock, in http2_session.cc.
+  static const absl::Status& Closed();
   void ReadFrames();
   void WriteFrames();
   absl::Status WriteOutput();
@@ -143,6 +146,9 @@ class Http2Session {
   void WatchBy(Instant time);
   void WatchSoon(Instant from);
   void Watch();
+  void FreePing() {
+    if (!std::exchange(ping_is_free_, true)) WatchSoon(now());
+  }
   Instant PingDue() const;
   void JudgePing(Instant time);
 
@@ -157,6 +163,7 @@ class Http2Session {
   size_t stream_count_ = 0;
   size_t holds_ = 0;
   uint32_t peer_max_streams_ = 0;
+  int32_t last_reset_ = 0;            // The highest stream that this end has reset.
   Http2Stream* receiving_ = nullptr;  // Whose header block is arriving.
   Http2Stream* sending_ = nullptr;    // Whose DATA frame is being made.
   int64_t spare_window_;              // What streams' windows may still grow by, together.
@@ -182,7 +189,6 @@ class Http2Session {
   Instant idle_since_ = last_receipt_;
   Instant awaited_since_ = Instant::Never();  // The first stream that was begun since that receipt.
   Instant head_due_;
-  bool in_head_ = false;
   bool draining_ = false;
   bool refusing_ = false;                 // The last GOAWAY has been queued.
   Instant last_call_ = Instant::Never();  // For a drain's second GOAWAY.

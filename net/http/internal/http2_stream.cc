@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/fiber.h"
@@ -18,18 +19,19 @@ namespace {
 
 // A sender goes on at once while no more than this waits for the peer.
 constexpr size_t kMaxQueued = size_t{32} << 10;
-constexpr size_t kTimedSlice = size_t{256} << 10;
+// A buffer up to this size is kept, as it is likelier to be in the cache than a borrowed one.
+constexpr size_t kSmallBuffer = 256;
 // A peer that takes longer than this to fill half of a window is not held back by it.
 constexpr absl::Duration kLongestRoundTrip = absl::Milliseconds(500);
 
 // Appends to a buffer whose first `taken` bytes are done with.
 void Enqueue(std::string& buffer, size_t& taken, std::string_view bytes) {
   if (taken > buffer.size() / 2) buffer.erase(0, std::exchange(taken, 0));
-  BorrowBuffer(buffer).append(bytes);
+  (bytes.size() > kSmallBuffer ? BorrowBuffer(buffer) : buffer).append(bytes);
 }
 
 void Empty(std::string& buffer, size_t& taken) {
-  ReturnBuffer(buffer);
+  buffer.capacity() > kSmallBuffer ? ReturnBuffer(buffer) : buffer.clear();
   taken = 0;
 }
 
@@ -37,7 +39,7 @@ void Empty(std::string& buffer, size_t& taken) {
 
 Http2Stream::~Http2Stream() {
   WEFT_REQUIRE(!open(), "an HTTP/2 stream is closed before it is destroyed");
-  ReturnBuffer(input_);
+  Empty(input_, input_taken_);
 }
 
 void Http2Stream::Recycle() {
@@ -50,6 +52,8 @@ void Http2Stream::Recycle() {
 }
 
 void Http2Stream::AddField(std::string_view name, std::string_view value) {
+  if (!value.empty() && (value.front() <= ' ' || value.back() <= ' '))
+    value = absl::StripAsciiWhitespace(value);
   if (message.head_done) return message.trailers.Add(name, value);
   if (!name.starts_with(':')) {
     // nghttp2 has checked it, and holds the body to it.
@@ -119,6 +123,12 @@ absl::StatusOr<size_t> Http2Stream::Await(std::span<char> buffer, uint64_t expec
   NoteTaken(size);
   if (size == 0 && !status.ok()) return status;
   return size;
+}
+
+absl::Status Http2Stream::AwaitInput() {
+  if (open()) return readable_.Wait("an HTTP/2 stream's input");
+  return closed_by_.ok() ? absl::DataLossError("the HTTP/2 stream ended without a message")
+                         : closed_by_;
 }
 
 void Http2Stream::Discard() {
@@ -201,7 +211,7 @@ void Http2Stream::Reset(Http2Error error) {
 }
 
 void Http2Stream::Close(absl::Status why) {
-  Unlink();
+  ListNode<>::Unlink();
   session_ = nullptr;
   closed_by_ = std::move(why);
   Empty(output_, output_taken_);

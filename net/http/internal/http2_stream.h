@@ -31,6 +31,7 @@ enum class Http2Error : uint8_t {
   kNone = 0,
   kProtocol = 1,
   kInternal = 2,
+  kClosed = 5,
   kRefused = 7,
   kCancel = 8,
   kCalm = 11,
@@ -39,6 +40,9 @@ enum class Http2Error : uint8_t {
 
 class Http2Stream : public ListNode<> {
  public:
+  // What a peer must take in each period of patience.
+  static constexpr size_t kTimedSlice = size_t{256} << 10;
+
   // Some of the body that has come, or 0. It never waits.
   size_t Take(std::span<char> buffer);
   // When Take gave 0 and the message is not done: waits for some of the body, or gives 0 at its end
@@ -46,9 +50,7 @@ class Http2Stream : public ListNode<> {
   // loses no bytes.
   absl::StatusOr<size_t> Await(std::span<char> buffer, uint64_t expected);
   // Waits for a head, or any other input. It fails if the stream is closed.
-  absl::Status AwaitInput() {
-    return open() ? readable_.Wait("an HTTP/2 stream's input") : closed_by_;
-  }
+  absl::Status AwaitInput();
   // Drops what has come of the body, and what is still to come.
   void Discard();
 

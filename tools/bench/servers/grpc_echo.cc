@@ -56,7 +56,8 @@ absl::Status Main(Arguments) {
 }  // namespace
 
 const Tool kTool = {.usage = "answers each gRPC call of bench.Echo with its request.",
-                    .default_port = 50051};
+                    .default_port = 50051,
+                    .allocates_large_blocks = true};
 
 }  // namespace weft::tools
 

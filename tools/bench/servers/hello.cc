@@ -21,6 +21,7 @@ absl::Status Echo(http::WebSocket& socket) {
 
 absl::Status Hello(http::Request& request, http::Response& response) {
   if (request.target() == "/ws") return http::AcceptWebSocket(request, response, Echo);
+  if (request.content_length() != 0U) WEFT_RETURN_IF_ERROR(request.ReadAll().status());
   response.AddHeader("Content-Type", "text/plain");
   return response.Send("Hello, World!");
 }

@@ -1,5 +1,8 @@
+load("@protobuf//bazel:cc_proto_library.bzl", "cc_proto_library")
+load("@protobuf//bazel:proto_library.bzl", "proto_library")
 load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("@rules_cc//cc:cc_test.bzl", "cc_test")
+load("@weft//net/grpc:defs.bzl", "weft_grpc_library")
 
 cc_binary(
     name = "uses_queue",
@@ -44,6 +47,35 @@ cc_test(
         "@weft//coro",
         "@weft//net",
         "@weft//net/sim",
+    ],
+)
+
+proto_library(
+    name = "greeter_proto",
+    srcs = ["api/greeter.proto"],
+    deps = ["@protobuf//:wrappers_proto"],
+)
+
+cc_proto_library(
+    name = "greeter_cc_proto",
+    deps = [":greeter_proto"],
+)
+
+weft_grpc_library(
+    name = "greeter_weft",
+    srcs = [":greeter_proto"],
+    deps = [":greeter_cc_proto"],
+)
+
+cc_test(
+    name = "grpc_test",
+    srcs = ["grpc_test.cc"],
+    deps = [
+        ":greeter_weft",
+        "@googletest//:gtest",
+        "@googletest//:gtest_main",
+        "@weft//coro/testing",
+        "@weft//net/grpc:health",
     ],
 )
 
