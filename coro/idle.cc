@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <new>
 #include <utility>
-#include <vector>
 
 #include "weft/coro/internal/fiber/runtime_loop.h"
 
@@ -13,7 +12,7 @@ namespace {
 constexpr size_t kLargestSpare = size_t{256} << 10;
 constexpr size_t kMaxSpareBytes = size_t{4} << 20;  // On each loop.
 constexpr size_t kMaxLargeBytes = size_t{32} << 20;
-constexpr size_t kMaxLargeBuffers = 64;
+constexpr size_t kMaxLargeObjects = 64;
 
 internal::Sweeper* CurrentSweeper() {
   const internal::Fiber* const fiber = internal::current_fiber;
@@ -47,30 +46,30 @@ void ReturnBuffer(std::string& buffer) {
   store->spare_bytes += size;
 }
 
-IoBuffer BorrowLargeBuffer(size_t size) {
-  if (internal::Sweeper* const store = CurrentSweeper()) {
-    std::vector<IoBuffer>& spares = store->large_buffers;
-    for (size_t i = spares.size(); i-- > 0;) {
-      if (spares[i].size() < size || spares[i].size() > 2 * size) continue;
-      IoBuffer found = std::move(spares[i]);
-      spares.erase(spares.begin() + static_cast<ptrdiff_t>(i));
-      store->large_bytes -= found.size();
-      return found;
-    }
-  }
-  return IoBuffer(size + size / 8);  // So that it fits the next, too.
-}
-
-void ReturnLargeBuffer(IoBuffer buffer) {
+void KeepSpare(const void* kind, size_t size, std::shared_ptr<void> object) {
   internal::Sweeper* const store = CurrentSweeper();
-  if (store == nullptr || store->large_bytes + buffer.size() > kMaxLargeBytes ||
-      store->large_buffers.size() == kMaxLargeBuffers)
+  if (store == nullptr || store->large_bytes + size > kMaxLargeBytes ||
+      store->large.size() == kMaxLargeObjects)
     return;
   try {
-    store->large_bytes += store->large_buffers.emplace_back(std::move(buffer)).size();
+    store->large.push_back({kind, size, std::move(object)});
   } catch (const std::bad_alloc&) {
     return;
   }
+  store->large_bytes += size;
+}
+
+std::shared_ptr<void> TakeSpare(const void* kind, size_t least, size_t most) {
+  internal::Sweeper* const store = CurrentSweeper();
+  if (store == nullptr) return nullptr;
+  for (auto each = store->large.end(); each != store->large.begin();) {
+    if ((--each)->kind != kind || each->size < least || each->size > most) continue;
+    std::shared_ptr<void> found = std::move(each->object);
+    store->large_bytes -= each->size;
+    store->large.erase(each);
+    return found;
+  }
+  return nullptr;
 }
 
 }  // namespace weft

@@ -6,12 +6,13 @@
 #define WEFT_CORO_IDLE_H_
 
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <string>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "weft/coro/internal/scheduler/scheduler.h"
-#include "weft/loop/io_buffer.h"
 #include "weft/loop/timer.h"
 
 namespace weft {
@@ -55,10 +56,12 @@ inline std::string& BorrowBuffer(std::string& buffer) {
 }
 void ReturnBuffer(std::string& buffer);
 
-// The same for uninitialised memory of at least `size` bytes, such as a whole message's. malloc
-// would give a large block back to the kernel, and fault its pages in again for the next.
-IoBuffer BorrowLargeBuffer(size_t size);
-void ReturnLargeBuffer(IoBuffer buffer);
+// The same for large objects, such as a whole message. malloc would give their memory back to the
+// kernel, and fault its pages in again for the next. The loop keeps up to 32 MiB of them, for up to
+// a second. A `kind` is any address, and tells the caller's objects from others'.
+void KeepSpare(const void* kind, size_t size, std::shared_ptr<void> object);
+// The last of that kind whose size is from `least` to `most`, or null.
+std::shared_ptr<void> TakeSpare(const void* kind, size_t least = 0, size_t most = SIZE_MAX);
 
 }  // namespace weft
 

@@ -20,12 +20,16 @@
 #ifndef WEFT_NET_GRPC_SERVICE_H_
 #define WEFT_NET_GRPC_SERVICE_H_
 
+#include <cstddef>
 #include <functional>
+#include <memory>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "weft/coro/idle.h"
 #include "weft/coro/status.h"
 #include "weft/net/grpc/server_call.h"
 #include "weft/net/grpc/streams.h"
@@ -48,11 +52,14 @@ class Service {
   void AddMethod(std::string_view name,
                  absl::Status (Self::*method)(ServerCall&, Requests&, Replies&)) {
     auto run = [this, method](ServerCall& call) {
-      auto requests = Make<std::remove_const_t<Requests>>(call);
-      auto replies = Make<Replies>(call);
-      if constexpr (!kIsStream<Requests>) WEFT_RETURN_IF_ERROR(call.ReadOnly(requests));
-      WEFT_RETURN_IF_ERROR((static_cast<Self*>(this)->*method)(call, requests, replies));
-      if constexpr (!kIsStream<Replies>) WEFT_RETURN_IF_ERROR(call.WriteOnly(replies));
+      Argument<std::remove_const_t<Requests>> requests(call);
+      Argument<Replies> replies(call);
+      if constexpr (!kIsStream<Requests>) WEFT_RETURN_IF_ERROR(call.ReadOnly(requests.value));
+      WEFT_RETURN_IF_ERROR(
+          (static_cast<Self*>(this)->*method)(call, requests.value, replies.value));
+      if constexpr (!kIsStream<Replies>) WEFT_RETURN_IF_ERROR(call.WriteOnly(replies.value));
+      requests.Recycle(call.reader_.last_size());
+      replies.Recycle(call.only_reply_.bytes().size());
       return absl::OkStatus();
     };
     methods_.push_back({name, kIsStream<Requests>, run});
@@ -70,14 +77,32 @@ class Service {
   template <typename T>
   static constexpr bool kIsStream = !std::is_base_of_v<internal::Message, T>;
 
+  // A Reader or a Writer.
+  template <typename T, bool = kIsStream<T>>
+  struct Argument {
+    explicit Argument(ServerCall& call) : value(call) {}
+    void Recycle(size_t) {}
+
+    T value;
+  };
+
+  // A message. A large one is cleared and used again, which keeps the memory of its fields.
   template <typename T>
-  static T Make(ServerCall& call) {
-    if constexpr (kIsStream<T>) {
-      return T(static_cast<internal::Duplex&>(call));
-    } else {
-      return T();
+  struct Argument<T, false> {
+    static constexpr size_t kLarge = size_t{64} << 10;
+
+    explicit Argument(ServerCall&) {
+      if (const auto spare = TakeSpare(&T::default_instance()))
+        value.Swap(static_cast<T*>(spare.get()));
     }
-  }
+    void Recycle(size_t size) {
+      if (size < kLarge) return;
+      value.Clear();
+      KeepSpare(&T::default_instance(), size, std::make_shared<T>(std::move(value)));
+    }
+
+    T value;
+  };
 
   const std::string_view name_;
   std::vector<Method> methods_;

@@ -60,6 +60,7 @@ weft_library(
         "@nghttp2",
     ],
     internal_hdrs = [
+        "internal/block_cache.h",
         "internal/condition.h",
         "internal/http2_server.h",
         "internal/http2_session.h",

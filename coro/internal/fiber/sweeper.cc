@@ -41,7 +41,7 @@ void Sweeper::SweepLater() {
 
 void Sweeper::Begin() {
   spare_buffers.clear();
-  large_buffers.clear();
+  large.clear();
   spare_bytes = large_bytes = 0;
   scheduler_.FlushStacks();
   unswept_.Splice(scheduler_.parked_lately());
@@ -67,7 +67,8 @@ void Sweeper::Continue() {
     return timer_.StartAt(scheduler_.loop(), now, [this] { Continue(); });
   const size_t load = active_ + stacks.ready();
   // Fibers may have run, and left stacks or buffers, between the turns of this sweep.
-  const bool more = load > 0 || scheduler_.has_cached_stacks() || spare_bytes + large_bytes > 0;
+  const bool more =
+      load > 0 || scheduler_.has_cached_stacks() || !spare_buffers.empty() || !large.empty();
   if (TrimHeapIfCalmer(load) || more) SweepLater();
 }
 

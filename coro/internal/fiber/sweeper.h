@@ -8,12 +8,12 @@
 
 #include <atomic>
 #include <cstddef>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "weft/coro/internal/scheduler/scheduler.h"
 #include "weft/loop/instant.h"
-#include "weft/loop/io_buffer.h"
 #include "weft/loop/timer.h"
 #include "weft/queue/list.h"
 
@@ -36,8 +36,13 @@ class Sweeper {
   // Empty strings with room in them. Each sweep frees them.
   std::vector<std::string> spare_buffers;
   size_t spare_bytes = 0;
-  // The same for BorrowLargeBuffer, the latest last.
-  std::vector<IoBuffer> large_buffers;
+  // The same for KeepSpare, the latest last.
+  struct Spare {
+    const void* kind;
+    size_t size;
+    std::shared_ptr<void> object;
+  };
+  std::vector<Spare> large;
   size_t large_bytes = 0;
   // While this is not 0, malloc's free memory is given back too.
   std::atomic<int> heap_trimmers = 0;

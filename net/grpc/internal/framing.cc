@@ -28,11 +28,17 @@ absl::Status OverTheLimit(size_t limit) {
 }  // namespace
 
 void Scratch::Reserve(size_t size, std::string_view keep) {
-  std::optional<IoBuffer> other;
-  if (size > kInline) other = BorrowLargeBuffer(size);
-  if (!keep.empty()) std::memmove(other ? other->data() : inline_, keep.data(), keep.size());
+  static constexpr char kKind = 0;
+  std::shared_ptr<IoBuffer> other;
+  if (size > kInline) {
+    other = std::static_pointer_cast<IoBuffer>(TakeSpare(&kKind, size, 2 * size));
+    if (other == nullptr)
+      other = std::make_shared<IoBuffer>(size + size / 8);  // So that it fits the next, too.
+  }
+  if (!keep.empty())
+    std::memmove(other != nullptr ? other->data() : inline_, keep.data(), keep.size());
   heap_.swap(other);
-  if (other) ReturnLargeBuffer(*std::move(other));
+  if (other != nullptr) KeepSpare(&kKind, other->size(), other);
 }
 
 absl::Status OutgoingMessage::Set(const Message& message, bool compress) {
@@ -133,6 +139,7 @@ absl::StatusOr<bool> MessageReader::Read(Source source, const http::Headers& fie
         absl::InternalError(absl::StrCat("a message is not a valid ", message->GetTypeName())));
   begin_ += kPrefix + size;
   delivered_ = true;
+  last_size_ = bytes.size();
   if (begin_ < end_) return true;
   begin_ = end_ = 0;
   buffer_.Reserve(capacity_ = Scratch::kInline);

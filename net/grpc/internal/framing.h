@@ -6,7 +6,7 @@
 #define WEFT_NET_GRPC_INTERNAL_FRAMING_H_
 
 #include <cstddef>
-#include <optional>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -39,7 +39,7 @@ class Scratch {
   void Reserve(size_t size, std::string_view keep = {});
 
  private:
-  std::optional<IoBuffer> heap_;
+  std::shared_ptr<IoBuffer> heap_;
   char inline_[kInline];
 };
 
@@ -66,6 +66,8 @@ class MessageReader {
   absl::StatusOr<bool> Read(Source source, const http::Headers& fields, Message* message);
 
   bool was_compressed() const { return was_compressed_; }
+  // Of the last message, decompressed.
+  size_t last_size() const { return last_size_; }
   bool has_input() const { return begin_ < end_; }
   // What was wrong with a message, or with the body. Every later Read gives it too.
   const absl::Status& fault() const { return fault_; }
@@ -89,6 +91,7 @@ class MessageReader {
   bool delivered_ = false;  // The claim is for a message that the caller has.
   absl::Status fault_;
   net::MemoryClaim claim_;
+  size_t last_size_ = 0;
   size_t begin_ = 0;
   size_t end_ = 0;
   size_t capacity_ = Scratch::kInline;

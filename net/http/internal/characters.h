@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <string_view>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 
 namespace weft::http::internal {
@@ -15,6 +16,13 @@ namespace weft::http::internal {
 // Most names differ in length, and then no call is needed.
 inline bool SameName(std::string_view a, std::string_view b) {
   return a.size() == b.size() && absl::EqualsIgnoreCase(a, b);
+}
+
+// Without the white space around it, which few values have.
+inline std::string_view Trimmed(std::string_view value) {
+  return value.empty() || (value.front() > ' ' && value.back() > ' ')
+             ? value
+             : absl::StripAsciiWhitespace(value);
 }
 
 // ASCII letters and digits, and some others.

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
 #include <limits>
 #include <new>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "weft/coro/idle.h"
 #include "weft/coro/status.h"
@@ -43,11 +43,10 @@ uint8_t* BytesOf(std::string_view text) {
 
 // RFC 9113, section 8.2.2. Host becomes :authority.
 bool BelongsInHttp2(Header field) {
-  for (const std::string_view name :
-       {"Connection", "Host", "Keep-Alive", "Proxy-Connection", "Upgrade"}) {
-    if (SameName(field.name, name)) return false;
-  }
-  return !SameName(field.name, "TE") || field.value == "trailers";
+  auto is = [&field](std::string_view name) { return SameName(field.name, name); };
+  if (is("Connection") || is("Host") || is("Keep-Alive") || is("Proxy-Connection") || is("Upgrade"))
+    return false;
+  return !is("TE") || field.value == "trailers";
 }
 
 // nghttp2 copies them, and puts the names in lower case.
@@ -58,7 +57,7 @@ class Fields {
       if (!field.name.empty()) Add(field.name, field.value);
     }
     for (const Header field : rest) {
-      if (BelongsInHttp2(field)) Add(field.name, absl::StripAsciiWhitespace(field.value));
+      if (BelongsInHttp2(field)) Add(field.name, Trimmed(field.value));
     }
   }
 
@@ -67,12 +66,25 @@ class Fields {
 
  private:
   void Add(std::string_view name, std::string_view value) {
-    fields_.push_back(
-        {BytesOf(name), BytesOf(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE});
+    fields_.emplace_back() = {BytesOf(name), BytesOf(value), name.size(), value.size(),
+                              NGHTTP2_NV_FLAG_NONE};
   }
 
   absl::InlinedVector<nghttp2_nv, 16> fields_;
 };
+
+nghttp2_mem AllocatorOf(BlockCache& cache) {
+  return {&cache,
+          [](size_t size, void* own) { return static_cast<BlockCache*>(own)->Allocate(size); },
+          [](void* memory, void* own) { static_cast<BlockCache*>(own)->Free(memory); },
+          [](size_t count, size_t size, void* own) {
+            void* const memory = static_cast<BlockCache*>(own)->Allocate(count * size);
+            return memory != nullptr ? std::memset(memory, 0, count * size) : nullptr;
+          },
+          [](void* memory, size_t size, void* own) {
+            return static_cast<BlockCache*>(own)->Reallocate(memory, size);
+          }};
+}
 
 absl::Status ResetError(uint32_t code) {
   return WithErrno(absl::UnavailableError(absl::StrCat("the HTTP/2 stream was reset with ",
@@ -383,8 +395,10 @@ Http2Session::Http2Session(Stream& socket, const Http2Settings& settings, std::s
       input_(128 << 10, unread),
       head_due_(last_receipt_ + settings.header_timeout) {
   Closed().IgnoreError();  // Made now, since a connection may end when there is no memory.
-  const auto make = settings.server ? nghttp2_session_server_new2 : nghttp2_session_client_new2;
-  if (make(&engine_, Callbacks::Table(), this, Callbacks::Options()) != 0) throw std::bad_alloc();
+  const auto make = settings.server ? nghttp2_session_server_new3 : nghttp2_session_client_new3;
+  nghttp2_mem allocator = AllocatorOf(memory_);
+  if (make(&engine_, Callbacks::Table(), this, Callbacks::Options(), &allocator) != 0)
+    throw std::bad_alloc();
   const nghttp2_settings_entry own[] = {
       settings.server
           ? nghttp2_settings_entry{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, settings.max_streams}

@@ -198,7 +198,7 @@ void Http2Server::Work() {
     if (queued_ > 0 && workers_due_ == 0) exchange.Reset(Http2Error::kRefused);
     exchange.Answer(*handler_, options_);
     Release();
-    if (queued_ > 0) CheckCancelled().IgnoreError();  // Only to yield.
+    if (queued_ % 4 == 1) CheckCancelled().IgnoreError();  // Only to yield.
   }
 }
 
@@ -273,7 +273,11 @@ void Http2Exchange::Answer(Handler handler, const ServerOptions& options) {
   if (!left_behind) Reset(finished() ? Http2Error::kNone : Http2Error::kInternal);
   progress_.in_use = false;
   if (!open()) return OnClose();
-  timer_.Start(CurrentLoop(), limits.write_timeout, [this] { Reset(Http2Error::kInternal); });
+  // In two steps, so that a reply which leaves at once needs no look at the clock.
+  Loop& loop = CurrentLoop();
+  timer_.StartAt(loop, arrival + kPrompt, [this, &loop] {
+    timer_.Start(loop, limits.write_timeout, [this] { Reset(Http2Error::kInternal); });
+  });
 }
 
 void Http2Exchange::Run(absl::FunctionRef<void()> answer) {

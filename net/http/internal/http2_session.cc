@@ -52,6 +52,7 @@ void Http2Session::Run(bool may_pause) {
   timer_.Stop();
   scope_ = nullptr;
   loop_ = nullptr;
+  memory_.Flush();
   // Resets that were never sent must not wait for the peer to give up on a half-close.
   if (failure_.ok() && !pausing_ && (has_output_ || writing_)) socket_.Abort();
   if (!status.ok() || !pausing_ || !BeginWait().ok()) Fail(status.ok() ? Closed() : status);

@@ -21,6 +21,7 @@
 #include "weft/loop/instant.h"
 #include "weft/loop/timer.h"
 #include "weft/net/http/headers.h"
+#include "weft/net/http/internal/block_cache.h"
 #include "weft/net/http/internal/condition.h"
 #include "weft/net/http/internal/http2_stream.h"
 #include "weft/net/input_buffer.h"
@@ -152,6 +153,7 @@ class Http2Session {
   Instant PingDue() const;
   void JudgePing(Instant time);
 
+  BlockCache memory_;
   nghttp2_session* engine_ = nullptr;
   absl::Status failure_;
   Loop* loop_ = nullptr;  // These two are set during Run.

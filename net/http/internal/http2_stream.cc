@@ -5,12 +5,12 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/idle.h"
 #include "weft/coro/status.h"
+#include "weft/net/http/internal/characters.h"
 #include "weft/net/http/internal/http2_session.h"
 #include "weft/queue/require.h"
 
@@ -52,8 +52,7 @@ void Http2Stream::Recycle() {
 }
 
 void Http2Stream::AddField(std::string_view name, std::string_view value) {
-  if (!value.empty() && (value.front() <= ' ' || value.back() <= ' '))
-    value = absl::StripAsciiWhitespace(value);
+  value = Trimmed(value);
   if (message.head_done) return message.trailers.Add(name, value);
   if (!name.starts_with(':')) {
     // nghttp2 has checked it, and holds the body to it.
