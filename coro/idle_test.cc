@@ -10,6 +10,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -93,6 +94,18 @@ TEST_P(IdleTest, BuffersAreSharedWithoutAllocating) {
     EXPECT_EQ(buffers[0].capacity(), std::string().capacity());
   };
   testing::RunInFiber(main, Options({.loops = 1}));
+}
+
+WEFT_FIBER_TEST(IdleTest, LargeSparesAreFoundByKindAndSizeAndSoonFreed) {
+  const char kinds[2] = {};
+  const auto object = std::make_shared<int>();
+  KeepSpare(&kinds[0], 100, object);
+  EXPECT_EQ(TakeSpare(&kinds[1]), nullptr);
+  EXPECT_EQ(TakeSpare(&kinds[0], 101), nullptr);
+  EXPECT_EQ(TakeSpare(&kinds[0], 50, 100), object);
+  for (int i = 0; i < 5; ++i) KeepSpare(&kinds[0], size_t{10} << 20, object);
+  EXPECT_EQ(object.use_count(), 1 + 3);
+  while (object.use_count() > 1) EXPECT_OK(Sleep(absl::Milliseconds(50)));
 }
 
 WEFT_FIBER_TEST(IdleTest, PacedStepsLeaveTheLoopItsTurnsAndKeepTheirOrder) {

@@ -18,6 +18,7 @@
 #include "weft/coro/cancel.h"
 #include "weft/coro/combine.h"
 #include "weft/coro/event.h"
+#include "weft/coro/fiber_local.h"
 #include "weft/coro/offload.h"
 #include "weft/coro/per_loop.h"
 #include "weft/coro/run_main.h"
@@ -31,6 +32,36 @@ namespace {
 using ::testing::ExitedWithCode;
 
 WEFT_FIBER_SUITE(RuntimeTest);
+
+TEST_P(RuntimeTest, DaemonsOutliveTheirSpawnersAndEndAfterMain) {
+  static constinit FiberLocal<int> local;
+  std::atomic<bool> main_ended = false;
+  std::atomic<int> ended = 0;
+  auto daemon = [&] {
+    EXPECT_EQ(local.Get(), nullptr);
+    EXPECT_TRUE(absl::IsCancelled(testing::Forever()));
+    EXPECT_TRUE(main_ended);
+    const Shield shield;
+    EXPECT_OK(Sleep(absl::Milliseconds(1)));
+    ++ended;
+  };
+  auto spawn = [&] {
+    const Timeout timeout(absl::ZeroDuration());
+    const auto binding = local.Bind(1);
+    EXPECT_OK(
+        Runtime::Current().SpawnDaemon("thrower", [] { throw std::runtime_error("only logged"); }));
+    EXPECT_OK(Runtime::Current().SpawnDaemon("waiter", daemon));
+    EXPECT_EQ(*local.Get(), 1);
+  };
+  testing::RunInFiber(
+      [&] {
+        for (const size_t loop : {0, 1}) EXPECT_OK(CallOn(loop, spawn));
+        EXPECT_OK(Sleep(absl::Milliseconds(5)));
+        main_ended = true;
+      },
+      Options());
+  EXPECT_EQ(ended, 2);
+}
 
 TEST_P(RuntimeTest, HasALoopForEachCoreAndLeavesNoDescriptors) {
   const size_t baseline = testing::OpenDescriptors();

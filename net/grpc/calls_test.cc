@@ -67,6 +67,17 @@ TEST_F(CallsTest, EachKindCarriesMessagesOfAnySize) {
   }
 }
 
+TEST_F(CallsTest, ALargeMessageLeavesNothingInTheNext) {
+  notes_.say = [](ServerCall&, const Note& request, Note& reply) {
+    EXPECT_EQ(reply.ByteSizeLong(), 0);
+    return reply.MergeFrom(request), absl::OkStatus();
+  };
+  Run([](const NotesClient& client, Simulation&) {
+    EXPECT_EQ(client.Say(NoteOf(std::string(100'000, 'x'), 7))->count(), 7);
+    EXPECT_EQ(client.Say({})->ByteSizeLong(), 0);
+  });
+}
+
 TEST_F(CallsTest, AStatusArrivesWithItsMessageAndDetails) {
   absl::Status sent = absl::FailedPreconditionError(" 100% \t\n☺ ");
   sent.SetPayload("type.googleapis.com/weft.test.Note",

@@ -280,6 +280,21 @@ TEST(Http2ServerTest, AFloodOfFramesThatDoNoWorkEndsTheConnection) {
       1);
 }
 
+TEST(Http2ServerTest, AStreamCannotBeUsedAgainButItsLateFramesAreForgiven) {
+  WithHttp2Server(Hello, {}, [](Client&, Simulation&) {
+    RawPeer peer = RawPeer::Connect();
+    peer.Send(Ask(1, "POST", "/"));
+    EXPECT_EQ(peer.Await(NGHTTP2_RST_STREAM).WordAt(0), NGHTTP2_NO_ERROR);
+    peer.Send({NGHTTP2_DATA, 0, 1, "late"});
+    peer.Send(Head(1, {{"late", "trailer"}}, true));
+    EXPECT_OK(Sleep(absl::Seconds(20)));
+    peer.Send(Ask(3, "GET", "/"));
+    EXPECT_EQ(peer.Await(NGHTTP2_DATA).payload, "hello");
+    peer.Send(Ask(3, "GET", "/"));
+    EXPECT_EQ(peer.Await(NGHTTP2_GOAWAY).WordAt(4), NGHTTP2_STREAM_CLOSED);
+  });
+}
+
 TEST(Http2ServerTest, AClientThatAsksAndNeverReadsIsDropped) {
   auto handler = [](Request&, Response& response) {
     return response.AddHeader("X", std::string(9000, '~')), response.Send();

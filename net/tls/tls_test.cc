@@ -161,6 +161,18 @@ WEFT_TEST(Tls, ChoosesTheIdentityByNameAndAgreesOnAProtocol) {
   EXPECT_FALSE(Session(context, {.roots = Authority().root(), .alpn = {"other"}}).client.ok());
 }
 
+WEFT_TEST(Tls, ADefaultListOfProtocolsRefusesNobody) {
+  const ServerContext server = ServerFor("a.test");
+  const ClientContext client = *ClientContext::Create(Trusting());
+  for (const std::string_view offered : {"good", "other"}) {
+    const auto pipe = testing::MemoryStreamPair();
+    const auto ends = All([&] { return server.Accept(*pipe.first, {"best", "good"}); },
+                          [&] { return client.Connect(*pipe.second, "a.test", {offered}); });
+    ASSERT_OK(ends);
+    EXPECT_EQ(std::get<1>(*ends).alpn(), offered == "good" ? "good" : "");
+  }
+}
+
 WEFT_TEST(Tls, ChecksClientCertificates) {
   for (const bool optional : {false, true}) {
     const ServerContext context = *ServerContext::Create(
