@@ -130,6 +130,7 @@ weft_test(
         "//net/http",
         "//net/http:client",
         "//net/http:gzip",
+        "//net/http:reverse_proxy",
         "//net/http:tls_server",
         "//net/sim",
         "//net/tls:certificates",

@@ -22,6 +22,7 @@
 #include "weft/net/grpc/testing.h"
 #include "weft/net/http/client.h"
 #include "weft/net/http/metrics.h"
+#include "weft/net/http/reverse_proxy.h"
 #include "weft/net/http/trace.h"
 
 namespace weft::grpc {
@@ -322,6 +323,27 @@ TEST_F(CallsTest, InterceptorsWrapCallsInOrder) {
     EXPECT_EQ(order + std::string(*info.metadata.Get("after")), "abcbcyes");
     EXPECT_EQ(NotesClient(*Channel::Create("server:80")).Say({}).status(),
               absl::UnauthenticatedError("/weft.test.Notes/Say"));
+  });
+}
+
+TEST_F(CallsTest, AReverseProxyCarriesThem) {
+  Run([](const NotesClient&, Simulation& sim) {
+    sim.AddHost("proxy", [] {
+      net::TcpListener listener = *net::TcpListener::Bind("0.0.0.0:80");
+      return http::Serve(listener,
+                         *http::ReverseProxy::Create("http://server",
+                                                     {.client = {.http2 = http::Http2::kAlways}}));
+    });
+    const NotesClient client(*Channel::Create("proxy:80", {.wait_for_ready = true}));
+    EXPECT_EQ(client.Say(NoteOf("x"))->text(), "x");
+    EXPECT_TRUE(absl::IsUnimplemented(client.delete__({}).status()));
+    EXPECT_OK(client.Chat([](Reader<Note>& replies, RequestWriter<Note>& requests) {
+      for (const char* text : {"one", "two"}) {
+        WEFT_RETURN_IF_ERROR(requests.Write(NoteOf(text)));
+        EXPECT_EQ((*replies.Read())->text(), text);
+      }
+      return absl::OkStatus();
+    }));
   });
 }
 

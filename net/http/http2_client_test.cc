@@ -134,6 +134,19 @@ TEST(Http2ClientTest, ASilentConnectionIsNotUsedForLong) {
   });
 }
 
+TEST(Http2ClientTest, CallsShareAnAttemptToConnectButNotACancellation) {
+  WithHttp2Server(Hello, {}, [](Client& client, sim::Simulation& sim) {
+    sim.Partition("test", "server");
+    const Instant start = Now();
+    EXPECT_OK(ForEach(std::vector{1, 99, 99}, {}, [&](int seconds) {
+      const Timeout timeout(absl::Seconds(seconds));
+      EXPECT_TRUE(absl::IsDeadlineExceeded(client.Get(kServer).status()));
+      EXPECT_LE(absl::ToInt64Seconds(Now() - start), 11);
+    }));
+    EXPECT_GE(absl::ToInt64Seconds(Now() - start), 10);
+  });
+}
+
 TEST(Http2ClientTest, AFullConnectionIsJoinedByAnotherAndIdleOnesClose) {
   auto slow = [](Request&, Response&) { return Sleep(absl::Seconds(1)); };
   WithHttp2Server(slow, {.limits = {.max_streams = 10}}, [](Client& client, sim::Simulation& sim) {

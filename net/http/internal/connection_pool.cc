@@ -81,7 +81,7 @@ absl::Status ConnectionPool::Lease::AwaitRoom() {
 absl::StatusOr<ConnectionPool::Connection> ConnectionPool::Lease::Take(bool may_be_http2,
                                                                        bool may_be_old) {
   // One call finds out whether the server speaks HTTP/2, so that a burst opens one connection.
-  for (bool hopeful = may_be_http2 && may_be_old; hopeful;) {
+  while (may_be_http2 && may_be_old) {
     std::unique_lock lock(pool_.mutex_);
     if (std::shared_ptr<Http2Client> found = FindRoom())
       return Connection{.http2 = std::move(found)};
@@ -92,7 +92,7 @@ absl::StatusOr<ConnectionPool::Connection> ConnectionPool::Lease::Take(bool may_
     lock.unlock();
     if (is_first) return OpenForOthers(*dial);
     WEFT_RETURN_IF_ERROR(dial->done.Wait());
-    hopeful = dial->shared;
+    WEFT_RETURN_IF_ERROR(dial->status);
   }
   if (std::unique_ptr<ClientConnection> idle = may_be_old ? TakeIdle() : nullptr)
     return Connection{.http1 = std::move(idle)};
@@ -115,8 +115,7 @@ absl::StatusOr<ConnectionPool::Connection> ConnectionPool::Lease::OpenForOthers(
     host_->dials.erase(Loop::Current());
   };
   absl::StatusOr<Connection> opened = Open(true);
-  // If only this call was cancelled, the next may as well try for all.
-  dial.shared = opened.ok() ? opened->http2 != nullptr : absl::IsCancelled(opened.status());
+  if (!opened.ok() && BeginWait().ok()) dial.status = opened.status();
   return opened;
 }
 

@@ -44,7 +44,7 @@ class ConnectionPool {
   // A connection that is being opened, and that other calls of its loop hope to share.
   struct Dial {
     Event done;
-    bool shared = false;
+    absl::Status status;  // Its failure is theirs too, unless its own call was cancelled.
   };
   // It exists while it has a lease or a connection.
   struct Host {
