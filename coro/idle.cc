@@ -63,7 +63,8 @@ std::shared_ptr<void> TakeSpare(const void* kind, size_t least, size_t most) {
   internal::Sweeper* const store = CurrentSweeper();
   if (store == nullptr) return nullptr;
   for (auto each = store->large.end(); each != store->large.begin();) {
-    if ((--each)->kind != kind || each->size < least || each->size > most) continue;
+    --each;
+    if (each->kind != kind || each->size < least || each->size > most) continue;
     std::shared_ptr<void> found = std::move(each->object);
     store->large_bytes -= each->size;
     store->large.erase(each);

@@ -49,6 +49,8 @@ int ErrnoOf(const absl::Status& status) {
   return absl::IsDeadlineExceeded(status) ? ETIMEDOUT : 0;
 }
 
+bool HasErrno(const absl::Status& status) { return status.GetPayload(kErrnoPayload).has_value(); }
+
 absl::Status OutOfMemory() {
   static const absl::NoDestructor<absl::Status> status(
       WithErrno(absl::ResourceExhaustedError("out of memory"), ENOMEM));

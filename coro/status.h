@@ -29,6 +29,8 @@ absl::Status WithErrno(absl::Status status, int error);
 // The errno behind a status of Weft's: ECANCELED for a cancellation, ETIMEDOUT for a timeout, and 0
 // if there is none.
 int ErrnoOf(const absl::Status& status);
+// Whether it was given one, which a bare cancellation or timeout is not.
+bool HasErrno(const absl::Status& status);
 
 // Whether `status` has one of the codes that a cancelled wait returns.
 inline bool IsCancellation(const absl::Status& status) {

@@ -25,8 +25,8 @@ metrics::Counter CallsOf(std::string_view method, absl::StatusCode code) {
 // What the client may see of it.
 absl::Status Presentable(const ServerCall& call, const absl::Status& status) {
   if (status.ok() || ErrnoOf(status) == 0) return status;
-  // Without a payload it is the handler's own, or a wait's, which says nothing private.
-  const bool of_call = status.GetPayload("weft/errno").has_value();
+  // Without an errno it is the handler's own, or a wait's, which says nothing private.
+  const bool of_call = HasErrno(status);
   if (absl::IsCancelled(status) && net::Draining() && (of_call || status.message() == "cancelled"))
     return absl::UnavailableError("the server is shutting down");
   if (IsCancellation(status))

@@ -39,7 +39,9 @@ namespace {
 using sim::Simulation;
 using testing::Forever;
 
-const ServerOptions kQuiet{.serve = {.on_error = [](const absl::Status&) {}}};
+ServerOptions Quiet() {
+  return {.serve = {.on_error = [](const absl::Status&) {}}};
+}
 
 TEST(Http2ServerTest, AHandlerSeesWhatItWouldInHttp1) {
   auto describe = [](Request& request, Response& response) {
@@ -122,7 +124,7 @@ TEST(Http2ServerTest, AFailureOrARefusalEndsOnlyItsOwnStream) {
     Forever().IgnoreError();
     return response.Send(std::string(200'000, 'f'));
   });
-  WithHttp2Server(router, kQuiet, [](Client& client, Simulation& sim) {
+  WithHttp2Server(router, Quiet(), [](Client& client, Simulation& sim) {
     const std::string large(300'000, 'x');
     EXPECT_EQ(client.Get("http://server/throw")->status, 500);
     EXPECT_THAT(client.Get("http://server/half").status().message(),
@@ -323,7 +325,7 @@ TEST(Http2ServerTest, AnOverloadIsShedAsInHttp1) {
     return Sleep(absl::Milliseconds(10));
   };
   WithHttp2Server(
-      handler, {.limits = {.shed_load = true}, .serve = kQuiet.serve},
+      handler, {.limits = {.shed_load = true}, .serve = Quiet().serve},
       [](Client& client, Simulation&) {
         std::map<int, int> in_time;
         EXPECT_OK(WithScope([&](Scope& scope) {
@@ -361,7 +363,7 @@ TEST(Http2ServerTest, EachTimeoutApplies) {
   router.Add("GET", "/forever", [](Request&, Response&) { return Forever(); });
   router.Add("GET", "/bounded", [](Request&, Response&) { return Forever(); },
              {.handler_timeout = absl::Seconds(3)});
-  WithHttp2Server(router, kQuiet, [](Client&, Simulation&) {
+  WithHttp2Server(router, Quiet(), [](Client&, Simulation&) {
     auto after = [](const Frame& sent, uint8_t type) {
       RawPeer peer = RawPeer::Connect();
       peer.Await(NGHTTP2_SETTINGS);

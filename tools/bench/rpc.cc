@@ -162,10 +162,10 @@ class RpcPlanner {
       };
       auto go_on = [&](double from, double seconds) {
         double replies = 0;
-        for (int tries = 0; tries == 0 || replies < from + 20;
-             ++tries, replies = caller.Replies()) {
+        for (int tries = 0; replies < from + 20; ++tries) {
           Check(tries * seconds < 20, "the server stopped answering");
           usleep(static_cast<int>(seconds * 1e6));
+          replies = caller.Replies();
         }
         return replies;
       };

@@ -118,12 +118,13 @@ TEST_P(InteropTest, CurlAndNghttpUseHttp2) {
     WhileServing(
         secure,
         [&] {
-          EXPECT_EQ(Run(curl + " -w ' %{http_version}'" + url),
+          EXPECT_EQ(Run(absl::StrCat(curl, " -w ' %{http_version}'", url)),
                     secure ? "TLSv1.3 h2  . 2" : "plain 2");
-          EXPECT_TRUE(Run(curl + " --data-binary @large" + url + "echo") == large_);
-          EXPECT_TRUE(Run(curl + " -H 'Expect: 100-continue' -X POST -T - <large" + url + "echo") ==
-                      large_);
-          EXPECT_EQ(Run("nghttp -y -m 5 -w 10 -d large" + url + "echo | wc -c"), "15000000\n");
+          EXPECT_TRUE(Run(absl::StrCat(curl, " --data-binary @large", url, "echo")) == large_);
+          EXPECT_TRUE(Run(absl::StrCat(curl, " -H 'Expect: 100-continue' -X POST -T - <large", url,
+                                       "echo")) == large_);
+          EXPECT_EQ(Run(absl::StrCat("nghttp -y -m 5 -w 10 -d large", url, "echo | wc -c")),
+                    "15000000\n");
         },
         {});
   }

@@ -80,9 +80,7 @@ class MessageReader {
   absl::StatusOr<bool> Gather(Source source, size_t size);
   absl::StatusOr<std::string> Decompress(std::string_view bytes, const http::Headers& fields);
   absl::Status Claim(size_t size);
-  absl::Status Fail(absl::Status why) {
-    return IsCancellation(why) ? why : fault_ = std::move(why);
-  }
+  absl::Status Fail(const absl::Status& why) { return IsCancellation(why) ? why : fault_ = why; }
 
   const size_t max_size_;
   const bool claims_;
