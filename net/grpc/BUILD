@@ -11,6 +11,7 @@ weft_library(
         "internal/client_stream.cc",
         "internal/fields.cc",
         "internal/framing.cc",
+        "internal/parse.cc",
         "internal/target.cc",
         "server.cc",
         "server_call.cc",
@@ -26,6 +27,7 @@ weft_library(
         "streams.h",
     ],
     internal_hdrs = [
+        "internal/parse.h",
         "internal/balancer.h",
         "internal/client_stream.h",
         "internal/fields.h",
@@ -35,6 +37,7 @@ weft_library(
     deps = [
         "//coro",
         "//loop",
+        "//loop/support",
         "//net",
         "//net/http",
         "//net/http:gzip",
@@ -136,10 +139,14 @@ weft_test(
         "//net/tls:certificates",
         "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/log:log_entry",
+        "@abseil-cpp//absl/log:log_sink",
+        "@abseil-cpp//absl/log:log_sink_registry",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:cord",
         "@abseil-cpp//absl/time",
+        "@protobuf",
     ],
 )
 

@@ -119,9 +119,12 @@ TEST_F(CallsTest, TheServersOwnTroubleIsLoggedAndNotShown) {
   };
   Run([&](const NotesClient& client, Simulation&) {
     for (const int count : {1, 2, 3})
-      EXPECT_EQ(client.Say(NoteOf("", count)).status(),
-                absl::InternalError("the server's log has the cause"));
-    EXPECT_EQ(client.Say({}).status(), absl::UnavailableError("the server's log has the cause"));
+      EXPECT_EQ(
+          client.Say(NoteOf("", count)).status(),
+          absl::InternalError("/weft.test.Notes/Say failed, and its server's log has the cause"));
+    EXPECT_EQ(
+        client.Say({}).status(),
+        absl::UnavailableError("/weft.test.Notes/Say failed, and its server's log has the cause"));
     EXPECT_THAT(reported_,
                 ::testing::AllOf(::testing::SizeIs(4), ::testing::Each(HasSubstr("secret"))));
   });
@@ -276,6 +279,66 @@ TEST_F(CallsTest, NoCallSucceedsWithPartOfAStream) {
       }
       return absl::OkStatus();
     })));
+  });
+}
+
+TEST_F(CallsTest, RepliesAreNotLostToAWriterThatFindsTheCallEnded) {
+  absl::Status ending;
+  notes_.chat = [&](ServerCall&, Reader<Note>&, Writer<Note>& replies) {
+    for (int i = 0; i < 5; ++i) WEFT_RETURN_IF_ERROR(replies.Write({}));
+    return ending;
+  };
+  notes_.join = [](ServerCall&, Reader<Note>&, Note&) { return absl::AbortedError("early"); };
+  Run([&](const NotesClient& client, Simulation&) {
+    for (const absl::Status& status : {absl::OkStatus(), absl::AbortedError("")}) {
+      for (const bool beside : {false, true}) {
+        ending = status;
+        int count = 0;
+        EXPECT_EQ(client.Chat([&](Reader<Note>& replies, RequestWriter<Note>& requests) {
+          auto write = [&] {
+            for (int i = 0; beside || i < 50; ++i) {
+              WEFT_RETURN_IF_ERROR(requests.Write({}));
+              WEFT_RETURN_IF_ERROR(Sleep(absl::Milliseconds(1)));
+            }
+            return absl::OkStatus();
+          };
+          auto read = [&] {
+            for (Note note; replies.Read(note).value_or(false); ++count)
+              Sleep(absl::Seconds(5)).IgnoreError();
+            return absl::OkStatus();
+          };
+          return beside ? All(write, read) : write().ok() ? read() : absl::UnknownError("");
+        }),
+                  status);
+        EXPECT_EQ(count, 5);
+      }
+    }
+    EXPECT_EQ(client.Join([](RequestWriter<Note>&) { return Forever(); }).status(),
+              absl::AbortedError("early"));
+  });
+}
+
+TEST_F(CallsTest, AnOversizedHeaderEitherWayHarmsNoOtherCall) {
+  notes_.say = [](ServerCall& call, const Note& request, Note&) {
+    const std::string large(200'000, '~');
+    absl::Status status = absl::AbortedError("why");
+    if (request.count() == 1) status.SetPayload("type.googleapis.com/a.B", absl::Cord(large));
+    if (request.count() == 2) call.reply_metadata().Add("large", large);
+    if (request.count() == 3)
+      call.reply_metadata().Add("small", ""), call.trailing_metadata().Add("large", large);
+    return status;
+  };
+  Run([&](const NotesClient& client, Simulation&) {
+    EXPECT_OK(client.Chat([&](Reader<Note>&, RequestWriter<Note>&) {
+      EXPECT_EQ(client.Say(NoteOf("", 1)).status(),
+                absl::AbortedError("(details of over 24576 bytes were dropped) why"));
+      for (const int count : {2, 3})
+        EXPECT_TRUE(absl::IsInternal(client.Say(NoteOf("", count)).status()));
+      EXPECT_TRUE(absl::IsResourceExhausted(
+          client.Say({}, {.metadata = {{"large", std::string(70'000, '~')}}}).status()));
+      return absl::OkStatus();
+    }));
+    EXPECT_EQ(reported_.size(), 3);
   });
 }
 

@@ -63,6 +63,8 @@ class Channel {
     });
   }
 
+  // If the call ends before its requests have, `write` is cancelled, and the call gives its own
+  // outcome.
   template <typename Request, typename Reply>
   absl::StatusOr<Reply> ClientStream(std::string_view method,
                                      absl::FunctionRef<absl::Status(RequestWriter<Request>&)> write,

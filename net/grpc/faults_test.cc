@@ -1,5 +1,7 @@
 // Peers that break the protocol.
 
+#include <google/protobuf/struct.pb.h>
+
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -9,6 +11,9 @@
 #include <utility>
 #include <vector>
 
+#include "absl/log/log_entry.h"
+#include "absl/log/log_sink.h"
+#include "absl/log/log_sink_registry.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
@@ -17,6 +22,7 @@
 #include "weft/coro/combine.h"
 #include "weft/coro/patterns.h"
 #include "weft/net/grpc/internal/fields.h"
+#include "weft/net/grpc/internal/parse.h"
 #include "weft/net/grpc/testing.h"
 #include "weft/net/http/client.h"
 #include "weft/net/http/gzip.h"
@@ -140,8 +146,43 @@ TEST_F(FaultsTest, ABadReplyFailsOnlyItsOwnCall) {
       1);
 }
 
+TEST_F(FaultsTest, AStreamMayNotStallWithinAMessage) {
+  Run([](const NotesClient&, sim::Simulation&) {
+    bool begun = false;
+    auto source = [&](std::span<char> buffer) -> absl::StatusOr<size_t> {
+      WEFT_RETURN_IF_ERROR(Sleep(absl::Seconds(begun ? 9999 : 40)));
+      return begun = true, Framed("half", 0, 8).copy(buffer.data(), buffer.size());
+    };
+    const Instant start = Now();
+    const auto reply = http::Client({.http2 = http::Http2::kAlways})
+                           .Fetch({.method = "POST",
+                                   .url = "http://server/weft.test.Notes/Join",
+                                   .headers = {{"content-type", "application/grpc"}},
+                                   .body_source = source});
+    EXPECT_EQ(internal::DecodeStatus(reply->headers),
+              absl::UnavailableError("the body took too long"));
+    EXPECT_EQ(absl::ToInt64Seconds(Now() - start), 70);
+  });
+}
+
+TEST(ParseTest, TextThatIsNotUtf8IsLoggedAtMostOnce) {
+  struct Counter : absl::LogSink {
+    void Send(const absl::LogEntry&) override { ++lines; }
+    int lines = 0;
+  } log;
+  absl::AddLogSink(&log);
+  google::protobuf::ListValue list;
+  for (int i = 0; i < 100; ++i) {
+    EXPECT_FALSE(internal::Parse("\x0a\x03\x1a\x01\xff", list));
+    EXPECT_TRUE(internal::Parse("\x0a\x04\x1a\x02\xc3\xa9", list));
+  }
+  absl::RemoveLogSink(&log);
+  EXPECT_LE(log.lines, 1);
+}
+
 TEST(MetadataFieldTest, BinaryValuesAreSplitAtCommasWithinBounds) {
-  EXPECT_EQ(internal::DecodeMetadata({{"a-bin", "YQ==, Yg,!"}}).text(), "a-bin: a\r\na-bin: b\r\n");
+  EXPECT_EQ(internal::DecodeMetadata({{"a-bin", "YQ==, Yg,!"}, {"x+n", "1"}}).text(),
+            "a-bin: a\r\na-bin: b\r\n");
   EXPECT_LT(internal::DecodeMetadata({{std::string(9000, 'a') + "-bin", std::string(9000, ',')}})
                 .text()
                 .size(),

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "weft/coro/cancel.h"
@@ -35,7 +36,21 @@ absl::Status Presentable(const ServerCall& call, const absl::Status& status) {
                : absl::Status(status.code(), absl::IsCancelled(status) ? "cancelled" : "timed out");
   net::ReportError({status.code(), absl::StrCat(call.method(), ": ", status.message())});
   const bool passing = absl::IsUnavailable(status) || absl::IsResourceExhausted(status);
-  return {passing ? status.code() : absl::StatusCode::kInternal, "the server's log has the cause"};
+  return {passing ? status.code() : absl::StatusCode::kInternal,
+          absl::StrCat(call.method(), " failed, and its server's log has the cause")};
+}
+
+// Trailers that are too large for the client would cost it the code too.
+absl::Status WithinLimit(const ServerCall& call, const absl::Status& status) {
+  constexpr size_t kMaxDetails = size_t{24} << 10;
+  size_t size = 0;
+  status.ForEachPayload([&](std::string_view type, const absl::Cord& payload) {
+    size += type.size() + payload.size();
+  });
+  if (size <= kMaxDetails) return status;
+  const std::string note = absl::StrCat("details of over ", kMaxDetails, " bytes were dropped");
+  net::ReportError(absl::ResourceExhaustedError(absl::StrCat(call.method(), ": ", note)));
+  return {status.code(), absl::StrCat("(", note, ") ", status.message())};
 }
 
 absl::Status RefuseUnknownMethods(http::Request& request, http::Response& response,
@@ -60,7 +75,7 @@ Server& Server::AddServiceAs(std::string_view name, Service& service,
     const std::string path = absl::StrCat("/", name, "/", method.name);
     http::RouteLimits own = limits;
     if (!own.max_body_size) own.max_body_size = UINT64_MAX;
-    if (!own.body_timeout && method.reads_stream) own.body_timeout = absl::InfiniteDuration();
+
     auto answer = [this, &method, successes = CallsOf(path, absl::StatusCode::kOk)](
                       http::Request& request, http::Response& response) {
       return Answer(method, successes, request, response);
@@ -87,6 +102,7 @@ absl::Status Server::Answer(const Service::Method& method, const metrics::Counte
   if (!internal::IsGrpc(request.headers()))
     return http::Error(415, "this is a gRPC method, which takes application/grpc");
   ServerCall call(request, response, options_.max_message_size, options_.compress);
+  call.may_pause_ = method.reads_stream;
   bool returned = false;
   absl::Status status = CatchExceptions([&] {
     std::optional<Timeout> timeout;
@@ -101,6 +117,7 @@ absl::Status Server::Answer(const Service::Method& method, const metrics::Counte
     return outcome;
   });
   status = Presentable(call, returned ? status : WithErrno(status, EFAULT));
+  if (!status.ok()) status = WithinLimit(call, status);
   absl::Status sent = call.Finish(status);
   if (absl::IsInvalidArgument(sent)) {  // Its metadata cannot be sent.
     call.trailing_metadata_.Clear();

@@ -8,8 +8,8 @@
 //   return weft::http::Serve(listener, server);
 //
 // Give it to Serve itself, not to a handler that calls it. The server's http::Limits apply, except
-// `max_body_size`, and for a stream of requests `body_timeout`. A call that is shed is Unavailable.
-// weft_grpc_calls_total counts calls by method and code.
+// `max_body_size`, and between the requests of a stream `body_timeout`. A call that is shed is
+// Unavailable. weft_grpc_calls_total counts calls by method and code.
 //
 // Threads: set it up from one thread, before serving. Then any.
 // Lifetime: its services last while it is served.

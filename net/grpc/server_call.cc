@@ -4,10 +4,12 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/time/time.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
 #include "weft/net/grpc/internal/fields.h"
 #include "weft/net/http/error.h"
+#include "weft/net/http/internal/access.h"
 
 namespace weft::grpc {
 
@@ -18,6 +20,9 @@ const Metadata& ServerCall::metadata() {
 
 absl::StatusOr<bool> ServerCall::Next(internal::Message* message) {
   auto source = [this](std::span<char> buffer) -> absl::StatusOr<size_t> {
+    absl::Duration& limit = http::internal::Access::ExchangeOf(request_).limits.body_timeout;
+    const absl::Cleanup restore = [&limit, usual = limit] { limit = usual; };
+    if (may_pause_ && !reader_.has_input()) limit = absl::InfiniteDuration();
     absl::StatusOr<size_t> size = request_.Read(buffer);
     if (size.ok() || IsCancellation(size.status())) return size;
     const bool too_large = http::Failure::Of(size.status()).status == 413;

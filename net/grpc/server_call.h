@@ -77,6 +77,7 @@ class ServerCall final : private internal::Duplex {
   Metadata reply_metadata_;
   Metadata trailing_metadata_;
   bool compress_;
+  bool may_pause_ = false;    // The client may, between its requests.
   std::optional<bool> gzip_;  // Settled by the first reply.
   std::atomic<bool> read_failed_ = false;
   Semaphore read_turn_{1};

@@ -85,8 +85,10 @@ class Writer {
   internal::Duplex& call_;
 };
 
-// A client's. Once the server has ended the call, Write gives OutOfRange. Return that, and the call
-// gives the server's status instead, or FailedPrecondition if that is OK but replies are unread.
+// A client's. The server may end the call before it has all the requests. Those are then dropped
+// until its replies have been read, and after that Write gives OutOfRange. Return that, and the
+// call gives the server's status instead. A caller that only goes on writing gets it after 10
+// seconds, and FailedPrecondition for the replies that it left.
 template <typename T>
 class RequestWriter : public Writer<T> {
  public:

@@ -204,7 +204,7 @@ TEST(Http2ServerTest, AStalledStreamHoldsLittleAndBlocksNoOther) {
           return absl::OkStatus();
         }));
     EXPECT_LE(uploaded, 128 << 10);
-    EXPECT_LE(written, (1 << 20) + (32 << 10));
+    EXPECT_LE(written, (256 + 32) << 10);
   });
 }
 

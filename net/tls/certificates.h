@@ -4,6 +4,8 @@
 //   auto server = weft::tls::ServerContext::Create({.identities = {authority.Issue("localhost")}});
 //   auto client = weft::tls::ClientContext::Create({.roots = authority.root()});
 //
+// Its target is //net/tls:certificates, which is testonly.
+//
 // Threads: any.
 
 #ifndef WEFT_NET_TLS_CERTIFICATES_H_

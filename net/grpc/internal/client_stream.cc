@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/base/no_destructor.h"
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/fiber.h"
@@ -51,6 +52,8 @@ absl::Status ClientStream::Exchange(const Message* request, Message* reply,
     http::CurrentTrace()->AddTo(trace);
     WEFT_RETURN_IF_ERROR(EncodeMetadata(trace, metadata_));
   }
+  WEFT_RETURN_IF_ERROR(http::internal::CheckHeadSize(metadata_, method_.size()));
+  reads_stream_ = reply == nullptr;
   if (request != nullptr) WEFT_RETURN_IF_ERROR(only_request_.Set(*request, compress_));
   WEFT_RETURN_IF_ERROR(Open());
   if (request == nullptr || reply == nullptr) WEFT_RETURN_IF_ERROR(RunBody(body));
@@ -65,8 +68,13 @@ absl::Status ClientStream::RunBody(absl::FunctionRef<absl::Status(Duplex&)> body
   absl::Status status;
   WEFT_RETURN_IF_ERROR(WithScope([&](Scope& scope) {
     home_.Enter(scope);
+    // With nothing to read, the function could not otherwise learn of the end while it waits for
+    // more to send.
+    if (!reads_stream_) attempt_->writer = &scope;
+    const absl::Cleanup leave = [this] { attempt_->writer = nullptr; };
     status = body(*this);
   }));
+  if (attempt_->cancelled_writer && absl::IsCancelled(status)) return BeginWait();
   stopped_by_write_ = stopped_by_write_ && status == EndedByServer();
   return stopped_by_write_ ? absl::OkStatus() : status;
 }
@@ -123,9 +131,25 @@ absl::Status ClientStream::Write(const Message& message, const WriteOptions& opt
     WEFT_RETURN_IF_ERROR(turn.status);
     if (attempt_->finishing()) return InvalidInput("a gRPC request was written after Close");
     absl::Status status = Send(outgoing.bytes());
-    stopped_by_write_ = stopped_by_write_ || status == EndedByServer();
-    return status;
+    return status == EndedByServer() ? WriteAfterEnd() : status;
   });
+}
+
+// Failing at once would stop a caller that has yet to read the last replies, or cancel the fiber
+// that is reading them. So writes are dropped for a while, and then wait for as long as reads go
+// on.
+absl::Status ClientStream::WriteAfterEnd() {
+  constexpr int kMaxDropped = 1024;
+  constexpr absl::Duration kIdleReader = absl::Seconds(10);
+  while (reads_stream_ && !outcome_ && attempt_->received() > 0) {
+    if (dropped_writes_++ < kMaxDropped) return absl::OkStatus();
+    const Timeout timeout(kIdleReader);
+    const absl::Status status = progress_.Wait("a gRPC call's replies to be read");
+    if (timeout.expired()) break;
+    WEFT_RETURN_IF_ERROR(status);
+  }
+  stopped_by_write_ = true;
+  return EndedByServer();
 }
 
 absl::Status ClientStream::CloseWrite() {
@@ -215,6 +239,7 @@ absl::StatusOr<bool> ClientStream::Read(Message& message) {
     WEFT_RETURN_IF_ERROR(turn.status);
     absl::StatusOr<bool> more = Next(&message);
     read_failed_ = !more.ok();
+    progress_.NotifyAll();
     return more;
   });
 }

@@ -5,22 +5,43 @@
 #ifndef WEFT_NET_GRPC_INTERNAL_CLIENT_STREAM_H_
 #define WEFT_NET_GRPC_INTERNAL_CLIENT_STREAM_H_
 
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "weft/coro/scope.h"
 #include "weft/loop/instant.h"
 #include "weft/net/grpc/client_call.h"
 #include "weft/net/grpc/internal/balancer.h"
 #include "weft/net/grpc/internal/framing.h"
 #include "weft/net/grpc/streams.h"
+#include "weft/net/http/internal/condition.h"
 #include "weft/net/http/internal/home_loop.h"
 #include "weft/net/http/internal/http2_client.h"
 #include "weft/net/http/internal/turn.h"
 
 namespace weft::grpc::internal {
+
+// The stream of one attempt at a call.
+class Attempt final : public http::internal::Http2Request {
+ public:
+  // Is cancelled if the call ends before its requests have.
+  Scope* writer = nullptr;
+  bool cancelled_writer = false;
+
+ private:
+  void OnClose() override {
+    cancelled_writer = writer != nullptr && !finishing();
+    if (cancelled_writer) writer->Cancel();
+  }
+  // The server wants no more, whether or not it says so.
+  void OnEnd() override {
+    if (!finished()) Reset(http::internal::Http2Error::kNone);
+  }
+};
 
 class ClientStream final : private Duplex {
  public:
@@ -33,13 +54,6 @@ class ClientStream final : private Duplex {
                         absl::FunctionRef<absl::Status(Duplex&)> body);
 
  private:
-  class Attempt final : public http::internal::Http2Request {
-    // The server wants no more, whether or not it says so.
-    void OnEnd() override {
-      if (!finished()) Reset(http::internal::Http2Error::kNone);
-    }
-  };
-
   absl::StatusOr<bool> Read(Message& message) override;
   bool was_compressed() const override { return reader_.was_compressed(); }
   absl::Status Write(const Message& message, const WriteOptions& options) override;
@@ -49,6 +63,7 @@ class ClientStream final : private Duplex {
   absl::Status Open();
   absl::Status OpenOnce();
   absl::Status Send(std::string_view bytes);
+  absl::Status WriteAfterEnd();
   absl::Status AwaitHead();
   absl::StatusOr<bool> Next(Message* message);
   absl::Status ReadOnly(Message& reply);
@@ -66,6 +81,9 @@ class ClientStream final : private Duplex {
   http::Headers metadata_;  // Encoded.
   std::optional<Attempt> attempt_;
   int attempts_ = 0;
+  bool reads_stream_ = false;
+  int64_t dropped_writes_ = 0;
+  http::internal::Condition progress_;  // Of reading.
   bool head_checked_ = false;
   bool read_failed_ = false;       // The caller's last one.
   bool stopped_by_write_ = false;  // A write found the call ended, and the caller returned that.

@@ -41,6 +41,11 @@ constexpr std::string_view kOwnPayloads = "weft/";
 constexpr int kCode = 1, kMessage = 2, kDetails = 3;
 constexpr int kTypeUrl = 1, kValue = 2;
 
+bool IsName(std::string_view name) {
+  auto allowed = [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.'; };
+  return !name.empty() && std::ranges::all_of(name, allowed);
+}
+
 bool IsReserved(std::string_view name) {
   // Tracing libraries set these two as metadata.
   if (name.starts_with("grpc-")) return name != "grpc-trace-bin" && name != "grpc-tags-bin";
@@ -124,11 +129,7 @@ absl::Status EncodeMetadata(const Metadata& metadata, http::Headers& fields) {
     auto refuse = [&](std::string_view why) {
       return InvalidInput(absl::StrCat("the metadata \"", EscapeForLog(name), "\" ", why));
     };
-    auto allowed = [](char c) {
-      return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
-    };
-    if (name.empty() || !std::ranges::all_of(name, allowed))
-      return refuse("may have only letters, digits and -_. in its name");
+    if (!IsName(name)) return refuse("may have only letters, digits and -_. in its name");
     if (IsReserved(name)) return refuse("has a reserved name");
     const bool binary = name.ends_with("-bin");
     if (!binary && !http::IsValid({name, value}))
@@ -142,7 +143,7 @@ Metadata DecodeMetadata(const http::Headers& fields) {
   Metadata metadata;
   for (const auto [given, value] : fields) {
     const std::string name = absl::AsciiStrToLower(given);
-    if (IsReserved(name)) continue;
+    if (IsReserved(name) || !IsName(name)) continue;
     if (!name.ends_with("-bin")) {
       metadata.Add(name, value);
       continue;

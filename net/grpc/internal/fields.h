@@ -24,7 +24,8 @@ std::string FormatTimeout(absl::Duration time);
 std::optional<absl::Duration> ParseTimeout(std::string_view text);
 
 absl::Status EncodeMetadata(const Metadata& metadata, http::Headers& fields);
-// It leaves out reserved names, and values that are not base64 when they should be.
+// It leaves out what EncodeMetadata would refuse, and values that are not base64 when they should
+// be.
 Metadata DecodeMetadata(const http::Headers& fields);
 
 // Payloads travel as the details of a google.rpc.Status, except Weft's own.

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "weft/coro/idle.h"
 #include "weft/coro/status.h"
+#include "weft/net/grpc/internal/parse.h"
 #include "weft/net/http/gzip.h"
 
 namespace weft::grpc::internal {
@@ -132,9 +133,7 @@ absl::StatusOr<bool> MessageReader::Read(Source source, const http::Headers& fie
     WEFT_ASSIGN_OR_RETURN(plain, Decompress(bytes, fields));
     bytes = plain;
   }
-  if (bytes.size() > INT_MAX ||
-      !message->ParsePartialFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
-      !message->IsInitialized())
+  if (!Parse(bytes, *message))
     return Fail(
         absl::InternalError(absl::StrCat("a message is not a valid ", message->GetTypeName())));
   begin_ += kPrefix + size;

@@ -33,6 +33,7 @@ absl::Status Http2Call::Run(Http2Client& connection, const Url& url,
                             absl::FunctionRef<absl::Status(Exchange&)> receive) {
   if (!connection.TakesRequests())
     return WithErrno(absl::UnavailableError("the server is closing the connection"), ECONNRESET);
+  WEFT_RETURN_IF_ERROR(CheckHeadSize(call_.headers, url.target.size()));
   const std::optional<uint64_t> length = DeclaredLength(call_);
   const absl::AlphaNum size(length.value_or(0));
   const std::string authority = url.Authority();
@@ -76,6 +77,11 @@ absl::Status Http2Call::Run(Http2Client& connection, const Url& url,
 
 void Http2Call::OnClose() {
   if (upload_) upload_->Cancel();
+}
+
+absl::Status Http2Call::End(const Headers& trailers) {
+  WEFT_RETURN_IF_ERROR(CheckHeadSize(trailers));
+  return Finish(trailers), absl::OkStatus();
 }
 
 absl::Status Http2Call::Upload() {

@@ -44,7 +44,7 @@ class Http2Call final : private Exchange, private Http2Request {
   absl::Status Write(std::string_view bytes, bool) override {
     return Send(bytes, limits.write_timeout);
   }
-  absl::Status End(const Headers& trailers) override { return Finish(trailers), absl::OkStatus(); }
+  absl::Status End(const Headers& trailers) override;
   absl::StatusOr<Stream*> TakeOver() override {
     return absl::UnimplementedError("HTTP/2 has no upgrades");
   }

@@ -15,7 +15,7 @@ absl::StatusOr<std::shared_ptr<Http2Client>> Http2Client::Start(std::shared_ptr<
                                                                 const CancelHandle& closer,
                                                                 std::function<void()> on_change) {
   // A client chooses how many streams it has, so it can afford more for each.
-  settings.window = 1 << 20;
+  settings.window = 256 << 10;
   auto client = std::make_shared<Http2Client>(*socket, settings);
   client->on_change_ = std::move(on_change);
   WEFT_RETURN_IF_ERROR(

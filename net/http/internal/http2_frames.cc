@@ -170,7 +170,7 @@ struct Http2Session::Callbacks {
     if (self.receiving_ == nullptr)
       return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;  // Skips the rest.
     // One byte can stand for a field of 4 KiB, so reading on has to end somewhere.
-    const size_t most = size_t{8} * self.settings_.max_header_size + (size_t{64} << 10);
+    const size_t most = size_t{8} * self.settings_.max_header_size + (size_t{128} << 10);
     return (self.receiving_->state_.head_size += size + 4) > most
                ? Blame(self, "a header is far over the limit")
                : 0;

@@ -319,12 +319,15 @@ void Http2Exchange::Refuse(int status, std::string reason) {
 
 absl::Status Http2Exchange::WriteInterim(int status, const Headers& headers) {
   if (aborted) return Ended();
+  WEFT_RETURN_IF_ERROR(CheckHeadSize(headers));
   server_.SendInterim(*this, status, headers);
   return server_.Flush();
 }
 
 void Http2Exchange::WriteHead(int status, const Headers& headers, std::optional<uint64_t> length,
                               bool close) {
+  if (const absl::Status fits = CheckHeadSize(headers); !fits.ok())
+    return net::ReportError(fits), Reset(Http2Error::kInternal);
   const bool is_head = message.method == "HEAD";
   if (!HasBody(status)) length.reset();
   progress_.owes_continue = false;
@@ -363,6 +366,7 @@ absl::Status Http2Exchange::Write(std::string_view bytes, bool last) {
 
 absl::Status Http2Exchange::End(const Headers& trailers) {
   if (aborted) return Ended();
+  WEFT_RETURN_IF_ERROR(CheckHeadSize(trailers));
   timer_.Stop();
   Finish(trailers);
   return absl::OkStatus();

@@ -37,6 +37,18 @@ void Empty(std::string& buffer, size_t& taken) {
 
 }  // namespace
 
+absl::Status CheckHeadSize(const Headers& headers, size_t more) {
+  constexpr size_t kMaxField = 65'000;
+  const size_t size = headers.text().size() + more;
+  auto too_long = [](Header field) { return field.name.size() + field.value.size() > kMaxField; };
+  if (size <= kMaxField ||
+      (size <= 2 * kMaxField && more <= kMaxField && std::ranges::none_of(headers, too_long)))
+    return absl::OkStatus();
+  return WithErrno(absl::ResourceExhaustedError(
+                       "HTTP/2 cannot send a header over 130,000 bytes, or a field over half that"),
+                   EMSGSIZE);
+}
+
 Http2Stream::~Http2Stream() {
   WEFT_REQUIRE(!open(), "an HTTP/2 stream is closed before it is destroyed");
   Empty(input_, input_taken_);

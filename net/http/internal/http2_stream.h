@@ -38,6 +38,10 @@ enum class Http2Error : uint8_t {
   kSecurity = 12
 };
 
+// Refuses a header for which an nghttp2 peer would end the whole connection. `more` is the size of
+// its pseudo-headers.
+absl::Status CheckHeadSize(const Headers& headers, size_t more = 0);
+
 class Http2Stream : public ListNode<> {
  public:
   // What a peer must take in each period of patience.
