@@ -2,7 +2,8 @@
 //
 //   grpc_cpp serve PORT [IDENTITY]
 //
-// Each end uses the cheaper of its two asynchronous APIs, and the minimal stack of filters.
+// The server uses the callback API, and the caller a completion queue on one thread. Both have the
+// minimal stack of filters.
 
 #include <grpcpp/grpcpp.h>
 
