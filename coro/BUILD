@@ -221,6 +221,7 @@ weft_library(
         "internal/fiber/pacer.cc",
         "internal/fiber/sweeper.cc",
         "io.cc",
+        "main_fiber.cc",
         "run_main.cc",
         "runtime.cc",
         "scope.cc",

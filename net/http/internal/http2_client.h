@@ -47,7 +47,7 @@ class Http2Request : public Http2Stream {
   };
 
   Http2Request() = default;
-  virtual ~Http2Request() { Reset(Http2Error::kCancel); }
+  ~Http2Request() override { Reset(Http2Error::kCancel); }
 
   // 1xx replies, for the caller to take.
   std::vector<Interim> interim;

@@ -88,7 +88,7 @@ class Http2Session {
  protected:
   // `unread` has been read from `socket`, which outlives this.
   Http2Session(Stream& socket, const Http2Settings& settings, std::string_view unread = {});
-  ~Http2Session();
+  virtual ~Http2Session();
 
   // Ends the connection at once, and closes every stream with `why`.
   void Fail(absl::Status why);

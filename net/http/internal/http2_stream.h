@@ -90,7 +90,7 @@ class Http2Stream : public ListNode<> {
 
  protected:
   Http2Stream() { message.http2 = true; }
-  ~Http2Stream();
+  virtual ~Http2Stream();
 
   // For a closed stream to be used again.
   void Recycle();
