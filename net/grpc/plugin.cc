@@ -67,8 +67,8 @@ std::string CommentOf(const Descriptor& item, std::string_view indent) {
   if (!item.GetSourceLocation(&place) || place.leading_comments.empty()) return "";
   std::string comment;
   for (std::string_view line :
-       absl::StrSplit(absl::StripSuffix(place.leading_comments, "\n"), absl::ByAnyChar("\r\n"))) {
-    line = absl::StripTrailingAsciiWhitespace(line);
+       absl::StrSplit(absl::StripSuffix(place.leading_comments, "\n"), '\n')) {
+    line = absl::StripTrailingAsciiWhitespace(line.substr(0, line.find('\r')));
     // A last backslash would take the next line into the comment.
     absl::StrAppend(&comment, indent, "//", line, line.ends_with('\\') ? ".\n" : "\n");
   }

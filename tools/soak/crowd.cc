@@ -81,7 +81,7 @@ void Crowd::Connect(Client& client) {
 }
 
 void Crowd::Ask(Client& client) {
-  client.begun = absl::Now();
+  client.idle_since = std::exchange(client.begun, absl::Now());
   if (!client.socket) Connect(client), client.idle_since = client.begun;
   // Each file is a quarter as likely as the one before.
   size_t file = 0;
@@ -161,7 +161,7 @@ void Crowd::Refused(Client& client, std::string_view how) {
 
 void Crowd::Rest(Client& client) {
   client.asking = false;
-  client.idle_since = absl::Now();
+
   --asking_;
   WakeWithin(client, client.socket ? kLongestRest : absl::Milliseconds(50));
 }

@@ -54,7 +54,7 @@ class Crowd {
     bool stalled = false;
     Plan plan = Plan::kRead;
     absl::Time begun;
-    absl::Time idle_since;  // Of its connection, before that.
+    absl::Time idle_since;  // The earliest that the server may have found its connection idle.
     std::string unsent;
     std::string head;
     std::string_view expected;  // What is left of the body.
