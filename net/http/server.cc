@@ -3,8 +3,6 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include <string>
-
 #include "weft/coro/status.h"
 #include "weft/net/http/internal/http2_server.h"
 #include "weft/net/http/internal/server_connection.h"
@@ -16,29 +14,17 @@ namespace {
 // Left to itself the kernel takes megabytes at a time, and a slow client would look stalled.
 constexpr int kMaxUnsent = 256 << 10;
 
-absl::Status ServeEither(Stream& stream, Handler handler, const ServerOptions& options,
-                         const SocketAddress& peer, bool may_park) {
-  std::string preface;
-  {
-    internal::ServerConnection connection(stream, options, peer);
-    absl::Status status = connection.Serve(handler, may_park);
-    if (connection.http2_input().empty()) return status;
-    preface = connection.http2_input();
-  }
-  return internal::ServeHttp2(stream, preface, handler, options, peer, may_park);
-}
-
 }  // namespace
 
 absl::Status ServeConnection(Stream& stream, Handler handler, const ServerOptions& options,
                              const SocketAddress& peer) {
-  return ServeEither(stream, handler, options, peer, false);
+  return internal::ServerConnection(stream, options, peer).Serve(handler, false);
 }
 
 absl::Status internal::ServeOrPark(Stream& stream, Handler handler, const ServerOptions& options,
                                    const SocketAddress& peer, bool agreed_on_http2) {
-  return agreed_on_http2 || ParkedAsHttp2() ? ServeHttp2(stream, {}, handler, options, peer, true)
-                                            : ServeEither(stream, handler, options, peer, true);
+  return ServerConnection(stream, options, peer)
+      .Serve(handler, true, agreed_on_http2 || ParkedAsHttp2());
 }
 
 net::ServeOptions internal::ServeOptionsOf(const ServerOptions& options) {

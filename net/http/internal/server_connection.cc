@@ -9,6 +9,7 @@
 #include "weft/net/http/error.h"
 #include "weft/net/http/internal/access.h"
 #include "weft/net/http/internal/departure.h"
+#include "weft/net/http/internal/http2_server.h"
 #include "weft/net/linger.h"
 #include "weft/net/park.h"
 
@@ -30,12 +31,12 @@ ServerConnection::ServerConnection(Stream& stream, const ServerOptions& options,
   limits = options.limits;
 }
 
-absl::Status ServerConnection::Serve(Handler handler, bool may_park) {
+absl::Status ServerConnection::Serve(Handler handler, bool may_park, bool is_http2) {
   may_park_ = may_park;
+  if (is_http2) return SwitchToHttp2(handler);
   for (bool first = true; ReadHead(); first = false) {
-    is_http2_ =
-        request_.refusal && first && options_.http2 && wire_.input().starts_with("PRI * HTTP/2");
-    if (is_http2_) return absl::OkStatus();
+    if (request_.refusal && first && options_.http2 && wire_.input().starts_with("PRI * HTTP/2"))
+      return SwitchToHttp2(handler);
     if (std::exchange(activity_at_arrival_, wire_.activity()) != wire_.activity()) {
       arrival = loop_.Now();
       if (ClientHasGone(first)) return absl::OkStatus();
@@ -55,6 +56,11 @@ absl::Status ServerConnection::Serve(Handler handler, bool may_park) {
     parser_.Reset();
   }
   return parking_.ok() ? Close(false) : parking_;
+}
+
+// Not inline: a larger frame beneath its handler would cost each WebSocket another page.
+[[gnu::noinline]] absl::Status ServerConnection::SwitchToHttp2(Handler handler) {
+  return ServeHttp2(wire_.stream(), wire_.input(), handler, options_, peer_, may_park_);
 }
 
 // Asking takes a system call, so it is done only if the request may have waited: in the listener's

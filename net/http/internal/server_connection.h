@@ -37,9 +37,8 @@ class ServerConnection final : public ServerExchange {
   ServerConnection(Stream& stream, const ServerOptions& options, const SocketAddress& peer);
 
   // If it `may_park`, the caller is a handler of net::Serve that returns the error.
-  absl::Status Serve(Handler handler, bool may_park);
-  // After Serve: what the client sent, if it began with HTTP/2's preface, and otherwise empty.
-  std::string_view http2_input() const { return is_http2_ ? wire_.input() : ""; }
+  // It passes the connection on to HTTP/2 if it `is_http2`, or begins with that preface.
+  absl::Status Serve(Handler handler, bool may_park, bool is_http2 = false);
 
  private:
   // Begins again with each request.
@@ -56,6 +55,7 @@ class ServerConnection final : public ServerExchange {
   };
 
   // Between exchanges.
+  absl::Status SwitchToHttp2(Handler handler);
   bool ReadHead();
   bool RequestHasBegun();
   bool AwaitRequest();
@@ -103,7 +103,6 @@ class ServerConnection final : public ServerExchange {
   Wire& wire_ = http_.wire;
   State state_;
   bool may_park_ = false;
-  bool is_http2_ = false;
   absl::Status parking_;
   uint64_t activity_at_arrival_ = 0;
   Scope* scope_ = nullptr;  // Set while a handler runs.
