@@ -19,6 +19,7 @@ weft_library(
         ":metrics",
         ":offload",
         ":patterns",
+        ":probes",
         ":process",
         ":signals",
         ":stack",
@@ -502,8 +503,10 @@ weft_library(
         ":offload",
         ":offload_internal",
         ":status",
+        "//loop:core",
         "//loop:file_watcher",
         "//threadpool:files",
+        "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
@@ -526,6 +529,7 @@ weft_test(
         "//loop:core",
         "//loop/testing",
         "//threadpool:files",
+        "@abseil-cpp//absl/strings",
     ],
 )
 
@@ -817,4 +821,11 @@ weft_test(
         "//coro/testing:each_backend",
         "@abseil-cpp//absl/strings",
     ],
+)
+
+weft_library(
+    name = "probes",
+    srcs = ["probes.cc"],
+    hdrs = ["probes.h"],
+    deps = ["@abseil-cpp//absl/strings"],
 )

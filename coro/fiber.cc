@@ -5,6 +5,7 @@
 #include "weft/coro/internal/fiber/runtime_loop.h"
 #include "weft/coro/internal/scheduler/fiber_record.h"
 #include "weft/coro/internal/scheduler/scheduler.h"
+#include "weft/coro/runtime.h"
 #include "weft/coro/status.h"
 #include "weft/coro/waiter.h"
 #include "weft/loop/timer.h"
@@ -18,6 +19,13 @@ using internal::Fiber;
 bool InFiber() { return internal::current_fiber != nullptr; }
 Loop& CurrentLoop() { return CurrentFiber().scheduler.loop(); }
 size_t CurrentLoopIndex() { return CurrentFiber().scheduler.index(); }
+uint64_t CurrentFiberId() {
+  const internal::Fiber& self = internal::CurrentFiber();
+  return uint64_t{self.number} * Runtime::Current().loop_count() + self.scheduler.index();
+}
+
+std::string CurrentFiberName() { return internal::CurrentFiber().identity.ShortName(); }
+
 Instant Now() { return CurrentLoop().Now(); }
 
 absl::Duration TimeLeft() {

@@ -9,6 +9,8 @@
 #define WEFT_CORO_FIBER_H_
 
 #include <cstddef>
+#include <cstdint>
+#include <string>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -22,6 +24,12 @@ bool InFiber();
 Loop& CurrentLoop();
 // The loop's number in its Runtime.
 size_t CurrentLoopIndex();
+
+// For logs and traces. No two fibers of a Runtime have the same number, until a loop has started
+// four billion. The name is the one that it was spawned with, or else says where, if the compiler
+// does.
+uint64_t CurrentFiberId();
+std::string CurrentFiberName();
 
 // The monotonic clock.
 Instant Now();

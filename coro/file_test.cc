@@ -3,11 +3,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <new>
 #include <string>
 
+#include "absl/strings/match.h"
 #include "gtest/gtest.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/combine.h"
@@ -191,6 +195,110 @@ TEST_P(FileTest, WhatACallThrowsOnThePoolReachesTheFiber) {
   } files;
   testing::RunInFiber([] { EXPECT_THROW(ListDirectory("/").IgnoreError(), std::bad_alloc); },
                       Options({.loops = 1, .pool = {.files = &files}}));
+}
+
+WEFT_FIBER_TEST(FileTest, ALockKeepsOthersOutUntilItsFileIsUnlockedClosedOrDropped) {
+  const testing::TempDirectory directory;
+  const std::string path = directory.Write("lock", "");
+  const File other = *File::Open(path);
+  for (const int ending : {0, 1, 2}) {
+    File holder = *File::Open(path);
+    EXPECT_OK(holder.Lock());
+    EXPECT_TRUE(absl::IsUnavailable(other.TryLock(LockMode::kShared)));
+    {
+      const Timeout timeout(absl::Milliseconds(5));
+      EXPECT_EQ(ErrnoIn(other.Lock()), ETIMEDOUT);
+      if (ending == 0) EXPECT_OK(holder.Unlock());
+      if (ending == 1) EXPECT_OK(holder.Close());
+      if (ending == 2) holder = File();
+    }
+    EXPECT_OK(other.TryLock(LockMode::kShared));
+    const File waiter = *File::Open(path);
+    EXPECT_OK(waiter.TryLock(LockMode::kShared));
+    EXPECT_OK(All([&] { return waiter.Lock(); }, [&] { return other.Unlock(); }));
+  }
+}
+
+WEFT_FIBER_TEST(FileTest, AllocatesAndSyncsADirectory) {
+  const testing::TempDirectory directory;
+  const File file = *File::Open(directory / "log", {.flags = O_RDWR | O_CREAT});
+  EXPECT_OK(file.Allocate(0, 1 << 20, Growth::kKeepSize));
+  EXPECT_EQ(file.Stat()->size, 0);
+  EXPECT_OK(file.Allocate(1000, 24));
+  EXPECT_EQ(ReadFile(file.path()).value(), std::string(1024, '\0'));
+  EXPECT_OK(SyncDirectory(directory.path()));
+  EXPECT_EQ(ErrnoIn(SyncDirectory(file.path())), ENOTDIR);
+}
+
+WEFT_FIBER_TEST(FileTest, AStreamedReplacementIsAllOrNothing) {
+  const testing::TempDirectory directory;
+  const std::string path = directory.Write("file", "old");
+  const size_t baseline = testing::OpenDescriptors();
+  auto replace = [&](auto then) {
+    return ReplaceFile(path, [&](const File& file) -> absl::Status {
+      WEFT_RETURN_IF_ERROR(file.Write("new "));
+      EXPECT_EQ(directory.Read("file"), "old");
+      return then(file);
+    });
+  };
+  EXPECT_TRUE(absl::IsAborted(replace([](const File&) { return absl::AbortedError("no"); })));
+  EXPECT_THROW(replace([](const File&) -> absl::Status { throw std::bad_alloc(); }).IgnoreError(),
+               std::bad_alloc);
+  {
+    const CancelHandle handle;
+    const CancelOn block(handle);
+    EXPECT_TRUE(
+        absl::IsCancelled(replace([&](const File&) { return handle.Cancel(), absl::OkStatus(); })));
+  }
+  EXPECT_OK(replace([](const File& file) { return file.Write("text"); }));
+  EXPECT_EQ(directory.Read("file"), "new text");
+  EXPECT_EQ(ListDirectory(directory.path())->size(), 1U);
+  EXPECT_EQ(testing::OpenDescriptors(), baseline);
+}
+
+WEFT_FIBER_TEST(FileTest, DirectIoReadsToAnUnalignedEndAndExplainsMisalignment) {
+  const testing::TempDirectory directory;
+  const std::string contents = testing::Pattern(5000);
+  const absl::StatusOr<File> file =
+      File::Open(directory.Write("file", contents), {.flags = O_RDWR | O_DIRECT});
+  if (!file.ok() || file->handle().storage == Storage::kMemory)
+    GTEST_SKIP() << "the file system has no direct I/O";
+  const IoBuffer buffer(size_t{4} << 20, kDirectAlignment);
+  EXPECT_EQ(file->Read(buffer.span(), 0).value(), 5000U);
+  EXPECT_TRUE(buffer.view().starts_with(contents));
+  EXPECT_OK(file->Write(buffer.view().substr(0, 4096), 4096));
+  EXPECT_TRUE(directory.Read("file") == contents.substr(0, 4096) + contents.substr(0, 4096));
+  // Some file systems fall back to the cache instead.
+  const absl::Status odd = file->Write(buffer.view().substr(0, 100), 0);
+  EXPECT_TRUE(odd.ok() || absl::StrContains(odd.message(), "kDirectAlignment")) << odd;
+}
+
+// Each record is whole, and there exactly if its write succeeded.
+WEFT_FIBER_TEST(FileTest, WritesFromManyFibersNeverOverlapAndCancellingTellsTheTruth) {
+  const testing::TempDirectory directory;
+  for (const int flags : {O_APPEND, 0}) {
+    const File file =
+        *File::Open(directory / "log", {.flags = O_WRONLY | O_CREAT | O_TRUNC | flags});
+    std::array<std::atomic<size_t>, 26> written{};
+    EXPECT_OK(WithScope([&](Scope& scope) {
+      for (size_t i = 0; i < written.size(); ++i) {
+        EXPECT_OK(scope.Spawn({.loop = i % 2}, [&, i] {
+          for (int round = 0; round < 30; ++round) {
+            const Timeout timeout(round % 3 == 0 ? absl::InfiniteDuration()
+                                                 : absl::Microseconds(10 * round));
+            const absl::Status status = file.Write(std::string(3000, static_cast<char>('a' + i)));
+            if (status.ok()) written[i] += 3000;
+            if (round % 5 == 0) file.Sync().IgnoreError();
+            EXPECT_TRUE(status.ok() || absl::IsDeadlineExceeded(status)) << status;
+          }
+        }));
+      }
+    }));
+    const std::string log = directory.Read("log");
+    for (size_t i = 0; i < written.size(); ++i)
+      EXPECT_EQ(static_cast<size_t>(std::ranges::count(log, 'a' + i)), written[i]);
+    for (size_t at = 0; at < log.size(); at += 3000) ASSERT_EQ(log[at], log[at + 2999]);
+  }
 }
 
 }  // namespace

@@ -53,6 +53,12 @@ absl::Status RemoveDirectory(std::string_view path) {
   });
 }
 
+absl::Status SyncDirectory(std::string_view path) {
+  return FileCall("sync", path).Run([&](auto& request, auto done) {
+    request.SyncDirectory(path, done);
+  });
+}
+
 absl::StatusOr<std::vector<DirectoryEntry>> ListDirectory(std::string_view path) {
   return FileCall("list", path)
       .Run([&](auto& request, auto done) { request.ListDirectory(path, done); },

@@ -13,6 +13,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "weft/coro/file.h"
 #include "weft/threadpool/file_steps.h"
 #include "weft/threadpool/file_system.h"
 
@@ -30,6 +31,10 @@ absl::Status Unlink(std::string_view path);
 absl::Status MakeDirectory(std::string_view path, mode_t mode = 0777);
 absl::Status RemoveDirectory(std::string_view path);
 
+// Makes the creations, renames and removals in a directory safe from a power cut. Syncing a file
+// does not do that for its name, and a new directory needs it of its parent.
+absl::Status SyncDirectory(std::string_view path);
+
 // Sorted by name, without "." and "..".
 absl::StatusOr<std::vector<DirectoryEntry>> ListDirectory(std::string_view path);
 
@@ -39,7 +44,7 @@ absl::StatusOr<std::vector<DirectoryEntry>> ListDirectory(std::string_view path)
 // Returns the new path.
 absl::StatusOr<std::string> MakeTemporaryDirectory(std::string_view prefix);
 absl::StatusOr<std::string> ReadFile(std::string_view path, size_t max_size = kDefaultMaxFileSize);
-// Atomic and crash-safe.
+// Atomic and crash-safe. "weft/coro/file.h" has one that streams.
 absl::Status ReplaceFile(std::string_view path, std::string_view contents);
 absl::Status CopyFile(std::string_view from, std::string_view to);
 

@@ -42,6 +42,8 @@ class Backend {
 
   virtual std::string_view name() const = 0;
   virtual Host& host() = 0;
+  // Whether it takes requests on files. Cancelling one need only stop it if it has not begun.
+  virtual bool carries_files() const { return false; }
 
   // Never goes back.
   virtual Instant Now() = 0;

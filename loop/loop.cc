@@ -215,7 +215,8 @@ IoResult Loop::Begin(Operation& operation, const IoRequest& what, const Callback
   NoteNewWork();
 
   IoRequest& request = operation.request_;
-  if (request.kind == IoRequest::Kind::kPoll) return backend_->Start(operation);
+  if (request.kind >= IoRequest::Kind::kPoll)
+    return request.on_file() && !carries_files() ? Errno{ENOTSUP} : backend_->Start(operation);
 
   Descriptor& descriptor = *request.descriptor;
   if (!descriptor.is_open() || descriptor.closer_ != nullptr) {

@@ -101,6 +101,8 @@ class Loop {
   std::string_view backend_name() const { return backend_->name(); }
   // Why io_uring was passed over, when the choice was automatic. Otherwise empty.
   const std::string& fallback_reason() const { return fallback_reason_; }
+  // Whether IoRequest::ReadFile and its like work here, as they do on io_uring.
+  bool carries_files() const { return backend_->carries_files(); }
   Host& host() const { return backend_->host(); }
   // Reads the clock.
   Instant Now() const { return backend_->Now(); }

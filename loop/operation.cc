@@ -10,6 +10,7 @@ const char* IoRequest::name() const {
     case Kind::kReadable:
     case Kind::kReceive:
     case Kind::kReceiveBatch:
+    case Kind::kReadFile:
       return "read";
     case Kind::kAccept:
       return "accept";
@@ -17,7 +18,11 @@ const char* IoRequest::name() const {
     case Kind::kWriteVector:
     case Kind::kSend:
     case Kind::kSendBatch:
+    case Kind::kWriteFile:
       return "write";
+    case Kind::kSyncFile:
+    case Kind::kSyncFileData:
+      return "sync";
     case Kind::kConnect:
       return "connect";
     case Kind::kPoll:

@@ -138,6 +138,25 @@ struct IoRequest {
     return {.kind = Kind::kPoll, .fd = fd, .size = events};
   }
 
+  // One transfer or sync on a file, for a loop that `carries_files`; others give ENOTSUP. Any
+  // number may be pending. One that the kernel could not take gives ECANCELED. Programs use
+  // FileRequest, which works on every loop.
+  static IoRequest ReadFile(int fd, absl::Span<const iovec> into, const int64_t& offset) {
+    return {.kind = Kind::kReadFile,
+            .fd = fd,
+            .data = const_cast<iovec*>(into.data()),
+            .size = into.size(),
+            .detail = const_cast<int64_t*>(&offset)};
+  }
+  static IoRequest WriteFile(int fd, absl::Span<const iovec> from, const int64_t& offset) {
+    IoRequest request = ReadFile(fd, from, offset);
+    request.kind = Kind::kWriteFile;
+    return request;
+  }
+  static IoRequest SyncFile(int fd, bool data_only) {
+    return {.kind = data_only ? Kind::kSyncFileData : Kind::kSyncFile, .fd = fd};
+  }
+
   // Cancels the descriptor's pending operations, and closes it once they have completed. It cannot
   // itself be cancelled.
   static IoRequest Close(Descriptor& descriptor) {
@@ -158,16 +177,22 @@ struct IoRequest {
     kSend,
     kSendBatch,
     kConnect,
-    kPoll,
     kClose,
+    kPoll,  // From here on, `fd` is the caller's and there is no `descriptor`.
+    kReadFile,
+    kWriteFile,
+    kSyncFile,
+    kSyncFileData,
   };
 
   // "read", "accept" and so on.
   const char* name() const;
   bool reads() const { return kind < Kind::kWrite; }
+  bool on_file() const { return kind >= Kind::kReadFile; }
 
   Kind kind = Kind::kClose;
-  int fd = -1;  // Set from `descriptor` when started.
+  bool on_thread = false;  // For a file: the kernel does not even try it on the loop's thread.
+  int fd = -1;             // Set from `descriptor` when started.
   Descriptor* descriptor = nullptr;
   void* data = nullptr;
   size_t size = 0;

@@ -86,22 +86,32 @@ weft_isolated(
 weft_library(
     name = "files",
     srcs = [
+        "file_operation.cc",
         "file_request.cc",
         "file_steps.cc",
+        "file_transfer.cc",
         "internal/inherit.cc",
         "kernel_file_system.cc",
+        "replacement.cc",
     ],
     hdrs = [
+        "file_operation.h",
         "file_request.h",
         "file_steps.h",
         "file_system.h",
+        "file_transfer.h",
         "kernel_file_system.h",
+        "replacement.h",
     ],
-    internal_hdrs = ["internal/inherit.h"],
+    internal_hdrs = [
+        "internal/unique_name.h",
+        "internal/inherit.h",
+    ],
     deps = [
         ":pool",
         "//loop:core",
         "//loop/support",
+        "//queue",
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/functional:function_ref",

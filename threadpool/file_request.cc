@@ -7,6 +7,8 @@
 namespace weft {
 namespace {
 
+using Kind = FileTransfer::Kind;
+
 template <typename T>
 IoResult Store(Result<T> result, T& into) {
   if (result.ok()) into = std::move(*result);
@@ -24,13 +26,14 @@ void FileRequest::Begin(Done done, std::string_view path, std::string_view secon
   refused_ = false;
   exception_ = nullptr;
   done_ = done;
+  operation_.transfer_.reset();
 }
 
 // `body` may take the stop token.
 template <typename Body>
 void FileRequest::Submit(Body body, Lane lane) {
-  pool_.Submit(
-      loop_, work_, lane,
+  operation_.Start(
+      files_, lane,
       [this, body](const std::stop_token& stop) {
         try {
           if constexpr (std::is_invocable_v<Body>) {
@@ -45,6 +48,8 @@ void FileRequest::Submit(Body body, Lane lane) {
       },
       [this](int error) {
         refused_ = error == kOverloaded;
+        const std::optional<FileTransfer>& transfer = operation_.transfer_;
+        if (transfer && transfer->done()) result_ = transfer->result();
         if (error != 0) result_ = Errno{error};
         Finish();
       });
@@ -79,10 +84,10 @@ void FileRequest::ReadVector(FileHandle file, absl::Span<const iovec> into, int6
   StartRead(file, into, offset);
 }
 
-void FileRequest::ReadOnPool(FileHandle file, absl::Span<const iovec> into, int64_t offset,
-                             Done done) {
+void FileRequest::ReadUncached(FileHandle file, absl::Span<const iovec> into, int64_t offset,
+                               Done done) {
   Begin(done);
-  SubmitRead(file, into, offset);
+  Transfer(Kind::kRead, file, into, offset);
 }
 
 void FileRequest::StartRead(FileHandle file, absl::Span<const iovec> into, int64_t offset) {
@@ -90,14 +95,13 @@ void FileRequest::StartRead(FileHandle file, absl::Span<const iovec> into, int64
     result_ = *size;
     return loop_.Defer(finished_inline_, [this] { Finish(); });
   }
-  SubmitRead(file, into, offset);
+  Transfer(Kind::kRead, file, into, offset);
 }
 
-void FileRequest::SubmitRead(FileHandle file, absl::Span<const iovec> into, int64_t offset) {
-  pieces_ = into;
-  Submit([this, file, offset](const std::stop_token& stop) {
-    return blocking::ReadFully(files_, file, pieces_, offset, stop);
-  });
+void FileRequest::Transfer(Kind kind, FileHandle file, absl::Span<const iovec> pieces,
+                           int64_t offset) {
+  FileTransfer& transfer = operation_.transfer_.emplace(kind, file, pieces, offset);
+  Submit([this, &transfer](const std::stop_token& stop) { return transfer.Finish(files_, stop); });
 }
 
 void FileRequest::Stat(FileHandle file, Done done) {
@@ -118,30 +122,38 @@ void FileRequest::RealPath(std::string_view path, Done done) {
 void FileRequest::Write(FileHandle file, std::string_view bytes, int64_t offset, Done done) {
   Begin(done);
   single_piece_ = {const_cast<char*>(bytes.data()), bytes.size()};
-  StartWrite(file, {&single_piece_, 1}, offset);
+  Transfer(Kind::kWrite, file, {&single_piece_, 1}, offset);
 }
 
 void FileRequest::WriteVector(FileHandle file, absl::Span<const iovec> pieces, int64_t offset,
                               Done done) {
   Begin(done);
-  StartWrite(file, pieces, offset);
-}
-
-void FileRequest::StartWrite(FileHandle file, absl::Span<const iovec> pieces, int64_t offset) {
-  pieces_ = pieces;
-  Submit([this, file, offset](const std::stop_token& stop) {
-    return blocking::WriteFully(files_, file, pieces_, offset, stop);
-  });
+  Transfer(Kind::kWrite, file, pieces, offset);
 }
 
 void FileRequest::Sync(FileHandle file, SyncMode mode, Done done) {
   Begin(done);
-  Submit([this, file, mode] { return Errno{files_.Sync(file, mode)}; });
+  Transfer(mode == SyncMode::kAll ? Kind::kSync : Kind::kSyncData, file);
 }
 
 void FileRequest::Truncate(FileHandle file, int64_t size, Done done) {
   Begin(done);
   Submit([this, file, size] { return Errno{files_.Truncate(file, size)}; });
+}
+
+void FileRequest::Allocate(FileHandle file, int64_t offset, int64_t size, Growth growth,
+                           Done done) {
+  Begin(done);
+  range_ = {offset, size};
+  Submit([this, file, growth] {
+    return Errno{files_.Allocate(file, range_.first, range_.second, growth)};
+  });
+}
+
+void FileRequest::TryLock(FileHandle file, LockMode mode, Done done) {
+  Begin(done);
+  Submit([this, file, mode] { return Errno{files_.TryLock(file, mode)}; },
+         mode == LockMode::kUnlocked ? Lane::kCleanup : Lane::kFast);
 }
 
 void FileRequest::SetPermissions(FileHandle file, mode_t permissions, Done done) {
@@ -184,6 +196,11 @@ void FileRequest::ListDirectory(std::string_view path, Done done) {
   Submit([this] { return Store(files_.ListDirectory(path_), entries_); });
 }
 
+void FileRequest::SyncDirectory(std::string_view path, Done done) {
+  Begin(done, path);
+  Submit([this] { return Errno{blocking::SyncDirectory(files_, path_)}; });
+}
+
 void FileRequest::OpenTemporary(std::string_view prefix, Done done) {
   Begin(done, prefix);
   Submit([this] { return Store(blocking::OpenTemporary(files_, path_, text_), file_); });
@@ -213,6 +230,21 @@ void FileRequest::CopyFile(std::string_view from, std::string_view to, Done done
   Submit([this](const std::stop_token& stop) {
     return Errno{blocking::CopyFile(files_, path_, second_path_, stop)};
   });
+}
+
+void FileRequest::BeginReplacement(Replacement& replacement, std::string_view path, Done done) {
+  Begin(done, path);
+  Submit([this, &replacement] { return Errno{replacement.Begin(path_)}; });
+}
+
+void FileRequest::CommitReplacement(Replacement& replacement, Done done) {
+  Begin(done);
+  Submit([&replacement] { return Errno{replacement.Commit()}; });
+}
+
+void FileRequest::AbandonReplacement(Replacement& replacement, Done done) {
+  Begin(done);
+  Submit([&replacement] { return replacement.Abandon(), Errno{0}; }, Lane::kCleanup);
 }
 
 }  // namespace weft

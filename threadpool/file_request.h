@@ -1,4 +1,5 @@
-// File calls with callbacks. A request embeds its pool work, and can itself be embedded:
+// File calls with callbacks. Reads, writes and syncs on a local disk use the loop's io_uring if it
+// has one, and all else runs on the pool. A request can be embedded:
 //
 //   class Loader {
 //     void Start() { request_.Open(path_, {}, [this](weft::IoResult r) { OnOpen(r); }); }
@@ -7,7 +8,7 @@
 //
 // A request does one thing at a time. Its callback runs exactly once, on its loop, and never inside
 // the call that started it. It gets an errno, or else 0 or a count of bytes; other results are read
-// from the request. Any call but Close may fail with kOverloaded.
+// from the request. A call on the pool, other than a clean-up, may fail with kOverloaded.
 //
 // Threads: its loop's thread.
 // Lifetime: the request, its buffers and its file stay until the callback begins; paths are copied.
@@ -21,14 +22,17 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/types/span.h"
 #include "weft/loop/callback.h"
 #include "weft/loop/loop.h"
 #include "weft/threadpool/executor.h"
+#include "weft/threadpool/file_operation.h"
 #include "weft/threadpool/file_steps.h"
 #include "weft/threadpool/file_system.h"
+#include "weft/threadpool/replacement.h"
 
 namespace weft {
 
@@ -39,7 +43,7 @@ class FileRequest {
   FileRequest(Loop& loop, Executor& pool) : FileRequest(loop, pool, pool.files()) {}
   // For a file that belongs to another file system than the pool's.
   FileRequest(Loop& loop, Executor& pool, FileSystem& files)
-      : loop_(loop), pool_(pool), files_(files) {}
+      : loop_(loop), files_(files), operation_(loop, pool) {}
   ~FileRequest() {
     WEFT_REQUIRE(!pending_, "a file request cannot be destroyed before it completes");
   }
@@ -52,7 +56,7 @@ class FileRequest {
 
   // A call that has not begun fails with ECANCELED, and so does one that waits for a FIFO, a
   // terminal or a lease. Any other reports its true outcome.
-  void Cancel() { work_.Cancel(); }
+  void Cancel() { operation_.Cancel(); }
 
   // Sets file().
   void Open(std::string_view path, const OpenOptions& options, Done done);
@@ -61,13 +65,17 @@ class FileRequest {
   // Short only at the end of the file, or at kCurrentPosition. Cached data skips the pool.
   void Read(FileHandle file, std::span<char> into, int64_t offset, Done done);
   void ReadVector(FileHandle file, absl::Span<const iovec> into, int64_t offset, Done done);
-  // As ReadVector, but always on the pool. Use it after FileSystem::TryRead gave nothing.
-  void ReadOnPool(FileHandle file, absl::Span<const iovec> into, int64_t offset, Done done);
+  // As ReadVector, for after FileSystem::TryRead gave nothing.
+  void ReadUncached(FileHandle file, absl::Span<const iovec> into, int64_t offset, Done done);
   // Writes everything, or gives the error that stopped it. A part may have been written by then.
   void Write(FileHandle file, std::string_view bytes, int64_t offset, Done done);
   void WriteVector(FileHandle file, absl::Span<const iovec> pieces, int64_t offset, Done done);
   void Sync(FileHandle file, SyncMode mode, Done done);
   void Truncate(FileHandle file, int64_t size, Done done);
+  // Reserves disk space, so that writing there cannot fail for want of it.
+  void Allocate(FileHandle file, int64_t offset, int64_t size, Growth growth, Done done);
+  // As flock(2). EAGAIN if another open file holds a lock in the way. Unlocking is a clean-up.
+  void TryLock(FileHandle file, LockMode mode, Done done);
   void SetPermissions(FileHandle file, mode_t permissions, Done done);
   // These set info().
   void Stat(FileHandle file, Done done);
@@ -88,6 +96,7 @@ class FileRequest {
   // These are described in "weft/threadpool/file_steps.h". Cancel can also stop the last three
   // midway, which leaves things as they were.
 
+  void SyncDirectory(std::string_view path, Done done);
   // Both set text() to the new path, and the first sets file().
   void OpenTemporary(std::string_view prefix, Done done);
   void MakeTemporaryDirectory(std::string_view prefix, Done done);
@@ -95,6 +104,12 @@ class FileRequest {
   void ReadFile(std::string_view path, Done done, size_t max_size = kDefaultMaxFileSize);
   void ReplaceFile(std::string_view path, std::string_view contents, Done done);
   void CopyFile(std::string_view from, std::string_view to, Done done);
+
+  // ReplaceFile in steps, between which the caller writes to replacement.file(). If it is still
+  // `open` after a commit that was cancelled or refused, abandon it, which is a clean-up.
+  void BeginReplacement(Replacement& replacement, std::string_view path, Done done);
+  void CommitReplacement(Replacement& replacement, Done done);
+  void AbandonReplacement(Replacement& replacement, Done done);
 
   // Results, good until the next call that sets them.
   FileHandle file() const { return file_; }
@@ -108,14 +123,13 @@ class FileRequest {
   template <typename Body>
   void Submit(Body body, Lane lane = Lane::kFast);
   void StartRead(FileHandle file, absl::Span<const iovec> into, int64_t offset);
-  void SubmitRead(FileHandle file, absl::Span<const iovec> into, int64_t offset);
-  void StartWrite(FileHandle file, absl::Span<const iovec> pieces, int64_t offset);
+  void Transfer(FileTransfer::Kind kind, FileHandle file, absl::Span<const iovec> pieces = {},
+                int64_t offset = 0);
   void Finish();
 
   Loop& loop_;
-  Executor& pool_;
   FileSystem& files_;
-  Work work_;
+  FileOperation operation_;
   Task finished_inline_;
   bool pending_ = false;
   bool refused_ = false;
@@ -125,7 +139,7 @@ class FileRequest {
   std::string path_;
   std::string second_path_;
   iovec single_piece_{};
-  absl::Span<const iovec> pieces_;
+  std::pair<int64_t, int64_t> range_;
   IoResult result_ = 0;
   std::exception_ptr exception_;
   FileHandle file_;

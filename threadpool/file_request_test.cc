@@ -1,5 +1,6 @@
 #include "weft/threadpool/file_request.h"
 
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "weft/loop/io_buffer.h"
 #include "weft/loop/testing/backends.h"
 #include "weft/loop/testing/process_state.h"
 #include "weft/loop/timer.h"
@@ -98,8 +100,44 @@ TEST_P(FileRequestTest, CachedReadsSkipThePool) {
   const bool supported = preadv2(file.fd, &piece, 1, 0, RWF_NOWAIT) == 1;
   const uint64_t before = pool_.stats().fast.started;
   EXPECT_EQ(Read(file, 4096, 0), "cached");
-  EXPECT_EQ(pool_.stats().fast.started - before, supported ? 0U : 1U);
+  EXPECT_EQ(pool_.stats().fast.started - before,
+            supported || (file.suits_ring && loop().carries_files()) ? 0U : 1U);
   Close(file);
+}
+
+TEST_P(FileRequestTest, TransfersOnADiskUseTheRingIfThereIsOne) {
+  const FileHandle file = Open(directory_ / "file", O_RDWR | O_CREAT);
+  const std::string contents = testing::Pattern(1 << 20);
+  // More than one system call can take.
+  std::vector<iovec> pieces;
+  for (size_t at = 0; at < contents.size(); at += 256)
+    pieces.push_back({const_cast<char*>(&contents[at]), 256});
+  const uint64_t before = pool_.stats().fast.started;
+  request().WriteVector(file, pieces, 0, Record());
+  EXPECT_EQ(*Outcome(), contents.size());
+  request().Sync(file, SyncMode::kDataOnly, Record());
+  EXPECT_EQ(Outcome().error(), 0);
+  EXPECT_TRUE(Read(file, 2 << 20, 0) == contents);
+  EXPECT_EQ(pool_.stats().fast.started - before,
+            file.storage == Storage::kLocal && GetParam() == BackendKind::kIoUring ? 0U : 3U);
+  Close(file);
+}
+
+TEST_P(FileRequestTest, AWritePastTheSizeLimitFailsWithoutASignal) {
+  auto write_past_limit = [&] {
+    const rlimit limit{4096, 4096};
+    setrlimit(RLIMIT_FSIZE, &limit);
+    const IoBuffer page(4096, kDirectAlignment);
+    for (const int direct : {0, O_DIRECT}) {
+      request().Open(directory_ / "file", {.flags = O_WRONLY | O_CREAT | direct}, Record());
+      if (!Outcome().ok()) continue;
+      request().Write(request().file(), page.view(), 4096, Record());
+      if (Outcome().error() != EFBIG) _exit(1);
+    }
+    std::filesystem::remove_all(directory_.path());
+    _exit(0);
+  };
+  EXPECT_EXIT(write_past_limit(), ::testing::ExitedWithCode(0), "");
 }
 
 TEST_P(FileRequestTest, APartlyCachedReadIsNotShort) {

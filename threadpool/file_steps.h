@@ -33,6 +33,13 @@ IoResult ReadFully(FileSystem& files, FileHandle file, absl::Span<const iovec> i
 IoResult WriteFully(FileSystem& files, FileHandle file, absl::Span<const iovec> from,
                     int64_t offset, const std::stop_token& stop = {});
 
+// The directory that holds `path`, by its text alone: "." for a bare name.
+std::string DirectoryOf(std::string_view path);
+
+// Makes the creations, renames and removals in a directory safe from a power cut. Syncing a file
+// does not do that for its name.
+int SyncDirectory(FileSystem& files, std::string_view path);
+
 // EFBIG if the file has more than `max_size` bytes. It need not know its size, as in /proc. A FIFO
 // is read until its first writer has come and gone.
 Result<std::string> ReadFile(FileSystem& files, std::string_view path, size_t max_size,

@@ -40,8 +40,8 @@ class FaultyDisk : public KernelFileSystem {
     return Fails("rename") ? EROFS : KernelFileSystem::Rename(from, to);
   }
 
-  Result<FileHandle> OpenUnnamed(std::string_view directory, mode_t mode) override {
-    return unnamed ? KernelFileSystem::OpenUnnamed(directory, mode) : Errno{ENOTSUP};
+  Result<FileHandle> OpenUnnamed(std::string_view path, mode_t mode) override {
+    return unnamed ? KernelFileSystem::OpenUnnamed(path, mode) : Errno{ENOTSUP};
   }
   int Link(FileHandle file, std::string_view path) override {
     return Fails("link") ? EMLINK : KernelFileSystem::Link(file, path);

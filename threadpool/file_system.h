@@ -1,9 +1,10 @@
-// The blocking calls behind file requests, one for each system call. Weft reaches files only
-// through this interface, so that a test or a simulation can supply its own.
+// What carries out file requests. Weft reaches files only through this interface, so that a test or
+// a simulation can supply its own. Each request is offered to Start. One that it does not take runs
+// on the pool, as the blocking calls below, one for each system call.
 //
 // Each `int` returned is 0 or an errno. A path that holds a NUL byte is refused with EINVAL.
 //
-// Threads: pool threads, several at once. TryRead is for a loop's thread.
+// Threads: pool threads, several at once. Start and TryRead are for a loop's thread.
 
 #ifndef WEFT_THREADPOOL_FILE_SYSTEM_H_
 #define WEFT_THREADPOOL_FILE_SYSTEM_H_
@@ -26,6 +27,8 @@
 
 namespace weft {
 
+class FileOperation;
+
 // Where a file is kept.
 enum class Storage : uint8_t {
   kUnknown,  // Perhaps on another machine, so that even its cached details may take a round trip.
@@ -38,7 +41,9 @@ struct FileHandle {
   int fd = -1;
   bool direct = false;  // Opened with O_DIRECT, so no read can be served from the cache.
   Storage storage = Storage::kUnknown;
-  bool waits = false;  // A FIFO or a terminal, where a read or a write can wait for ever.
+  bool waits = false;           // A FIFO or a terminal, where a read or a write can wait for ever.
+  bool suits_ring : 1 = false;  // A regular file or a block device, on this machine's own disks.
+  bool appends : 1 = false;     // Opened with O_APPEND.
 };
 
 // As an offset: the file's own position, for pipes, terminals and appending.
@@ -56,6 +61,8 @@ struct OpenOptions {
 enum class FileType : uint8_t { kRegular, kDirectory, kSymlink, kFifo, kSocket, kDevice };
 enum class Symlinks : uint8_t { kFollow, kDoNotFollow };
 enum class SyncMode : uint8_t { kAll, kDataOnly };
+enum class LockMode : uint8_t { kExclusive, kShared, kUnlocked };
+enum class Growth : uint8_t { kExtendSize, kKeepSize };
 
 struct FileInfo {
   FileType type = FileType::kRegular;
@@ -117,6 +124,14 @@ class FileSystem {
 
   // The rest are for what not every file system has. By default it has none of it.
 
+  // Takes over an operation and returns true, or leaves it to the pool.
+  virtual bool Start(FileOperation& /*operation*/) { return false; }
+  // As flock(2), but it gives EAGAIN in place of waiting.
+  virtual int TryLock(FileHandle /*file*/, LockMode /*mode*/) { return ENOTSUP; }
+  // As fallocate(2).
+  virtual int Allocate(FileHandle /*file*/, int64_t /*offset*/, int64_t /*size*/, Growth) {
+    return ENOTSUP;
+  }
   // As Open, but `stop` ends a wait for a FIFO's reader or for a lease, with ECANCELED. A FIFO's
   // writer is awaited by the first read instead. Each transfer on a handle that `waits` must follow
   // AwaitReady, and may give EAGAIN.
@@ -128,8 +143,9 @@ class FileSystem {
   virtual int AwaitReady(FileHandle /*file*/, short /*event*/, const std::stop_token& /*stop*/) {
     return 0;
   }
-  // A new file that has no name, and vanishes with the process, until Link gives it one.
-  virtual Result<FileHandle> OpenUnnamed(std::string_view /*directory*/, mode_t /*mode*/) {
+  // A new file that is to become `path`, in the same directory. It has no name, and vanishes with
+  // the process, until Link gives it one.
+  virtual Result<FileHandle> OpenUnnamed(std::string_view /*path*/, mode_t /*mode*/) {
     return Errno{ENOTSUP};
   }
   virtual int Link(FileHandle /*unnamed*/, std::string_view /*path*/) { return ENOTSUP; }

@@ -5,6 +5,8 @@
 #include <linux/openat2.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
@@ -28,12 +30,11 @@
 #include "weft/loop/io_buffer.h"
 #include "weft/loop/unique_fd.h"
 #include "weft/threadpool/executor.h"
+#include "weft/threadpool/file_operation.h"
+#include "weft/threadpool/file_steps.h"
 
 namespace weft {
 namespace {
-
-// Copying more than this would keep a loop from its other work for too long.
-constexpr size_t kMaxInlineRead = size_t{256} << 10;
 
 // Calls `call` with the path as a C string. It returns -1 and sets errno on failure, as does this.
 template <typename Call>
@@ -80,12 +81,10 @@ FileInfo InfoOf(const struct stat& status) {
           .changed = absl::TimeFromTimespec(status.st_ctim)};
 }
 
-Storage StorageOf(int fd) {
+Storage StorageOf(int fd, const struct stat& status) {
   constexpr uint32_t kZfsMagic = 0x2fc12fc1;
   // Asking a remote file system is a round trip, so ask each once. A stale entry only costs speed.
   static constinit std::array<std::atomic<dev_t>, 31> unknown{};
-  struct stat status;
-  if (fstat(fd, &status) < 0) return Storage::kUnknown;
   std::atomic<dev_t>& entry = unknown[status.st_dev % unknown.size()];
   struct statfs system;
   if (entry == status.st_dev || fstatfs(fd, &system) < 0) return Storage::kUnknown;
@@ -106,12 +105,30 @@ Storage StorageOf(int fd) {
   }
 }
 
+FileHandle HandleFor(int fd, int flags) {
+  FileHandle file{.fd = fd, .direct = (flags & O_DIRECT) != 0, .appends = (flags & O_APPEND) != 0};
+  struct stat status;
+  if (fstat(fd, &status) < 0) return file;
+  file.storage = StorageOf(fd, status);
+  // The loop's own thread issues a direct write, and would die of the SIGXFSZ for one past the
+  // limit.
+  rlimit size{RLIM_INFINITY, RLIM_INFINITY};
+  if (file.direct && (flags & O_ACCMODE) != O_RDONLY) getrlimit(RLIMIT_FSIZE, &size);
+  file.suits_ring = file.storage == Storage::kLocal && size.rlim_cur == RLIM_INFINITY &&
+                    (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode));
+  return file;
+}
+
+class KernelWithRing final : public KernelFileSystem {
+  bool Start(FileOperation& operation) override { return operation.TryOnRing(); }
+};
+
 std::string ProcPath(FileHandle file) { return absl::StrCat("/proc/thread-self/fd/", file.fd); }
 
 }  // namespace
 
 FileSystem& FileSystem::Kernel() {
-  static absl::NoDestructor<KernelFileSystem> files;
+  static absl::NoDestructor<KernelWithRing> files;
   return *files;
 }
 
@@ -126,9 +143,7 @@ Result<FileHandle> KernelFileSystem::Open(std::string_view path, const OpenOptio
     return syscall(SYS_openat2, AT_FDCWD, name, &how, sizeof how);
   });
   if (fd < 0) return Errno{};
-  return FileHandle{.fd = static_cast<int>(fd),
-                    .direct = (flags & O_DIRECT) != 0,
-                    .storage = StorageOf(static_cast<int>(fd))};
+  return HandleFor(static_cast<int>(fd), flags);
 }
 
 int KernelFileSystem::Close(FileHandle file) { return Host::Kernel().Close(file.fd); }
@@ -256,6 +271,18 @@ Result<std::vector<DirectoryEntry>> KernelFileSystem::ListDirectory(std::string_
 
 uint64_t KernelFileSystem::Random() { return Host::Kernel().Random(); }
 
+int KernelFileSystem::TryLock(FileHandle file, LockMode mode) {
+  const int how = mode == LockMode::kExclusive ? LOCK_EX
+                  : mode == LockMode::kShared  ? LOCK_SH
+                                               : LOCK_UN;
+  return ErrorOf(TEMP_FAILURE_RETRY(flock(file.fd, how | LOCK_NB)));
+}
+
+int KernelFileSystem::Allocate(FileHandle file, int64_t offset, int64_t size, Growth growth) {
+  const int mode = growth == Growth::kKeepSize ? FALLOC_FL_KEEP_SIZE : 0;
+  return ErrorOf(TEMP_FAILURE_RETRY(fallocate(file.fd, mode, offset, size)));
+}
+
 Result<FileHandle> KernelFileSystem::OpenOrStop(std::string_view path, const OpenOptions& options,
                                                 const std::stop_token& stop) {
   struct stat status = {};
@@ -290,8 +317,9 @@ int KernelFileSystem::AwaitReady(FileHandle file, short event, const std::stop_t
   return entries[0].revents != 0 ? 0 : ECANCELED;
 }
 
-Result<FileHandle> KernelFileSystem::OpenUnnamed(std::string_view directory, mode_t mode) {
-  const Result<FileHandle> file = Open(directory, {.flags = O_RDWR | O_TMPFILE, .mode = mode});
+Result<FileHandle> KernelFileSystem::OpenUnnamed(std::string_view path, mode_t mode) {
+  const Result<FileHandle> file =
+      Open(blocking::DirectoryOf(path), {.flags = O_RDWR | O_TMPFILE, .mode = mode});
   if (!file.ok() || access(ProcPath(*file).c_str(), F_OK) == 0) return file;
   Close(*file);
   return Errno{ENOTSUP};  // Link needs /proc.

@@ -1,5 +1,5 @@
-// The real file system, which FileSystem::Kernel() returns. A test can derive from it to make
-// chosen calls fail or stall.
+// The real file system's blocking calls. A test can derive from it to make chosen calls fail or
+// stall. FileSystem::Kernel() is this, with io_uring for what suits it.
 //
 // Threads: as FileSystem.
 
@@ -33,10 +33,12 @@ class KernelFileSystem : public FileSystem {
   Result<std::string> RealPath(std::string_view path) override;
   Result<std::vector<DirectoryEntry>> ListDirectory(std::string_view path) override;
   uint64_t Random() override;
+  int TryLock(FileHandle file, LockMode mode) override;
+  int Allocate(FileHandle file, int64_t offset, int64_t size, Growth growth) override;
   Result<FileHandle> OpenOrStop(std::string_view path, const OpenOptions& options,
                                 const std::stop_token& stop) override;
   int AwaitReady(FileHandle file, short event, const std::stop_token& stop) override;
-  Result<FileHandle> OpenUnnamed(std::string_view directory, mode_t mode) override;
+  Result<FileHandle> OpenUnnamed(std::string_view path, mode_t mode) override;
   int Link(FileHandle unnamed, std::string_view path) override;
   Result<FileAttributes> GetAttributes(std::string_view path) override;
   int SetAttribute(FileHandle file, const std::string& name,

@@ -126,10 +126,9 @@ IoResult AttemptOnce(const IoRequest& request) {
       return Poll(request, request.size);
     case IoRequest::Kind::kReadable:
       return Poll(request, POLLIN);
-    case IoRequest::Kind::kClose:
-      break;
+    default:
+      WEFT_DIE("a close, or a call on a file, is never attempted");
   }
-  WEFT_DIE("a back end is never asked to close");
 }
 
 }  // namespace

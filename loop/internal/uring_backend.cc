@@ -2,6 +2,8 @@
 // turn's worth. Other requests are tried at once, and the ring only waits for their descriptor. (A
 // ring accept would take one connection for each turn, and a ring write to a pipe raises SIGPIPE.)
 //
+// Reads, writes and syncs of files are ring operations too.
+//
 // Polls, and three other kinds of wait, go to an epoll set that the ring watches:
 //  - Waits for connections and messages. A ring request keeps its socket open, and the ring of a
 //    process that has died lasts for some milliseconds more, so its ports would stay bound.
@@ -25,6 +27,7 @@
 #include <climits>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <utility>
 
 #include "absl/base/config.h"
@@ -38,6 +41,7 @@ namespace {
 constexpr uint64_t kWakeEntry = 0;
 constexpr uint64_t kEpollEntry = 1;
 constexpr uint64_t kCancelEntry = 2;
+constexpr uint64_t kFileCancelEntry = 3;  // It misses a call that has begun, as it should.
 
 // An operation's scratch number: what it waits for, and whether it still needs an entry for that.
 constexpr int kTransfer = 0;   // The kernel's read or write.
@@ -48,6 +52,26 @@ constexpr int kUnsubmitted = 4;
 // liburing maps and unmaps with raw system calls. This tells TSan what the kernel ensures: that a
 // ring comes after an earlier one at the same address.
 constinit std::atomic<unsigned> ring_changes = 0;
+
+void PrepareFileEntry(io_uring_sqe& entry, const IoRequest& request) {
+  using enum IoRequest::Kind;
+  if (request.kind == kSyncFile || request.kind == kSyncFileData) {
+    return io_uring_prep_fsync(&entry, request.fd,
+                               request.kind == kSyncFile ? 0 : IORING_FSYNC_DATASYNC);
+  }
+  const std::span pieces(static_cast<const iovec*>(request.data),
+                         std::min<size_t>(request.size, IOV_MAX));
+  const bool reads = request.kind == kReadFile;
+  const auto offset = static_cast<uint64_t>(*static_cast<const int64_t*>(request.detail));
+  if (pieces.size() == 1 && pieces[0].iov_len <= INT_MAX) {
+    io_uring_prep_rw(reads ? IORING_OP_READ : IORING_OP_WRITE, &entry, request.fd,
+                     pieces[0].iov_base, pieces[0].iov_len, offset);
+  } else {
+    io_uring_prep_rw(reads ? IORING_OP_READV : IORING_OP_WRITEV, &entry, request.fd, pieces.data(),
+                     pieces.size(), offset);
+  }
+  if (request.on_thread) entry.flags |= IOSQE_ASYNC;
+}
 
 class UringBackend final : public EpollWaits {
  public:
@@ -78,6 +102,10 @@ class UringBackend final : public EpollWaits {
     ring_changes.fetch_add(1, std::memory_order_acquire);
     open_ = true;
     io_uring_ring_dontfork(&ring_);
+    // Kernel threads for file calls that block. The default of four for each core is few for a
+    // disk.
+    std::array<unsigned, 2> workers = {kMaxFileThreads, 0};
+    io_uring_register_iowq_max_workers(&ring_, workers.data());
 #ifdef IORING_ENTER_NO_IOWAIT            // From liburing 2.10.
     io_uring_set_iowait(&ring_, false);  // Or an idle loop counts as waiting for a disk.
 #endif
@@ -101,13 +129,14 @@ class UringBackend final : public EpollWaits {
   }
 
   std::string_view name() const override { return "io_uring"; }
+  bool carries_files() const override { return true; }
 
   IoResult Start(Operation& operation) override {
     const IoRequest& request = RequestOf(operation);
     if (request.kind == IoRequest::Kind::kPoll) return StartPoll(operation);
     if (WaitsOnAnAddress(request) || request.kind == IoRequest::Kind::kReadable)
       return MoveToEpoll(operation);
-    if (request.reads() ? IsSocketTransfer(request) : WritesLater(request)) {
+    if (request.on_file() || (request.reads() ? IsSocketTransfer(request) : WritesLater(request))) {
       LeaveEpoll(request);
       Queue(operation, kTransfer);
       return Errno{kPending};
@@ -169,6 +198,7 @@ class UringBackend final : public EpollWaits {
   }
 
  private:
+  static constexpr unsigned kMaxFileThreads = 32;
   static constexpr int kMaxRounds = 64;
   static constexpr int kRoundsOfSmallBatch = 2;
 
@@ -288,17 +318,19 @@ class UringBackend final : public EpollWaits {
   bool Submit(Operation& operation) {
     io_uring_sqe* entry = NextEntry();
     if (entry == nullptr) return false;
+    const IoRequest& request = RequestOf(operation);
     if (IsCancelled(operation)) {
       io_uring_prep_cancel(entry, &operation, 0);
-      io_uring_sqe_set_data64(entry, kCancelEntry);
-      cancelling_.PushBack(operation);
+      io_uring_sqe_set_data64(entry, request.on_file() ? kFileCancelEntry : kCancelEntry);
+      if (!request.on_file()) cancelling_.PushBack(operation);
       return true;
     }
-    const IoRequest& request = RequestOf(operation);
     const size_t size = std::min<size_t>(request.size, INT_MAX);
     ScratchOf(operation) &= ~kUnsubmitted;
     if (ScratchOf(operation) == kReadiness) {
       io_uring_prep_poll_add(entry, request.fd, request.reads() ? POLLIN : POLLOUT);
+    } else if (request.on_file()) {
+      PrepareFileEntry(*entry, request);
     } else if (request.reads()) {
       io_uring_prep_recv(entry, request.fd, request.data, size, 0);
       // On a quiet loop the bytes have rarely come yet. On one that is behind, a quick client must
@@ -318,11 +350,11 @@ class UringBackend final : public EpollWaits {
     io_uring_for_each_cqe(&ring_, head, completion) {
       ++count;
       const uint64_t data = completion->user_data;
-      if (data > kCancelEntry) {
+      if (data > kFileCancelEntry) {
         OnCompletion(*static_cast<Operation*>(io_uring_cqe_get_data(completion)), completion->res);
       } else if (data == kCancelEntry) {
         cancel_missed_ = cancel_missed_ || completion->res < 0;
-      } else {
+      } else if (data != kFileCancelEntry) {
         armed_[data] = (completion->flags & IORING_CQE_F_MORE) != 0;
         if (data == kEpollEntry) TakeAllEvents();
       }
@@ -337,7 +369,8 @@ class UringBackend final : public EpollWaits {
     if (value != -EAGAIN && value != -EINTR && (transfer || value < 0)) {
       return Finish(operation, value < 0 ? IoResult(Errno{-value}) : IoResult(value));
     }
-    if (IsCancelled(operation)) return Finish(operation, Errno{ECANCELED});
+    if (IsCancelled(operation) || RequestOf(operation).on_file())
+      return Finish(operation, Errno{ECANCELED});
     if (value < 0) return Queue(operation, kReadiness);
     const IoResult result = Attempt(RequestOf(operation));
     if (result.error() != kPending) return Finish(operation, result);
@@ -348,8 +381,9 @@ class UringBackend final : public EpollWaits {
 
   // A connection that is busy again would otherwise raise an event there for each message.
   void LeaveEpoll(const IoRequest& request) {
+    if (!request.reads()) return;
     std::shared_ptr<Registry>& registry = RegistryOf(*request.descriptor);
-    if (registry != nullptr && request.reads() && !HasWriter(request.fd)) [[unlikely]]
+    if (registry != nullptr && !HasWriter(request.fd)) [[unlikely]]
       std::exchange(registry, nullptr)->Remove(request.fd);
   }
 

@@ -9,15 +9,19 @@ weft_library(
     srcs = [
         "sim_backend.cc",
         "sim_host.cc",
+        "socket_options.cc",
         "tcp_end.cc",
+        "trace.cc",
         "udp.cc",
         "world.cc",
     ],
     hdrs = [
+        "choices.h",
         "sim_backend.h",
         "sim_host.h",
         "socket_state.h",
         "tcp_end.h",
+        "trace.h",
         "world.h",
     ],
     deps = [

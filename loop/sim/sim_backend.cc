@@ -23,16 +23,17 @@ IoResult SimBackend::Start(Operation& operation) {
   if (&request.descriptor->host() != host_.get()) {
     return Errno{host_->AllowReal("a real descriptor, or a socket of another host")};
   }
+  host_->NoteStart(request);
   const IoResult result = host_->Attempt(request);
   if (result.error() == kPending) {
     host_->SetRetry(request, [this, &operation] {
       const IoResult outcome = host_->Attempt(RequestOf(operation));
       if (outcome.error() != kPending) Complete(operation, outcome);
     });
-  } else if (host_->world().Chance(kChanceOfLateAnswer)) {
+  } else if (host_->world().choices().Chance(Concern::kOrder, kChanceOfLateAnswer)) {
     Complete(operation, result);
   } else {
-    Record(request, result);
+    host_->NoteResult(request, result);
     return result;
   }
   return Errno{kPending};
@@ -40,14 +41,9 @@ IoResult SimBackend::Start(Operation& operation) {
 
 void SimBackend::Complete(Operation& operation, IoResult result) {
   host_->SetRetry(RequestOf(operation), {});
-  Record(RequestOf(operation), result);
+  host_->NoteResult(RequestOf(operation), result);
   Finish(operation, result);
   ++completions_;
-}
-
-void SimBackend::Record(const IoRequest& request, IoResult result) {
-  host_->world().Record(host_->machine(), request.name(),
-                        result.ok() ? static_cast<int64_t>(*result) : -result.error());
 }
 
 void SimBackend::Wait(Instant deadline) {

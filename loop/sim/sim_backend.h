@@ -33,7 +33,6 @@ class SimBackend final : public Backend {
 
  private:
   void Complete(Operation& operation, IoResult result);
-  void Record(const IoRequest& request, IoResult result);
 
   const std::shared_ptr<SimHost> host_;
   size_t completions_ = 0;

@@ -1,14 +1,13 @@
 #include "weft/loop/sim/sim_host.h"
 
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <cstring>
 #include <string>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "weft/loop/sim/socket_state.h"
 
 namespace weft::sim {
@@ -20,8 +19,7 @@ constexpr uint16_t kFirstEphemeralPort = 32768;
 
 SimHost::SimHost(std::shared_ptr<World> world, Machine& machine)
     : world_(std::move(world)), machine_(machine) {
-  machine.host = this;
-  ++machine.boots;
+  if (std::exchange(machine.host, this) == nullptr) ++machine.boots;
   world_->NetworkChanged();
 }
 
@@ -42,6 +40,15 @@ void SimHost::Crash() {
     for (const auto& end : socket->unaccepted) end->Vanish();
     socket->Changed();
   }
+}
+
+std::shared_ptr<SimHost> SimHost::Kill() {
+  auto successor = std::make_shared<SimHost>(world_, machine_);
+  for (const auto& [fd, socket] : sockets_) {
+    socket->CloseEnds();
+    socket->Changed();
+  }
+  return successor;
 }
 
 void SimHost::ResetConnectionsTo(const Machine& remote) {
@@ -67,9 +74,10 @@ int SimHost::Close(int fd) {
   const auto entry = sockets_.extract(fd);
   if (entry.empty()) return EBADF;
   const State& socket = *entry.mapped();
-  world_->Record(machine_, "close");
-  if (socket.end != nullptr) socket.end->Close(socket.HasOption(SOL_SOCKET, SO_LINGER));
-  for (const auto& end : socket.unaccepted) end->Close(/*reset=*/true);
+  if (!crashed() && socket.label != nullptr)
+    world_->Record(machine_, world_->caller(), socket.ResetsOnClose() ? "reset" : "close",
+                   socket.label);
+  socket.CloseEnds();
   if (sockets_.empty()) std::exchange(self_, nullptr).reset();
   return 0;
 }
@@ -80,7 +88,7 @@ SimHost::State* SimHost::BoundTo(int type, const SocketAddress& destination) {
       continue;
     const bool takes_family =
         socket->family == destination.family() ||
-        (socket->family == AF_INET6 && !socket->HasOption(IPPROTO_IPV6, IPV6_V6ONLY));
+        (socket->family == AF_INET6 && socket->Option(IPPROTO_IPV6, IPV6_V6ONLY) == 0);
     if (socket->local == destination || (IsWildcard(socket->local) && takes_family))
       return socket.get();
   }
@@ -91,7 +99,6 @@ int SimHost::Bind(int fd, const SocketAddress& address) {
   State* const socket = Find(fd);
   if (socket == nullptr) return EBADF;
   if (socket->owns_port || address.family() != socket->family) return EINVAL;
-  if (socket->HasOption(SOL_SOCKET, SO_REUSEPORT)) return AllowReal("SO_REUSEPORT");
   return world_->MachineAt(machine_, address) == &machine_ ? BindTo(*socket, address)
                                                            : EADDRNOTAVAIL;
 }
@@ -113,6 +120,8 @@ int SimHost::BindTo(State& socket, const SocketAddress& address) {
   }
   socket.local = wanted;
   socket.owns_port = true;
+  socket.label =
+      MakeLabel(absl::StrCat(socket.type == SOCK_STREAM ? "TCP" : "UDP", " port ", wanted.port()));
   return 0;
 }
 
@@ -134,7 +143,7 @@ int SimHost::Listen(int fd, int backlog) {
   if (socket == nullptr) return EBADF;
   if (socket->type != SOCK_STREAM || !socket->owns_port || socket->end != nullptr) return EINVAL;
   socket->backlog = std::clamp(backlog, 0, 4096);
-  world_->Record(machine_, "listen", socket->local.port());
+  if (!crashed()) world_->Record(machine_, world_->caller(), "listen", socket->label);
   return 0;
 }
 
@@ -147,35 +156,13 @@ int SimHost::OfferConnection(const std::shared_ptr<TcpEnd>& end) {
   return 0;
 }
 
-int SimHost::Shutdown(int fd, int) {
+int SimHost::Shutdown(int fd, int how) {
   const State* const socket = Find(fd);
   if (socket == nullptr) return EBADF;
-  return socket->end != nullptr ? socket->end->Shutdown() : ENOTCONN;
-}
-
-int SimHost::SetOption(int fd, int level, int name, const void* value, socklen_t size) {
-  State* const socket = Find(fd);
-  if (socket == nullptr) return EBADF;
-  socket->options[{level, name}].assign(static_cast<const char*>(value), size);
-  if (socket->end == nullptr) return 0;
-  auto number = [&](int option, int usual) {
-    if (socket->HasOption(IPPROTO_TCP, option))
-      GetOption(fd, IPPROTO_TCP, option, &usual, sizeof usual);
-    return usual;
-  };
-  socket->end->SetKeepAlive(socket->HasOption(SOL_SOCKET, SO_KEEPALIVE)
-                                ? absl::Seconds(number(TCP_KEEPIDLE, 7200))
-                                : absl::InfiniteDuration(),
-                            absl::Seconds(number(TCP_KEEPINTVL, 75)) * number(TCP_KEEPCNT, 9));
-  return 0;
-}
-
-int SimHost::GetOption(int fd, int level, int name, void* value, socklen_t size) {
-  State* const socket = Find(fd);
-  if (socket == nullptr) return EBADF;
-  std::memset(value, 0, size);
-  socket->options[{level, name}].copy(static_cast<char*>(value), size);
-  return 0;
+  if (how != SHUT_WR) return AllowReal("a shutdown of reading");
+  const int error = socket->end != nullptr ? socket->end->Shutdown() : ENOTCONN;
+  if (!crashed()) world_->Record(machine_, world_->caller(), "half-close", socket->label, error);
+  return error;
 }
 
 Result<SocketAddress> SimHost::LocalAddress(int fd) {
@@ -207,14 +194,33 @@ PeerState SimHost::StateOfPeer(int fd) {
   return socket->end->got_fin() ? PeerState::kEnded : PeerState::kOpen;
 }
 
-absl::Time SimHost::WallTime() {
-  constexpr int64_t kStartOf2030 = 1'893'456'000;
-  return absl::FromUnixSeconds(kStartOf2030) + absl::Nanoseconds(world_->now().nanos());
-}
-
 void SimHost::SetRetry(const IoRequest& request, Callback<> retry) {
   State& socket = *Find(request.fd);
   (request.reads() ? socket.retry_reader : socket.retry_writer) = retry;
+}
+
+void SimHost::NoteStart(const IoRequest& request) {
+  State& socket = *Find(request.fd);
+  (request.reads() ? socket.reader : socket.writer) = world_->caller();
+}
+
+void SimHost::NoteResult(const IoRequest& request, IoResult result) {
+  using enum IoRequest::Kind;
+  if (crashed()) return;
+  State& socket = *Find(request.fd);
+  const IoRequest::Kind kind = request.kind;
+  const bool accepted = kind == kAccept && result.ok();
+  const bool ended = kind == kRead && result.ok() && *result == 0 && socket.type == SOCK_STREAM;
+  const bool counts_bytes = result.ok() && !ended &&
+                            (kind == kRead || kind == kReceive || kind == kWrite ||
+                             kind == kWriteVector || kind == kSend);
+  world_->Record(
+      machine_, std::move(request.reads() ? socket.reader : socket.writer),
+      ended               ? "read the end of"
+      : kind == kReadable ? "wait for input on"
+                          : request.name(),
+      accepted ? Find(static_cast<Descriptor*>(request.data)->fd())->label : socket.label,
+      result.error(), counts_bytes ? static_cast<int64_t>(*result) : -1);
 }
 
 IoResult SimHost::Attempt(const IoRequest& request) {
@@ -249,6 +255,9 @@ void SimHost::Attach(State& socket, std::shared_ptr<TcpEnd> end) {
   socket.peer = end->peer();
   socket.end = std::move(end);
   socket.end->on_change = [&socket] { socket.Changed(); };
+  socket.label = MakeLabel(absl::StrCat(machine_.name, ":", socket.local.port(), "-",
+                                        socket.end->remote().name, ":", socket.peer.port()));
+  ApplyOptions(socket);
 }
 
 IoResult SimHost::Accept(State& listener, const IoRequest& request) {

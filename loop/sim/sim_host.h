@@ -1,4 +1,4 @@
-// A simulated machine's kernel, from boot until it crashes: its TCP and UDP sockets.
+// A simulated machine's kernel, as one process sees it: its TCP and UDP sockets.
 //
 // Lifetime: make it with std::make_shared. It keeps itself and its world alive while any socket is
 // open.
@@ -23,7 +23,7 @@ class TcpEnd;
 
 class SimHost final : public Host, public std::enable_shared_from_this<SimHost> {
  public:
-  // Brings `machine` up.
+  // Brings `machine` up, or takes over from the host that has it.
   SimHost(std::shared_ptr<World> world, Machine& machine);
   ~SimHost() override;
 
@@ -34,12 +34,18 @@ class SimHost final : public Host, public std::enable_shared_from_this<SimHost> 
 
   // Takes the machine down. Nothing more is sent, and every operation gives ECANCELED.
   void Crash();
+  // Ends the process, whose sockets are closed as by the kernel. Its operations give ECANCELED. The
+  // machine stays up for as long as the host that this returns does.
+  std::shared_ptr<SimHost> Kill();
   void ResetConnectionsTo(const Machine& remote);
 
   // For the back end. Attempt gives EAGAIN if the request has to wait; `retry`, if set, is then
   // called whenever it is worth another try.
   IoResult Attempt(const IoRequest& request);
   void SetRetry(const IoRequest& request, Callback<> retry);
+  // For the trace.
+  void NoteStart(const IoRequest& request);
+  void NoteResult(const IoRequest& request, IoResult result);
 
   // For the network. Gives 0, EAGAIN if the backlog is full, or ECONNREFUSED.
   int OfferConnection(const std::shared_ptr<TcpEnd>& end);
@@ -57,8 +63,8 @@ class SimHost final : public Host, public std::enable_shared_from_this<SimHost> 
   bool HasInput(int fd) override;
   PeerState StateOfPeer(int fd) override;
   int AllowReal(std::string_view what) override { return world_->Unsupported(machine_, what); }
-  absl::Time WallTime() override;
-  uint64_t Random() override { return world_->Random(); }
+  absl::Time WallTime() override { return machine_.WallTimeAt(world_->now()); }
+  uint64_t Random() override { return world_->choices().Bits(Concern::kProgram); }
 
  private:
   struct State;
@@ -72,6 +78,9 @@ class SimHost final : public Host, public std::enable_shared_from_this<SimHost> 
   IoResult AttemptOnStream(State& socket, const IoRequest& request);
   IoResult Accept(State& listener, const IoRequest& request);
   IoResult Connect(State& socket, const SocketAddress& to);
+
+  // In socket_options.cc.
+  static void ApplyOptions(State& socket);
 
   // In udp.cc.
   IoResult AttemptOnDatagram(State& socket, const IoRequest& request);

@@ -25,10 +25,12 @@ struct SimHost::State {
     if (retry_writer) retry_writer();
   }
 
-  // The flag, or for SO_LINGER whether it is on.
-  bool HasOption(int level, int name) const {
-    const auto found = options.find({level, name});
-    return found != options.end() && found->second.find_first_not_of('\0') < sizeof(int);
+  // The option as it was set, or its default.
+  int Option(int level, int name) const;
+  bool ResetsOnClose() const;
+  void CloseEnds() const {
+    if (end != nullptr) end->Close(ResetsOnClose());
+    for (const auto& waiting : unaccepted) waiting->Close(/*reset=*/true);
   }
 
   int family = 0;
@@ -39,6 +41,9 @@ struct SimHost::State {
   std::map<std::pair<int, int>, std::string> options;
   Callback<> retry_reader;
   Callback<> retry_writer;
+  Label label;
+  Caller reader;
+  Caller writer;
 
   std::shared_ptr<TcpEnd> end;
 

@@ -9,8 +9,8 @@
 namespace weft::sim {
 namespace {
 
-// Bytes on the way and unread, together.
-constexpr size_t kWindow = size_t{256} << 10;
+// Ten segments: what is sent before the first acknowledgement must come.
+constexpr size_t kFirstFlight = 14'600;
 constexpr size_t kMaxPacket = size_t{64} << 10;
 // Linux's defaults, in round figures.
 constexpr int kConnectSeconds = 127;
@@ -39,7 +39,11 @@ IoResult TcpEnd::Read(std::span<char> buffer) {
       buffer.data(), world_.MaybeShorten(std::min(unread(), buffer.size())), read_at_);
   read_at_ += size;
   if (read_at_ > unread()) received_.erase(0, std::exchange(read_at_, 0));
-  if (const auto other = other_.lock()) other->Changed();
+  if (const auto other = other_.lock()) {
+    other->window_shut_ = false;
+    ++other->window_openings_;
+    other->Changed();
+  }
   return size;
 }
 
@@ -48,8 +52,16 @@ IoResult TcpEnd::Write(std::string_view bytes) {
   if (state_ != State::kOpen || sent_fin_) return Errno{EPIPE};
   if (bytes.empty()) return 0;
   const auto other = other_.lock();
-  const size_t room = kWindow - in_flight_ - (other != nullptr ? other->unread() : 0);
-  if (room == 0) return Errno{EAGAIN};
+  const size_t window =
+      settings_.send_buffer + (other != nullptr ? other->settings_ : TcpSettings()).receive_buffer;
+  const size_t room =
+      window - std::min(window, in_flight_ + (other != nullptr ? other->unread() : 0));
+  if (room == 0) {
+    // TCP_USER_TIMEOUT also limits how long the receiver may take nothing.
+    if (settings_.user_timeout != absl::InfiniteDuration() && !std::exchange(window_shut_, true))
+      GiveUpAt(world_.now() + settings_.user_timeout, window_openings_);
+    return Errno{EAGAIN};
+  }
   bytes = bytes.substr(0, world_.MaybeShorten(std::min({bytes.size(), room, kMaxPacket})));
   Send(Type::kData, bytes);
   return bytes.size();
@@ -61,18 +73,21 @@ int TcpEnd::Shutdown() {
   return 0;
 }
 
-void TcpEnd::SetKeepAlive(absl::Duration idle, absl::Duration patience) {
+void TcpEnd::Configure(const TcpSettings& settings) {
+  const TcpSettings old = std::exchange(settings_, settings);
+  if (settings == old) return;
+  if (stalled_) Stall();
+  if (settings.probe_after == old.probe_after) return;
   ++probe_epoch_;
-  probe_patience_ = patience;
-  if (idle != absl::InfiniteDuration()) ScheduleProbe(idle);
+  if (settings.probe_after != absl::InfiniteDuration()) ScheduleProbe();
 }
 
-void TcpEnd::ScheduleProbe(absl::Duration idle) {
-  world_.After(idle, [weak = weak_from_this(), epoch = probe_epoch_, idle] {
+void TcpEnd::ScheduleProbe() {
+  world_.After(settings_.probe_after, [weak = weak_from_this(), epoch = probe_epoch_] {
     const auto self = weak.lock();
-    if (!self || self->probe_epoch_ != epoch || self->state_ != State::kOpen) return;
-    if (self->outbox_.empty()) self->Send(Type::kProbe);
-    self->ScheduleProbe(idle);
+    if (!self || self->probe_epoch_ != epoch || self->state_ > State::kOpen) return;
+    if (self->state_ == State::kOpen && self->outbox_.empty()) self->Send(Type::kProbe);
+    self->ScheduleProbe();
   });
 }
 
@@ -116,6 +131,7 @@ void TcpEnd::Fail(int error) {
 void TcpEnd::DropOutbox() {
   outbox_.clear();
   in_flight_ = 0;
+  stalled_ = false;
   ++epoch_;
 }
 
@@ -135,9 +151,14 @@ void TcpEnd::ScheduleDelivery(absl::Duration delay) {
 void TcpEnd::Deliver() {
   // What a closed socket still had to send is lost with its machine.
   if (machine_.host == nullptr || machine_.boots != boot_) return DropOutbox();
-  if (!world_.CanReach(machine_, remote_)) return Stall();
+  // A handshake needs both directions, and anything else soon does.
+  const bool one_way = world_.IsCut(remote_, machine_);
+  if (!world_.CanReach(machine_, remote_) ||
+      (one_way && (outbox_.front().type == Type::kSyn || unacknowledged_ >= kFirstFlight))) {
+    return Stall();
+  }
   if (outbox_.front().type == Type::kSyn && !DeliverSyn()) {
-    if (++syn_attempts_ == kConnectSeconds) return Fail(ETIMEDOUT);
+    if (absl::Seconds(++syn_attempts_) >= PatienceFor(Type::kSyn)) return Fail(ETIMEDOUT);
     return ScheduleDelivery(absl::Seconds(1));
   }
   Packet packet = std::move(outbox_.front());
@@ -147,26 +168,51 @@ void TcpEnd::Deliver() {
     ScheduleDelivery(std::max(outbox_.front().due - world_.now(), absl::ZeroDuration()));
 
   if (packet.type == Type::kSyn) return;
+  if (one_way) {
+    if (unacknowledged_ == 0) {
+      AwaitAcknowledgement();
+      GiveUpAt(packet.due + PatienceFor(packet.type), acknowledgements_);
+    }
+    unacknowledged_ += packet.data.size() + 1;
+  }
   const auto other = other_.lock();
   if (other != nullptr && other->boot_ == remote_.boots) return other->Receive(packet);
   if (packet.type != Type::kFin && packet.type != Type::kReset) Bounce();
 }
 
 void TcpEnd::Stall() {
-  const uint64_t epoch = ++epoch_;
-  const Instant give_up =
-      outbox_.front().due + (state_ == State::kConnecting           ? absl::Seconds(kConnectSeconds)
-                             : outbox_.front().type == Type::kProbe ? probe_patience_
-                                                                    : kRetransmitFor);
-  world_.WhenNetworkChanges([self = shared_from_this(), epoch] {
+  stalled_ = true;
+  world_.WhenNetworkChanges([self = shared_from_this(), epoch = ++epoch_] {
     if (self->epoch_ != epoch) return;
     ++self->epoch_;
+    self->stalled_ = false;
     self->ScheduleDelivery(self->world_.Latency(self->machine_, self->remote_));
   });
-  world_.After(std::max(give_up - world_.now(), absl::ZeroDuration()),
-               [self = shared_from_this(), epoch] {
-                 if (self->epoch_ == epoch) self->Fail(ETIMEDOUT);
+  GiveUpAt(outbox_.front().due + PatienceFor(outbox_.front().type), epoch_);
+}
+
+absl::Duration TcpEnd::PatienceFor(Type type) const {
+  const absl::Duration asked = settings_.user_timeout;
+  if (type == Type::kSyn) return std::min(asked, absl::Seconds(kConnectSeconds));
+  if (asked == absl::InfiniteDuration())
+    return type == Type::kProbe ? settings_.probe_patience : kRetransmitFor;
+  return type == Type::kProbe ? asked - settings_.probe_after : asked;
+}
+
+// Unless `epoch`, which is a member, has changed by then.
+void TcpEnd::GiveUpAt(Instant time, const uint64_t& epoch) {
+  world_.After(std::max(time - world_.now(), absl::ZeroDuration()),
+               [self = shared_from_this(), &epoch, before = epoch] {
+                 if (epoch == before) self->Fail(ETIMEDOUT);
                });
+}
+
+void TcpEnd::AwaitAcknowledgement() {
+  world_.WhenNetworkChanges([self = shared_from_this()] {
+    if (self->world_.IsCut(self->remote_, self->machine_)) return self->AwaitAcknowledgement();
+    self->unacknowledged_ = 0;
+    ++self->acknowledgements_;
+  });
 }
 
 // Returns false if the listener's backlog is full.

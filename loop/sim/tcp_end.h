@@ -19,6 +19,18 @@
 
 namespace weft::sim {
 
+// What socket options choose.
+struct TcpSettings {
+  bool operator==(const TcpSettings&) const = default;
+
+  absl::Duration probe_after = absl::InfiniteDuration();
+  absl::Duration probe_patience;
+  absl::Duration user_timeout = absl::InfiniteDuration();
+  // A sender's and its receiver's together bound the bytes that are on the way or unread.
+  size_t send_buffer = size_t{128} << 10;
+  size_t receive_buffer = size_t{128} << 10;
+};
+
 // Calls that would have to wait give EAGAIN, and `on_change` says when to try again.
 class TcpEnd : public std::enable_shared_from_this<TcpEnd> {
  public:
@@ -39,8 +51,7 @@ class TcpEnd : public std::enable_shared_from_this<TcpEnd> {
   IoResult Read(std::span<char> buffer);
   IoResult Write(std::string_view bytes);
   int Shutdown();
-  // Probes the other end every `idle`, which may be infinite, and gives up after `patience`.
-  void SetKeepAlive(absl::Duration idle, absl::Duration patience);
+  void Configure(const TcpSettings& settings);
   void Close(bool reset);
   // As if a reset had arrived. The other end is sent one too.
   void Reset();
@@ -64,7 +75,10 @@ class TcpEnd : public std::enable_shared_from_this<TcpEnd> {
   void ScheduleDelivery(absl::Duration delay);
   void Deliver();
   void Stall();
-  void ScheduleProbe(absl::Duration idle);
+  absl::Duration PatienceFor(Type type) const;
+  void GiveUpAt(Instant time, const uint64_t& epoch);
+  void AwaitAcknowledgement();
+  void ScheduleProbe();
   bool DeliverSyn();
   void Receive(const Packet& packet);
   void Bounce();
@@ -89,7 +103,12 @@ class TcpEnd : public std::enable_shared_from_this<TcpEnd> {
   uint64_t epoch_ = 0;  // Raised to disown the events that were scheduled for the outbox.
   int syn_attempts_ = 0;
   uint64_t probe_epoch_ = 0;
-  absl::Duration probe_patience_;
+  TcpSettings settings_;
+  bool stalled_ = false;
+  size_t unacknowledged_ = 0;  // Bytes that have arrived while nothing can come back.
+  uint64_t acknowledgements_ = 0;
+  bool window_shut_ = false;
+  uint64_t window_openings_ = 0;
 };
 
 }  // namespace weft::sim

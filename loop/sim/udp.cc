@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "weft/loop/sim/sim_host.h"
 #include "weft/loop/sim/socket_state.h"
 
@@ -13,7 +14,7 @@ namespace weft::sim {
 namespace {
 
 constexpr size_t kMaxDatagram = 65507;
-constexpr size_t kMaxQueued = 256;
+constexpr size_t kBufferForEach = 512;  // Of SO_RCVBUF.
 constexpr size_t kMaxBatch = 64;
 
 // Only IPv4 gives a simulated host several addresses that one peer can reach.
@@ -88,8 +89,14 @@ IoResult SimHost::SendDatagram(State& socket, std::string_view bytes, SocketAddr
   }
 
   const Link link = world_->LinkBetween(machine_, *remote);
-  const int copies = world_->Chance(link.loss) ? 0 : world_->Chance(link.duplication) ? 2 : 1;
-  if (copies != 1) world_->Record(machine_, "datagram copies", copies);
+  auto chance = [&](double probability) {
+    return world_->choices().Chance(Concern::kNetwork, probability);
+  };
+  const int copies = chance(link.loss) ? 0 : chance(link.duplication) ? 2 : 1;
+  if (copies != 1) {
+    world_->Note(machine_, absl::StrCat("a datagram to ", remote->name, ":", to.port(),
+                                        copies == 0 ? " is lost" : " is doubled"));
+  }
   for (int i = 0; i < copies; ++i)
     Transmit(*world_, machine_, *remote, to, {*source, std::string(bytes)});
   return bytes.size();
@@ -101,7 +108,7 @@ void SimHost::Transmit(World& world, Machine& from, Machine& to, const SocketAdd
     if (!world.CanReach(from, to)) return;
     State* const receiver = to.host->BoundTo(SOCK_DGRAM, destination);
     if (receiver != nullptr && (receiver->peer.size() == 0 || receiver->peer == datagram.from)) {
-      if (receiver->datagrams.size() < kMaxQueued) {
+      if (receiver->datagrams.size() < receiver->Option(SOL_SOCKET, SO_RCVBUF) / kBufferForEach) {
         receiver->datagrams.push_back(datagram);
         receiver->datagrams.back().from.set_arrival(ArrivalAt(destination));
       }

@@ -7,7 +7,7 @@
 #include <functional>
 
 #include "absl/strings/str_cat.h"
-#include "weft/loop/support/format.h"
+#include "weft/loop/sim/sim_host.h"
 #include "weft/queue/require.h"
 
 namespace weft::sim {
@@ -54,23 +54,6 @@ void World::AdvanceTo(Instant time) {
   }
 }
 
-// SplitMix64.
-uint64_t World::Random() {
-  uint64_t bits = random_ += 0x9e3779b97f4a7c15;
-  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-  return bits ^ bits >> 31;
-}
-
-bool World::Chance(double probability) {
-  return probability > 0 && static_cast<double>(Random() >> 11) < probability * 0x1p53;
-}
-
-absl::Duration World::Between(absl::Duration low, absl::Duration high) {
-  if (high <= low) return low;
-  return low + absl::Nanoseconds(static_cast<int64_t>(Below(absl::ToInt64Nanoseconds(high - low))));
-}
-
 Machine& World::AddMachine(std::string name) {
   const size_t number = machines_.size() + 1;
   WEFT_REQUIRE(number < 65535, "a simulation has fewer than 65,535 hosts");
@@ -98,32 +81,24 @@ Link World::LinkBetween(const Machine& a, const Machine& b) const {
 
 absl::Duration World::Latency(const Machine& a, const Machine& b) {
   const Link link = LinkBetween(a, b);
-  return Between(link.min_latency, link.max_latency);
+  return choices_.Between(Concern::kNetwork, link.min_latency, link.max_latency);
 }
 
-void World::SetPartitioned(const Machine& a, const Machine& b, bool partitioned) {
-  if (&a == &b || std::exchange(partitioned_[Pair(a, b)], partitioned) == partitioned) return;
-  Record(a, partitioned ? "partitioned from host" : "healed with host",
-         static_cast<int64_t>(b.index + 1));
-  if (!partitioned) NetworkChanged();
+bool World::SetCut(const Machine& from, const Machine& to, bool cut) {
+  if (&from == &to || IsCut(from, to) == cut) return false;
+  if (cut) return cuts_.emplace(from.index, to.index).second;
+  cuts_.erase({from.index, to.index});
+  NetworkChanged();
+  return true;
 }
 
-bool World::CanReach(const Machine& from, const Machine& to) const {
-  const auto found = partitioned_.find(Pair(from, to));
-  return to.host != nullptr && (found == partitioned_.end() || !found->second);
+void World::ResetConnections(const Machine& a, const Machine& b) {
+  if (a.host != nullptr) a.host->ResetConnectionsTo(b);
+  if (b.host != nullptr) b.host->ResetConnectionsTo(a);
 }
 
 void World::NetworkChanged() {
   for (auto& retry : std::exchange(stalled_, {})) retry();
-}
-
-std::string World::Trace() const {
-  std::string text;
-  for (const auto& [time, machine, what, value] : trace_) {
-    text += support::Format("%d.%09d %s: %s %d\n", time.nanos() / 1'000'000'000,
-                            time.nanos() % 1'000'000'000, machine->name, what, value);
-  }
-  return text;
 }
 
 int World::Unsupported(const Machine& machine, std::string_view what) {

@@ -1,4 +1,4 @@
-// What simulated machines share: virtual time, the seeded random numbers, the links between them
+// What simulated machines share: virtual time, the seeded choices, the links between them
 // and the trace. Programs use it through //net/sim.
 //
 // Threads: one, for the world and everything in it.
@@ -11,6 +11,8 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -20,6 +22,8 @@
 #include "absl/time/time.h"
 #include "weft/loop/address.h"
 #include "weft/loop/instant.h"
+#include "weft/loop/sim/choices.h"
+#include "weft/loop/sim/trace.h"
 
 namespace weft::sim {
 
@@ -42,18 +46,36 @@ struct Conditions {
 };
 
 struct Machine {
+  absl::Duration ClockErrorAt(Instant now) const {
+    return clock_error + (now - clock_set) * (clock_rate - 1);
+  }
+  absl::Time WallTimeAt(Instant now) const {
+    constexpr int64_t kStartOf2030 = 1'893'456'000;
+    return absl::FromUnixSeconds(kStartOf2030) + (now - Instant()) + ClockErrorAt(now);
+  }
+  void AdjustClock(Instant now, absl::Duration jump, double rate) {
+    clock_error = ClockErrorAt(now) + jump;
+    clock_set = now;
+    clock_rate = rate;
+  }
+
   size_t index = 0;
   std::string name;
   SocketAddress v4;  // With port 0.
   SocketAddress v6;
   SimHost* host = nullptr;  // Null while it is down.
   uint64_t boots = 0;
+  // The wall clock was `clock_error` ahead at `clock_set`, and runs at `clock_rate` from there.
+  absl::Duration clock_error;
+  Instant clock_set;
+  double clock_rate = 1;
   uint16_t last_port = 0;  // Outlasts a restart, so that old connections' ports are not reused.
 };
 
 class World {
  public:
-  World(uint64_t seed, const Conditions& conditions) : conditions_(conditions), random_(seed) {}
+  World(uint64_t seed, const Conditions& conditions, uint64_t variation = 0)
+      : conditions_(conditions), choices_(seed, variation) {}
 
   // Time.
 
@@ -65,14 +87,15 @@ class World {
   // Moves the clock forward to `time`, and runs the events that are due.
   void AdvanceTo(Instant time);
 
-  // Chance. It is integer arithmetic of Weft's own, so that every build draws the same.
+  // Chance.
 
-  uint64_t Random();
-  uint64_t Below(uint64_t bound) { return bound <= 1 ? 0 : Random() % bound; }
-  bool Chance(double probability);
-  absl::Duration Between(absl::Duration low, absl::Duration high);
+  Choices& choices() { return choices_; }
   // `size`, or now and then less, but at least 1.
-  size_t MaybeShorten(size_t size) { return Chance(conditions_.short_io) ? 1 + Below(size) : size; }
+  size_t MaybeShorten(size_t size) {
+    return choices_.Chance(Concern::kNetwork, conditions_.short_io)
+               ? 1 + choices_.Below(Concern::kNetwork, size)
+               : size;
+  }
 
   // The network.
 
@@ -84,8 +107,15 @@ class World {
   Link LinkBetween(const Machine& a, const Machine& b) const;
   void SetLink(const Machine& a, const Machine& b, const Link& link) { links_[Pair(a, b)] = link; }
   absl::Duration Latency(const Machine& a, const Machine& b);
-  void SetPartitioned(const Machine& a, const Machine& b, bool partitioned);
-  bool CanReach(const Machine& from, const Machine& to) const;
+  // In one direction. Returns whether that changed anything.
+  bool SetCut(const Machine& from, const Machine& to, bool cut);
+  bool IsCut(const Machine& from, const Machine& to) const {
+    return cuts_.contains({from.index, to.index});
+  }
+  void ResetConnections(const Machine& a, const Machine& b);
+  bool CanReach(const Machine& from, const Machine& to) const {
+    return to.host != nullptr && !IsCut(from, to);
+  }
   // Calls `retry` once, after the next heal or restart.
   void WhenNetworkChanges(absl::AnyInvocable<void()> retry) {
     stalled_.push_back(std::move(retry));
@@ -94,13 +124,22 @@ class World {
 
   // The record.
 
-  // `what` is a string literal.
-  void Record(const Machine& machine, const char* what, int64_t value = 0) {
-    if (trace_.size() == kMaxTrace) trace_.erase(trace_.begin(), trace_.begin() + kMaxTrace / 2);
-    trace_.push_back({now_, &machine, what, value});
+  // Tells which fiber is running. The layer that has fibers sets it.
+  absl::AnyInvocable<std::shared_ptr<const Actor>()> find_actor;
+  const Caller* job_owner = nullptr;  // Set while a pool job runs.
+  Caller caller() {
+    return {job_owner != nullptr ? job_owner->actor : find_actor ? find_actor() : nullptr, now_};
   }
-  // One line for each event. A long run keeps the last million or so.
-  std::string Trace() const;
+  // `what` is a string literal.
+  void Record(const Machine& machine, Caller caller, const char* what, Label subject, int error = 0,
+              int64_t bytes = -1) {
+    trace_.Add({&machine.name, std::move(caller), now_, what, std::move(subject), bytes, error});
+  }
+  // Something that happens to a machine, and is no fiber's doing.
+  void Note(const Machine& machine, std::string text) {
+    Record(machine, {nullptr, now_}, "", MakeLabel(std::move(text)));
+  }
+  const Trace& trace() const { return trace_; }
 
   // Notes that the program asked for something that is not modelled, and returns ENOTSUP.
   int Unsupported(const Machine& machine, std::string_view what);
@@ -108,8 +147,6 @@ class World {
   const std::string& unsupported() const { return unsupported_; }
 
  private:
-  static constexpr size_t kMaxTrace = 2'000'000;
-
   struct Event {
     bool operator>(const Event& other) const {
       return std::pair(time, order) > std::pair(other.time, other.order);
@@ -119,27 +156,21 @@ class World {
     uint64_t order;
     absl::AnyInvocable<void()> run;
   };
-  struct Entry {
-    Instant time;
-    const Machine* machine;
-    const char* what;
-    int64_t value;
-  };
 
   static std::pair<size_t, size_t> Pair(const Machine& a, const Machine& b) {
     return std::minmax(a.index, b.index);
   }
 
   const Conditions conditions_;
-  uint64_t random_;
+  Choices choices_;
   Instant now_ = Instant::FromNanos(1);  // 0 is Instant::Past().
   std::deque<Machine> machines_;
   std::map<std::pair<size_t, size_t>, Link> links_;
-  std::map<std::pair<size_t, size_t>, bool> partitioned_;
+  std::set<std::pair<size_t, size_t>> cuts_;
   std::vector<Event> events_;  // A heap.
   uint64_t events_made_ = 0;
   std::vector<absl::AnyInvocable<void()>> stalled_;
-  std::deque<Entry> trace_;
+  Trace trace_;
   std::string unsupported_;
 };
 

@@ -1,92 +1,107 @@
 #include "weft/net/sim/for_seeds.h"
 
-#include <csignal>
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
-#include <optional>
+#include <string_view>
+#include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_format.h"
+#include "absl/strings/str_cat.h"
 #include "gtest/gtest.h"
-#include "weft/coro/status.h"
-#include "weft/loop/support/chained_signal.h"
-#include "weft/loop/support/print_raw.h"
-
-// A sanitizer's report ends the process without a signal.
-// NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" [[gnu::weak]] void __sanitizer_set_death_callback(void (*callback)());
+#include "weft/net/sim/internal/search/report.h"
+#include "weft/net/sim/internal/search/sweep.h"
 
 namespace weft::sim {
 namespace {
 
-using support::ChainedSignal;
+using internal::Outcome;
 
-constinit thread_local char replay_line[128];
-
-void PrintReplayLine() { support::PrintRaw(replay_line); }
-
-void OnCrash(int signal, siginfo_t* info, void* context);
-
-constinit support::ChainedSignal abort_signal(SIGABRT, OnCrash);
-constinit support::ChainedSignal segv_signal(SIGSEGV, OnCrash);
-
-void OnCrash(int signal, siginfo_t* info, void* context) {
-  PrintReplayLine();
-  if ((signal == SIGABRT ? abort_signal : segv_signal).Forward(info, context)) return;
-  std::signal(signal, SIG_DFL);
-  raise(signal);
+std::string_view Variable(const char* name) {
+  const char* const text = std::getenv(name);
+  return text != nullptr ? text : "";
 }
 
-std::optional<uint64_t> NumberIn(const char* variable) {
-  const char* const text = std::getenv(variable);
-  if (text == nullptr || *text == '\0') return std::nullopt;
-  uint64_t number = 0;
-  if (!absl::SimpleAtoi(text, &number))
-    ADD_FAILURE() << variable << "=" << text << " is not a whole number";
-  return number;
+std::optional<uint64_t> NumberIn(const char* variable, uint64_t usual) {
+  if (Variable(variable).empty() || absl::SimpleAtoi(Variable(variable), &usual)) return usual;
+  ADD_FAILURE() << variable << "=" << Variable(variable) << " is not a whole number";
+  return std::nullopt;
 }
 
-int FailuresSoFar() {
-  const ::testing::TestInfo* const test = ::testing::UnitTest::GetInstance()->current_test_info();
-  int failures = 0;
-  for (int i = 0; test != nullptr && i < test->result()->total_part_count(); ++i) {
-    failures += test->result()->GetTestPartResult(i).failed() ? 1 : 0;
+void Tell(const internal::Trial& trial, Outcome outcome, bool shrink) {
+  if (!outcome.failed()) GTEST_SKIP() << outcome.skipped.value_or("");
+  const internal::Report report = Investigate(trial, std::move(outcome), shrink);
+  const std::string text = report.text + WriteRecords(report.outcome);
+  // A status is a failure of its own. Expectations are reported where they were made.
+  std::string lead = text;
+  if (!report.outcome.status.ok()) ADD_FAILURE() << std::exchange(lead, "");
+  for (const ::testing::TestPartResult& result : report.outcome.expectations)
+    ADD_FAILURE_AT(result.file_name(), result.line_number())
+        << std::exchange(lead, "") << result.message();
+}
+
+void Replay(const internal::Trial& trial, bool traces) {
+  const std::optional<internal::Scenario> scenario =
+      internal::Scenario::Parse(Variable("WEFT_SEED"));
+  if (!scenario) {
+    ADD_FAILURE() << "WEFT_SEED=" << Variable("WEFT_SEED")
+                  << " is not a whole number, nor as a report gives it";
+    return;
   }
-  return failures;
+  using Record = internal::Trial::Record;
+  Outcome outcome = trial.Run(*scenario, traces ? Record::kAlways : Record::kIfFailed);
+  if (traces) std::fputs(outcome.trace.c_str(), stdout);
+  if (outcome.failed() || outcome.skipped) return Tell(trial, std::move(outcome), false);
+  if (traces) std::fputs(WriteRecords(outcome).c_str(), stdout);
+}
+
+// The seeds up to `here` run in this process.
+void Search(uint64_t usual_count, uint64_t here, internal::Test test, const Options& options) {
+  const std::optional<uint64_t> count = NumberIn("WEFT_SEEDS", usual_count);
+  const std::optional<uint64_t> traces = NumberIn("WEFT_TRACE", 0);
+  if (!count || !traces) return;
+  const internal::Trial trial(test, options);
+  if (!Variable("WEFT_SEED").empty()) return Replay(trial, *traces != 0);
+  if (*count == 0) ADD_FAILURE() << "there are no seeds to run";
+
+  internal::Sweep sweep(trial, *count, *traces != 0);
+  here = std::min(here, *count);
+  std::optional<Outcome> outcome = sweep.RunHere(1, here);
+  if (!outcome && here < *count) outcome = sweep.RunOnEveryCore(here + 1, *count);
+  if (outcome) return Tell(trial, *std::move(outcome), true);
+  for (const auto& [name, reached] : sweep.states()) {
+    if (!reached && *count >= usual_count)
+      ADD_FAILURE() << "None of " << *count << " seeds reached \"" << name << "\"";
+  }
 }
 
 }  // namespace
 
-void ForSeeds(uint64_t count, absl::FunctionRef<absl::Status(Simulation&)> test,
-              const Options& options) {
-  const int failures_before = FailuresSoFar();
-  const std::optional<uint64_t> only = NumberIn("WEFT_SEED");
-  count = only ? 1 : NumberIn("WEFT_SEEDS").value_or(count);
-  const bool traces = NumberIn("WEFT_TRACE").value_or(0) != 0;
-  if (count == 0) ADD_FAILURE() << "there are no seeds to run";
+void ForSeeds(uint64_t count, internal::Test test, const Options& options) {
+  Search(count, count, test, options);
+}
 
-  if (__sanitizer_set_death_callback != nullptr) __sanitizer_set_death_callback(PrintReplayLine);
-  abort_signal.Acquire();
-  segv_signal.Acquire();
-  const absl::Cleanup restore = [] {
-    replay_line[0] = '\0';
-    segv_signal.Release();
-    abort_signal.Release();
-  };
+void ForSeedsOnEveryCore(uint64_t count, internal::Test test, const Options& options) {
+  Search(count, 0, test, options);
+}
 
-  for (uint64_t run = 1; run <= count && FailuresSoFar() == failures_before; ++run) {
-    const uint64_t seed = only.value_or(run);
-    absl::SNPrintF(replay_line, sizeof replay_line, "Seed %d failed. Replay it with WEFT_SEED=%d\n",
-                   seed, seed);
-    SCOPED_TRACE(replay_line);
-    Simulation simulation(seed, options);
-    const absl::Status status = CatchExceptions([&] { return test(simulation); });
-    if (traces) std::fputs(simulation.Trace().c_str(), stdout);
-    if (status.ok()) continue;
-    ADD_FAILURE() << status.ToString(absl::StatusToStringMode::kWithNoExtraData);
-    return;
+std::optional<Failure> FindFailure(uint64_t count, internal::Test test, const Options& options) {
+  const internal::Trial trial(test, options);
+  std::optional<Outcome> first = internal::Sweep(trial, count, false).RunHere(1, count);
+  if (!first || !first->failed()) return std::nullopt;
+  auto [outcome, text] = Investigate(trial, *std::move(first), true);
+  Failure failure{.seed = outcome.scenario.seed,
+                  .status = outcome.status,
+                  .replay = outcome.scenario.ToString(),
+                  .report = std::move(text),
+                  .trace = std::move(outcome.trace)};
+  for (const ::testing::TestPartResult& result : outcome.expectations) {
+    failure.status.Update(absl::UnknownError(result.message()));
+    absl::StrAppend(&failure.report, result.message(), "\n");
   }
+  for (internal::Fault& fault : outcome.faults)
+    failure.faults.push_back(std::move(fault.description));
+  return failure;
 }
 
 }  // namespace weft::sim

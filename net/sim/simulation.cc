@@ -1,263 +1,273 @@
 #include "weft/net/sim/simulation.h"
 
 #include <algorithm>
-#include <deque>
+#include <cmath>
 #include <mutex>
+#include <optional>
 #include <utility>
-#include <vector>
 
 #include "absl/base/no_destructor.h"
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
-#include "weft/coro/dump.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
-#include "weft/net/sim/internal/boot.h"
+#include "weft/loop/instant.h"
+#include "weft/net/sim/internal/engine.h"
+#include "weft/net/sim/internal/mixer.h"
+#include "weft/queue/require.h"
 
 namespace weft::sim {
 namespace {
 
-constexpr absl::Duration kHeadStart = absl::Seconds(1);
-// For crashed hosts' fibers to end in. Only one that ignores cancellation needs more.
-constexpr int kTurnsToUnwind = 100'000;
-// In a row, with no moment at which every host was waiting.
-constexpr int kMaxBusyTurns = 20'000;
+using internal::Engine;
+using internal::FileCall;
+using internal::Node;
+
+// Records a fault that the test asks for. Returns false if this run leaves it out.
+bool Admit(Engine& engine, const Node& node, std::string_view what) {
+  std::optional<std::string> name = engine.faults().NextScripted();
+  if (name) engine.faults().Add(*std::move(name), node.machine(), what);
+  return name.has_value();
+}
+
+Node& Mortal(Engine& engine, std::string_view host) {
+  WEFT_REQUIRE(host != internal::kTestHost, "the test's own host cannot crash, be killed or pause");
+  return engine.Get(host);
+}
+
+bool IsProbability(double value) { return value >= 0 && value <= 1; }
+
+void RequireValid(const Link& link) {
+  WEFT_REQUIRE(link.min_latency >= absl::ZeroDuration() && IsProbability(link.loss) &&
+                   IsProbability(link.duplication),
+               "a link's latency is not negative, and its chances are from 0 to 1");
+}
+
+void RequireValid(const DiskOptions& disk) {
+  WEFT_REQUIRE(disk.capacity >= 0 && disk.min_latency >= absl::ZeroDuration(),
+               "a disk's capacity and latency are not negative");
+}
 
 }  // namespace
 
-class Simulation::State {
- public:
-  struct Node {
-    bool running() const { return boot != nullptr && boot->runtime().running(); }
-
-    internal::Program program;
-    internal::Boot* boot = nullptr;  // The latest.
-    bool wants_boot = true;
-  };
-
-  State(uint64_t seed, const Options& options)
-      : seed_(seed), options_(options), world_(std::make_shared<World>(seed, options.network)) {
-    Add(kTestHost, nullptr, {});
-  }
-
-  uint64_t seed() const { return seed_; }
-  World& world() const { return *world_; }
-  bool AnyRunning() const { return std::ranges::any_of(nodes_, &Node::running); }
-
-  void Add(std::string_view name, std::function<absl::Status()> main, HostOptions options) {
-    WEFT_REQUIRE(!name.empty() && Find(name) == nullptr,
-                 "each simulated host needs a name of its own, and not \"test\"");
-    nodes_.push_back(
-        {{world_->AddMachine(std::string(name)), std::move(main), std::move(options)}});
-  }
-
-  Node& Get(std::string_view name) {
-    Node* const node = Find(name);
-    WEFT_REQUIRE(node != nullptr, absl::StrCat("the simulation has no host named ", name).c_str());
-    return *node;
-  }
-
-  absl::Status Run(absl::FunctionRef<absl::Status()> test, HostOptions options) {
-    Node& tester = nodes_.front();
-    WEFT_REQUIRE(tester.boot == nullptr && Loop::Current() == nullptr,
-                 "a simulation is run once, outside any fiber");
-    tester.program.options = std::move(options);
-    tester.program.main = [test] {
-      WEFT_RETURN_IF_ERROR(Sleep(kHeadStart));
-      return test();
-    };
-    absl::Status status = RunUntil([&] { return tester.boot != nullptr && !tester.running(); });
-    if (status.ok()) {
-      for (Node& node : nodes_) {
-        node.wants_boot = false;
-        if (node.boot != nullptr) node.boot->Terminate();
-        for (const Node& other : nodes_)
-          world_->SetPartitioned(node.program.machine, other.program.machine, false);
-      }
-      status = RunUntil([&] { return !AnyRunning(); });
-    }
-    Unwind();
-    return status;
-  }
-
- private:
-  Node* Find(std::string_view name) {
-    const auto found = std::ranges::find_if(
-        nodes_, [&](const Node& node) { return node.program.machine.name == name; });
-    return found == nodes_.end() ? nullptr : &*found;
-  }
-
-  template <typename Done>
-  absl::Status RunUntil(Done done) {
-    const Instant limit = Instant() + options_.time_limit;
-    for (;;) {
-      if (!world_->unsupported().empty())
-        return absl::UnimplementedError(WithDump(world_->unsupported()));
-      for (Node& node : nodes_) {
-        if (node.boot != nullptr && node.boot->result() && !node.boot->result()->ok()) {
-          const absl::Status& failure = *node.boot->result();
-          absl::Status named(failure.code(),
-                             absl::StrCat(node.program.machine.name, ": ", failure.message()));
-          failure.ForEachPayload(
-              [&](std::string_view key, const absl::Cord& value) { named.SetPayload(key, value); });
-          return named;
-        }
-        if (!node.wants_boot || node.running()) continue;
-        node.wants_boot = false;
-        node.boot = &boots_.emplace_back(world_, node.program);
-        for (const auto& loop : node.boot->loops())
-          loops_.push_back({loop.get(), &node.program.machine});
-      }
-      if (done()) return absl::OkStatus();
-      if (busy_turns_ >= kMaxBusyTurns)
-        return absl::DeadlineExceededError(
-            WithDump("livelock: fibers keep running, and never wait"));
-      if (!Step(limit)) {
-        return absl::DeadlineExceededError(WithDump(
-            NextTime() == Instant::Never()
-                ? "deadlock: nothing can ever run again"
-                : absl::StrCat("the virtual time limit of ", options_.time_limit, " has passed")));
-      }
-    }
-  }
-
-  Instant NextTime() const {
-    Instant next = world_->NextEvent();
-    for (const HostLoop& entry : loops_) next = std::min(next, entry.loop->NextDeadline());
-    return std::max(next, world_->now());
-  }
-
-  // Goes to when something next happens, and gives a turn to one of the loops that then have work.
-  bool Step(Instant limit) {
-    const Instant next = NextTime();
-    if (next > limit || next == Instant::Never()) return false;
-    busy_turns_ = next > world_->now() ? 0 : busy_turns_ + 1;
-    // A fiber that polls with Yield must get to the moment that it is waiting for.
-    if (busy_turns_ > kMaxBusyTurns / 50) world_->Spend(1'000'000);
-    world_->AdvanceTo(std::max(next, world_->now()));
-    ready_.clear();
-    for (const HostLoop& entry : loops_) {
-      if (entry.loop->NextDeadline() <= world_->now()) ready_.push_back(entry);
-    }
-    if (ready_.empty()) return true;
-    const HostLoop chosen = ready_[world_->Below(ready_.size())];
-    world_->Record(*chosen.machine, "turn");
-    chosen.loop->RunNoWait();
-    return true;
-  }
-
-  void Unwind() {
-    if (!AnyRunning()) return;
-    for (internal::Boot& boot : boots_) boot.Crash();
-    for (int turn = 0; turn < kTurnsToUnwind && AnyRunning() && Step(Instant::Never()); ++turn) {
-    }
-  }
-
-  std::string WithDump(std::string text) const {
-    absl::StrAppend(&text, ", at ", world_->now() - Instant());
-    for (const Node& node : nodes_) {
-      if (node.running())
-        absl::StrAppend(&text, "\nhost ", node.program.machine.name, ": ",
-                        DumpStoppedFibers(node.boot->runtime()));
-    }
-    return text;
-  }
-
-  struct HostLoop {
-    Loop* loop;
-    const Machine* machine;
-  };
-
-  const uint64_t seed_;
-  const Options options_;
-  const std::shared_ptr<World> world_;
-  std::deque<Node> nodes_;
-  std::deque<internal::Boot> boots_;  // Old ones stay, as events may still name them.
-  std::vector<HostLoop> loops_;
-  std::vector<HostLoop> ready_;
-  int busy_turns_ = 0;
-};
-
 Simulation::Simulation(uint64_t seed, const Options& options)
-    : state_(std::make_unique<State>(seed, options)) {}
+    : Simulation(std::make_unique<Engine>(internal::Scenario{seed}, options)) {}
+
+Simulation::Simulation(std::unique_ptr<Engine> engine) : engine_(std::move(engine)) {}
 
 Simulation::~Simulation() {
-  if (!state_->AnyRunning()) return;
+  if (!engine_->AnyRunning()) return;
   // Fibers that even a crash could not end, as in a deadlock of mutexes, cannot be destroyed.
   static constinit std::mutex mutex;
-  static absl::NoDestructor<std::vector<std::unique_ptr<State>>> stuck;
+  static absl::NoDestructor<std::vector<std::unique_ptr<Engine>>> stuck;
   const std::lock_guard lock(mutex);
-  stuck->push_back(std::move(state_));
+  stuck->push_back(std::move(engine_));
 }
 
-uint64_t Simulation::seed() const { return state_->seed(); }
+uint64_t Simulation::seed() const { return engine_->scenario().seed; }
 
 void Simulation::AddHost(std::string_view name, std::function<absl::Status()> main,
                          HostOptions options) {
-  state_->Add(name, std::move(main), std::move(options));
+  RequireValid(options.disk);
+  engine_->Add(name, std::move(main), std::move(options));
 }
 
 absl::Status Simulation::Run(absl::FunctionRef<absl::Status()> test, HostOptions options) {
-  return state_->Run(test, std::move(options));
+  RequireValid(options.disk);
+  return engine_->Run(test, std::move(options));
+}
+
+absl::Status Simulation::WithFaults(absl::FunctionRef<absl::Status()> work, const FaultMix& mix) {
+  const auto mixer = std::make_shared<internal::Mixer>(*engine_, mix);
+  WEFT_RETURN_IF_ERROR(mixer->Begin());
+  {
+    const absl::Cleanup heal = [&] { mixer->Heal(); };
+    WEFT_RETURN_IF_ERROR(work());
+    mixer->MaybeCutAllPower();
+  }
+  return Sleep(internal::kHeadStart);
 }
 
 void Simulation::Partition(std::string_view a, std::string_view b) {
-  state_->world().SetPartitioned(state_->Get(a).program.machine, state_->Get(b).program.machine,
-                                 true);
+  const Node& first = engine_->Get(a);
+  const Node& second = engine_->Get(b);
+  if (!Admit(*engine_, first, absl::StrCat("partitioned from ", b))) return;
+  engine_->world().SetCut(first.machine(), second.machine(), true);
+  engine_->world().SetCut(second.machine(), first.machine(), true);
+}
+
+void Simulation::PartitionOneWay(std::string_view from, std::string_view to) {
+  const Node& sender = engine_->Get(from);
+  const Node& receiver = engine_->Get(to);
+  if (Admit(*engine_, sender, absl::StrCat("cannot send to ", to)))
+    engine_->world().SetCut(sender.machine(), receiver.machine(), true);
 }
 
 void Simulation::Heal(std::string_view a, std::string_view b) {
-  state_->world().SetPartitioned(state_->Get(a).program.machine, state_->Get(b).program.machine,
-                                 false);
+  const Machine& first = engine_->Get(a).machine();
+  const Machine& second = engine_->Get(b).machine();
+  const bool out = engine_->world().SetCut(first, second, false);
+  if (engine_->world().SetCut(second, first, false) || out)
+    engine_->world().Note(first, absl::StrCat("healed with ", b));
 }
 
 void Simulation::SetLink(std::string_view a, std::string_view b, const Link& link) {
-  state_->world().SetLink(state_->Get(a).program.machine, state_->Get(b).program.machine, link);
+  RequireValid(link);
+  const Node& first = engine_->Get(a);
+  const Node& second = engine_->Get(b);
+  WEFT_REQUIRE(a != b, "a link is between two hosts");
+  if (Admit(*engine_, first,
+            absl::StrCat("the link with ", b, " takes up to ",
+                         std::max(link.min_latency, link.max_latency), ", and loses ",
+                         link.loss * 100, "% of datagrams")))
+    engine_->world().SetLink(first.machine(), second.machine(), link);
 }
 
 void Simulation::ResetConnections(std::string_view a, std::string_view b) {
-  const Machine& first = state_->Get(a).program.machine;
-  const Machine& second = state_->Get(b).program.machine;
-  state_->world().Record(first, "reset connections with host",
-                         static_cast<int64_t>(second.index + 1));
-  if (first.host != nullptr) first.host->ResetConnectionsTo(second);
-  if (second.host != nullptr) second.host->ResetConnectionsTo(first);
+  const Node& first = engine_->Get(a);
+  const Node& second = engine_->Get(b);
+  if (Admit(*engine_, first, absl::StrCat("connections with ", b, " are reset")))
+    engine_->world().ResetConnections(first.machine(), second.machine());
 }
 
 void Simulation::Crash(std::string_view host) {
-  WEFT_REQUIRE(host != kTestHost, "the test's own host cannot crash");
-  State::Node& node = state_->Get(host);
-  node.wants_boot = false;
-  if (node.boot != nullptr) node.boot->Crash();
+  Node& node = Mortal(*engine_, host);
+  if (Admit(*engine_, node, "power cut"))
+    engine_->faults().AddDetails(node.machine(), node.CutPower());
+}
+
+void Simulation::CrashAtFileCall(std::string_view host, uint64_t count) {
+  Node& node = Mortal(*engine_, host);
+  WEFT_REQUIRE(count > 0, "file calls are counted from 1");
+  const std::optional<std::string> name = engine_->faults().NextScripted();
+  if (!name) return;
+  engine_->AddFileHook(node, [&faults = engine_->faults(), &node, count,
+                              name = *name](const FileCall& call) mutable {
+    if (count == 0 || --count > 0) return 0;
+    faults.Add(name, node.machine(), absl::StrCat("power cut before ", call.name, " ", *call.path));
+    faults.AddDetails(node.machine(), node.CutPower());
+    return 0;
+  });
+}
+
+void Simulation::Kill(std::string_view host) {
+  Node& node = Mortal(*engine_, host);
+  if (Admit(*engine_, node, "killed")) node.Kill();
 }
 
 void Simulation::Restart(std::string_view host) {
-  Crash(host);
-  state_->Get(host).wants_boot = true;
+  Node& node = Mortal(*engine_, host);
+  const std::optional<std::string> name = engine_->faults().NextScripted();
+  if (node.boot() != nullptr && !node.dead()) {
+    if (!name && node.alive()) return;
+    if (name) engine_->faults().Add(*name, node.machine(), "power cut and restart");
+    name ? engine_->faults().AddDetails(node.machine(), node.CutPower()) : node.Kill();
+  }
+  node.StartAfter({});
+}
+
+void Simulation::Pause(std::string_view host) {
+  Node& node = Mortal(*engine_, host);
+  if (Admit(*engine_, node, "paused")) node.SetPaused(true);
+}
+
+void Simulation::Resume(std::string_view host) {
+  Node& node = engine_->Get(host);
+  if (node.paused()) engine_->world().Note(node.machine(), "resumed");
+  node.SetPaused(false);
+}
+
+void Simulation::JumpClock(std::string_view host, absl::Duration by) {
+  const Node& node = engine_->Get(host);
+  if (Admit(*engine_, node, absl::StrCat("the wall clock jumps by ", by)))
+    node.machine().AdjustClock(engine_->world().now(), by, node.machine().clock_rate);
+}
+
+void Simulation::SkewClock(std::string_view host, double rate) {
+  WEFT_REQUIRE(std::isfinite(rate) && rate >= 0, "a clock's rate is finite, and not negative");
+  const Node& node = engine_->Get(host);
+  if (Admit(*engine_, node, absl::StrCat("the wall clock runs at a rate of ", rate)))
+    node.machine().AdjustClock(engine_->world().now(), {}, rate);
 }
 
 void Simulation::FailFiles(std::string_view host, FileFault fault) {
-  constexpr std::string_view kCalls[] = {
-      "",       "open",   "read",  "write", "sync",    "close",    "truncate", "stat",
-      "rename", "unlink", "mkdir", "rmdir", "symlink", "readlink", "list",     "chmod"};
+  constexpr std::string_view kCalls[] = {"",      "open",     "read",    "write",    "sync",
+                                         "close", "truncate", "stat",    "rename",   "unlink",
+                                         "mkdir", "rmdir",    "symlink", "readlink", "list",
+                                         "chmod", "link",     "lock",    "allocate"};
   WEFT_REQUIRE(std::ranges::count(kCalls, fault.call) == 1,
                absl::StrCat("there is no file call named ", fault.call).c_str());
-  state_->Get(host).program.file_faults.push_back(std::move(fault));
+  WEFT_REQUIRE(fault.error > 0 && IsProbability(fault.probability),
+               "a file fault has an errno, and a probability from 0 to 1");
+  Node& node = engine_->Get(host);
+  if (!Admit(*engine_, node,
+             absl::StrCat(fault.call.empty() ? "any file call" : fault.call,
+                          fault.path.empty() ? "" : " of ", fault.path,
+                          fault.probability < 1 ? " may fail with " : " fails with ",
+                          NameOfError(fault.error))))
+    return;
+  auto hook = [&choices = engine_->world().choices(),
+               fault = std::move(fault)](const FileCall& call) {
+    const std::string_view name = call.name;
+    const bool matches =
+        (fault.call.empty() ? name != "unlock" : name == fault.call) && call.Touches(fault.path);
+    return matches && choices.Chance(Concern::kDisk, fault.probability) ? fault.error : 0;
+  };
+  node.program().rules.push_back(engine_->AddFileHook(node, std::move(hook)));
 }
 
-void Simulation::MendFiles(std::string_view host) { state_->Get(host).program.file_faults.clear(); }
+void Simulation::MendFiles(std::string_view host) {
+  internal::Program& program = engine_->Get(host).program();
+  for (const uint64_t rule : std::exchange(program.rules, {})) program.file_hooks.erase(rule);
+}
 
-uint64_t Simulation::Random(uint64_t bound) { return state_->world().Below(bound); }
+void Simulation::SetDisk(std::string_view host, const DiskOptions& disk) {
+  RequireValid(disk);
+  Node& node = engine_->Get(host);
+  if (Admit(*engine_, node,
+            absl::StrCat("the disk holds ", disk.capacity, " bytes, and a call takes up to ",
+                         std::max(disk.min_latency, disk.max_latency))))
+    node.program().disk.options() = disk;
+}
+
+absl::StatusOr<std::string> Simulation::ReadFile(std::string_view host,
+                                                 std::string_view path) const {
+  Result<std::string> bytes = engine_->Get(host).program().disk.ReadFile(path);
+  if (!bytes.ok()) return ErrnoStatus(bytes.error(), "read", absl::StrCat(host, ":", path));
+  return *std::move(bytes);
+}
+
+absl::StatusOr<std::vector<DirectoryEntry>> Simulation::ListDirectory(std::string_view host,
+                                                                      std::string_view path) const {
+  Result<std::vector<DirectoryEntry>> entries = engine_->Get(host).program().disk.List(path);
+  if (!entries.ok()) return ErrnoStatus(entries.error(), "list", absl::StrCat(host, ":", path));
+  return *std::move(entries);
+}
+
+absl::Status Simulation::WriteFile(std::string_view host, std::string_view path,
+                                   std::string_view contents) {
+  return ErrnoStatus(engine_->Get(host).program().disk.Plant(path, contents), "write",
+                     absl::StrCat(host, ":", path));
+}
+
+uint64_t Simulation::Random(uint64_t bound) {
+  return engine_->world().choices().Below(Concern::kTest, bound);
+}
 
 SocketAddress Simulation::AddressOf(std::string_view host, uint16_t port) const {
-  return WithPort(state_->Get(host).program.machine.v4, port);
+  return WithPort(engine_->Get(host).machine().v4, port);
 }
 
 size_t Simulation::OpenSockets(std::string_view host) const {
-  const internal::Boot* const boot = state_->Get(host).boot;
+  const internal::Boot* const boot = engine_->Get(host).boot();
   return boot != nullptr ? boot->host().open_sockets() : 0;
 }
 
-absl::Duration Simulation::Elapsed() const { return state_->world().now() - Instant(); }
-std::string Simulation::Trace() const { return state_->world().Trace(); }
+bool Simulation::IsUp(std::string_view host) const { return engine_->Get(host).alive(); }
+size_t Simulation::Starts(std::string_view host) const { return engine_->Get(host).starts(); }
+absl::Duration Simulation::Elapsed() const { return engine_->world().now() - Instant(); }
+void Simulation::MustReach(std::string_view state) { engine_->states().emplace(state, false); }
+std::string Simulation::Trace() const { return engine_->world().trace().Text(); }
+std::string Simulation::Timeline() const { return engine_->world().trace().Timeline(); }
 
 }  // namespace weft::sim

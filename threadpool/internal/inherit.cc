@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <string>
+#include <utility>
 
 namespace weft::internal {
 namespace {
@@ -57,6 +58,16 @@ mode_t WithoutAcl(mode_t permissions, std::string_view acl) {
 bool IsNotAllowed(int error) { return error == EPERM || error == EACCES || error == ENOTSUP; }
 
 }  // namespace
+
+Result<FileTraits> TraitsOf(FileSystem& files, std::string_view path,
+                            const Result<FileInfo>& info) {
+  if (!info.ok()) return Errno{info.error()};
+  if (info->type != FileType::kRegular)
+    return Errno{info->type == FileType::kDirectory ? EISDIR : EINVAL};
+  Result<FileAttributes> attributes = files.GetAttributes(path);
+  if (!attributes.ok()) return Errno{attributes.error()};
+  return FileTraits{*info, *std::move(attributes)};
+}
 
 int Inherit(FileSystem& files, FileHandle file, const FileTraits* old, const FileTraits* source) {
   FileAttributes attributes = AttributesFor(old, source);

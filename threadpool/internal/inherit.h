@@ -12,6 +12,9 @@ struct FileTraits {
   FileAttributes attributes;
 };
 
+// Of the file at `path`, which `info` describes. It must be a regular one.
+Result<FileTraits> TraitsOf(FileSystem& files, std::string_view path, const Result<FileInfo>& info);
+
 // `old` is the file that it replaces, and `source` the one that it is a copy of. Either may be
 // null. Returns 0 or an errno.
 int Inherit(FileSystem& files, FileHandle file, const FileTraits* old, const FileTraits* source);

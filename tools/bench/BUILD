@@ -18,6 +18,7 @@ weft_library(
         "scratch.cc",
         "server.cc",
         "servers.cc",
+        "storage.cc",
         "swarm.cc",
     ],
     hdrs = glob(["*.h"]),
@@ -38,6 +39,7 @@ weft_binary(
     srcs = ["compare.cc"],
     data = [
         "//tools/bench/servers:bare",
+        "//tools/bench/servers:disk_load",
         "//tools/bench/servers:grpc_caller",
         "//tools/bench/servers:grpc_cpp",
         "//tools/bench/servers:grpc_echo",

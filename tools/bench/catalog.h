@@ -44,6 +44,7 @@ struct Catalog {
   std::vector<Experiment> further;
   std::vector<Experiment> load;  // Idle crowds, overload and fairness. Their turns take seconds.
   std::vector<Experiment> rpc;   // HTTP/2 and gRPC.
+  std::vector<Experiment> storage;
 };
 
 // `setup` outlives the experiments.
@@ -51,6 +52,7 @@ void AddInProcess(const Setup& setup, Catalog& catalog);
 void AddServers(const Setup& setup, Catalog& catalog);
 void AddIdleCrowds(const Setup& setup, Catalog& catalog);
 void AddRpc(const Setup& setup, Catalog& catalog);
+void AddStorage(const Setup& setup, Catalog& catalog);
 void AddPressure(const Setup& setup, Catalog& catalog);
 
 }  // namespace weft::bench

@@ -28,9 +28,8 @@
 
 ABSL_FLAG(std::vector<std::string>, only, {"headline"},
           "Experiments to run, with commas between: \"headline\" for those with a target, "
-          "\"load\" for idle crowds and overload, \"rpc\" for HTTP/2 and gRPC, \"further\" for the "
-          "rest, \"all\", or names. A "
-          "name may end in *.");
+          "\"load\" for idle crowds and overload, \"rpc\" for HTTP/2 and gRPC, \"storage\" for "
+          "disks, \"further\" for the rest, \"all\", or names. A name may end in *.");
 ABSL_FLAG(int, rounds, 20, "How often each contender is started anew, for a turn or two.");
 ABSL_FLAG(double, seconds, 0.03, "How long a turn is, at least.");
 ABSL_FLAG(bool, json, false, "Prints a JSON list instead of a table.");
@@ -51,7 +50,8 @@ std::vector<Experiment> Choose(const Catalog& catalog) {
     for (const auto& [title, group] : {std::pair{"headline", &catalog.headline},
                                        {"further", &catalog.further},
                                        {"load", &catalog.load},
-                                       {"rpc", &catalog.rpc}}) {
+                                       {"rpc", &catalog.rpc},
+                                       {"storage", &catalog.storage}}) {
       for (const Experiment& experiment : *group) {
         const std::string& name = experiment.name;
         absl::StrAppend(&known, " ", name);
@@ -109,6 +109,7 @@ bool Compare() {
   AddIdleCrowds(setup, catalog);
   AddPressure(setup, catalog);
   AddRpc(setup, catalog);
+  AddStorage(setup, catalog);
 
   std::vector<Row> rows;
   bool complete = true;

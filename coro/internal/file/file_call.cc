@@ -21,7 +21,7 @@ absl::Status FileCall::Run(Start start) {
 
 absl::StatusOr<size_t> FileCall::Await(Start start) {
   const IoResult size =
-      internal::Await<IoResult>("pool", request_, 0, [&](auto done) { start(request_, done); });
+      internal::Await<IoResult>("file", request_, 0, [&](auto done) { start(request_, done); });
   if (size.ok()) return *size;
   if (request_.exception()) std::rethrow_exception(request_.exception());
   return request_.refused() ? OverloadedStatus(call_, path_)

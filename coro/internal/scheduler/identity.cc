@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 
@@ -11,6 +12,18 @@ namespace weft::internal {
 void Identity::SetName(std::string_view text) {
   auto printable = [](char c) { return absl::ascii_iscntrl(c) ? '?' : c; };
   *std::ranges::transform(text.substr(0, name.size() - 1), name.begin(), printable).out = '\0';
+}
+
+std::string Identity::ShortName() const {
+  if (name[0] != '\0') return name.data();
+  std::string_view where = site.text;
+  if (site.line != 0) return absl::StrCat(where.substr(where.rfind('/') + 1), ":", site.line);
+  // Clang calls a type "(lambda at dir/file.cc:12:34)".
+  const size_t at = where.find("(lambda at ");
+  if (at == std::string_view::npos) return "";
+  where = where.substr(at + 11, where.find(')', at) - at - 11);
+  where = where.substr(0, where.rfind(':'));
+  return std::string(where.substr(where.rfind('/') + 1));
 }
 
 std::string_view Identity::Describe(std::span<char> buffer) const {

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <source_location>
 #include <span>
+#include <string>
 #include <string_view>
 
 #if defined(__clang__) && __clang_major__ < 16
@@ -41,6 +42,9 @@ struct Identity {
 
   // "\"name\" (spawned at file.cc:12)", in `buffer`. Safe in a signal handler.
   std::string_view Describe(std::span<char> buffer) const;
+
+  // The name, or else "file.cc:12", or else nothing.
+  std::string ShortName() const;
 
   SpawnSite site = std::source_location();
   std::array<char, 48> name;  // Ends with a NUL.

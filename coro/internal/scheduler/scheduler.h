@@ -99,6 +99,7 @@ class Scheduler {
   void Launch(Fiber& fiber);
   // The part of Launch that runs on this loop's thread.
   void Admit(Fiber& fiber) {
+    fiber.number = static_cast<uint32_t>(started_.get());
     started_.Add();
     alive_.PushBack(fiber);
     Enqueue(fiber);

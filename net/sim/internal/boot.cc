@@ -15,10 +15,11 @@ StackPool& SharedStacks() {
 
 }  // namespace
 
-Boot::Boot(const std::shared_ptr<World>& world, const Program& program)
+Boot::Boot(const std::shared_ptr<World>& world, Program& program)
     : host_(std::make_shared<SimHost>(world, program.machine)),
-      pool_(*host_, program.options, program.file_faults) {
-  world->Record(program.machine, "boot");
+      files_(*host_, pool_, program.disk, program.file_hooks),
+      pool_(*host_, program.options, files_, SharedStacks()) {
+  world->Record(program.machine, {nullptr, world->now()}, "start", nullptr);
   std::vector<Loop*> loops(program.options.loops);
   for (Loop*& loop : loops)
     loop = loops_.emplace_back(std::make_unique<Loop>(std::make_unique<SimBackend>(host_))).get();
@@ -30,7 +31,11 @@ Boot::Boot(const std::shared_ptr<World>& world, const Program& program)
     result_ = host_->crashed() || (terminate_.cancelled() && absl::IsCancelled(status))
                   ? absl::OkStatus()
                   : status;
-    host_->world().Record(program.machine, "exit", static_cast<int>(result_->code()));
+    if (host_->crashed()) return;
+    host_->world().Record(
+        program.machine, {nullptr, host_->world().now()}, result_->ok() ? "exit" : "exit with",
+        result_->ok() ? nullptr
+                      : MakeLabel(status.ToString(absl::StatusToStringMode::kWithNoExtraData)));
   });
   if (!started.ok()) result_ = started;
 }
@@ -38,10 +43,18 @@ Boot::Boot(const std::shared_ptr<World>& world, const Program& program)
 // In this order, so that a fiber is already cancelled when it finds its I/O or job ended.
 void Boot::Crash() {
   if (host_->crashed()) return;
-  host_->world().Record(host_->machine(), "crash");
   runtime_->CancelThroughShields();
   host_->Crash();
+  files_.CloseAll();
   pool_.EndAll();
+}
+
+std::shared_ptr<SimHost> Boot::Kill() {
+  runtime_->CancelThroughShields();
+  std::shared_ptr<SimHost> successor = host_->Kill();
+  files_.CloseAll();
+  pool_.EndAll();
+  return successor;
 }
 
 }  // namespace weft::sim::internal

@@ -1,24 +1,29 @@
 #include "weft/net/sim/internal/job_watch.h"
 
+#include <atomic>
 #include <chrono>
 #include <csignal>
 #include <cstdio>
+#include <memory>
 #include <mutex>
 #include <thread>
 
-#include "absl/base/no_destructor.h"
+#include "weft/loop/support/origin.h"
 
 namespace weft::sim::internal {
 
 class JobWatch::Watcher {
  public:
   static Watcher& Get() {
-    static absl::NoDestructor<Watcher> watcher;
+    // A worker that a search forks does not have its parent's thread.
+    static constinit std::atomic<Watcher*> current = nullptr;
+    Watcher* watcher = current;
+    if (watcher != nullptr && !watcher->origin_.forked()) return *watcher;
+    auto fresh = std::make_unique<Watcher>();
+    if (!current.compare_exchange_strong(watcher, fresh.get())) return *watcher;
+    watcher = fresh.release();
+    std::thread([watcher] { watcher->Run(); }).detach();
     return *watcher;
-  }
-
-  Watcher() {
-    std::thread([this] { Run(); }).detach();
   }
 
   std::mutex mutex;
@@ -43,6 +48,8 @@ class JobWatch::Watcher {
       }
     }
   }
+
+  const support::Origin origin_;
 };
 
 JobWatch::JobWatch() {

@@ -96,3 +96,13 @@ grpc_peer(
     stem = "echo",
     deps = [":grpc_work"],
 )
+
+weft_binary(
+    name = "disk_load",
+    srcs = ["disk_load.cc"],
+    deps = [
+        "//coro",
+        "//loop",
+        "@abseil-cpp//absl/functional:function_ref",
+    ],
+)

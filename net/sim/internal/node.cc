@@ -1,0 +1,69 @@
+#include "weft/net/sim/internal/node.h"
+
+#include <optional>
+#include <utility>
+
+#include "absl/strings/cord.h"
+#include "absl/strings/str_cat.h"
+#include "weft/coro/patterns.h"
+
+namespace weft::sim::internal {
+namespace {
+
+Program MakeProgram(World& world, std::string_view name, std::function<absl::Status()> main,
+                    HostOptions options) {
+  Machine& machine = world.AddMachine(std::string(name));
+  return {machine, std::move(main), std::move(options), Disk(world, machine)};
+}
+
+}  // namespace
+
+Node::Node(std::shared_ptr<World> world, std::string_view name, std::function<absl::Status()> main,
+           HostOptions options)
+    : world_(std::move(world)),
+      program_(MakeProgram(*world_, name, std::move(main), std::move(options))) {
+  program_.disk.options() = program_.options.disk;
+}
+
+std::vector<std::string> Node::CutPower() {
+  start_at_ = Instant::Never();
+  paused_ = false;
+  if (boot() != nullptr) boot()->Crash();
+  if (bare_kernel_ != nullptr) bare_kernel_->Crash();
+  return program_.disk.CutPower();
+}
+
+void Node::Kill() {
+  start_at_ = Instant::Never();
+  paused_ = false;
+  if (boot() != nullptr && !dead()) bare_kernel_ = boot()->Kill();
+}
+
+void Node::StartAfter(absl::Duration delay) {
+  start_at_ = world_->now() + delay;
+  if (start_at_ != Instant::Never()) world_->After(delay, [] {});  // So that the clock stops there.
+}
+
+Boot* Node::StartIfDue() {
+  if (start_at_ > world_->now() || running()) return nullptr;
+  start_at_ = Instant::Never();
+  return boots_.emplace_back(std::make_unique<Boot>(world_, program_)).get();
+}
+
+absl::Status Node::Supervise() {
+  if (boot() == nullptr || dead()) return absl::OkStatus();
+  const std::optional<absl::Status>& result = boot()->result();
+  if (!result || result->ok()) return absl::OkStatus();
+  if (program_.options.restart_on_error || world_->now() < excused_until_) {
+    Kill();
+    StartAfter(world_->choices().Between(Concern::kOrder, absl::Milliseconds(100),
+                                         absl::Milliseconds(500)));
+    return absl::OkStatus();
+  }
+  absl::Status named(result->code(), absl::StrCat(name(), ": ", result->message()));
+  result->ForEachPayload(
+      [&](std::string_view key, const absl::Cord& value) { named.SetPayload(key, value); });
+  return named;
+}
+
+}  // namespace weft::sim::internal
