@@ -64,6 +64,7 @@ weft_library(
     srcs = ["log.cc"],
     hdrs = ["log.h"],
     deps = [
+        ":probes",
         ":status",
         "//loop/support",
         "@abseil-cpp//absl/log:absl_log",

@@ -39,11 +39,7 @@ IoResult TcpEnd::Read(std::span<char> buffer) {
       buffer.data(), world_.MaybeShorten(std::min(unread(), buffer.size())), read_at_);
   read_at_ += size;
   if (read_at_ > unread()) received_.erase(0, std::exchange(read_at_, 0));
-  if (const auto other = other_.lock()) {
-    other->window_shut_ = false;
-    ++other->window_openings_;
-    other->Changed();
-  }
+  if (TcpEnd* const other = Other()) other->OpenWindow();
   return size;
 }
 
@@ -51,20 +47,26 @@ IoResult TcpEnd::Write(std::string_view bytes) {
   if (state_ == State::kFailed && error_ != 0) return Errno{std::exchange(error_, 0)};
   if (state_ != State::kOpen || sent_fin_) return Errno{EPIPE};
   if (bytes.empty()) return 0;
-  const auto other = other_.lock();
+  const TcpEnd* const other = Other();
   const size_t window =
-      settings_.send_buffer + (other != nullptr ? other->settings_ : TcpSettings()).receive_buffer;
+      settings_.send_buffer + (other != nullptr ? other->settings_ : settings_).receive_buffer;
   const size_t room =
       window - std::min(window, in_flight_ + (other != nullptr ? other->unread() : 0));
   if (room == 0) {
     // TCP_USER_TIMEOUT also limits how long the receiver may take nothing.
-    if (settings_.user_timeout != absl::InfiniteDuration() && !std::exchange(window_shut_, true))
+    if (!std::exchange(window_shut_, true) && settings_.user_timeout != absl::InfiniteDuration())
       GiveUpAt(world_.now() + settings_.user_timeout, window_openings_);
     return Errno{EAGAIN};
   }
   bytes = bytes.substr(0, world_.MaybeShorten(std::min({bytes.size(), room, kMaxPacket})));
   Send(Type::kData, bytes);
   return bytes.size();
+}
+
+void TcpEnd::OpenWindow() {
+  if (!std::exchange(window_shut_, false)) return;
+  ++window_openings_;
+  Changed();
 }
 
 int TcpEnd::Shutdown() {
@@ -76,6 +78,7 @@ int TcpEnd::Shutdown() {
 void TcpEnd::Configure(const TcpSettings& settings) {
   const TcpSettings old = std::exchange(settings_, settings);
   if (settings == old) return;
+  OpenWindow();
   if (stalled_) Stall();
   if (settings.probe_after == old.probe_after) return;
   ++probe_epoch_;
@@ -219,11 +222,11 @@ void TcpEnd::AwaitAcknowledgement() {
 bool TcpEnd::DeliverSyn() {
   const auto accepted = std::make_shared<TcpEnd>(world_, remote_, machine_, peer_, local_);
   accepted->state_ = State::kOpen;
-  accepted->other_ = weak_from_this();
+  accepted->SetOther(*this);
   const int error = remote_.host->OfferConnection(accepted);
   if (error == EAGAIN) return false;
   if (error != 0) return Bounce(), true;
-  other_ = accepted;
+  SetOther(*accepted);
   accepted->Send(Type::kSynAck);
   return true;
 }
@@ -249,7 +252,7 @@ void TcpEnd::Receive(const Packet& packet) {
 void TcpEnd::Bounce() {
   const auto stranger = std::make_shared<TcpEnd>(world_, remote_, machine_, peer_, local_);
   stranger->state_ = State::kClosed;
-  stranger->other_ = weak_from_this();
+  stranger->SetOther(*this);
   stranger->Send(Type::kReset);
 }
 

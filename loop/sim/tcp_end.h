@@ -70,11 +70,15 @@ class TcpEnd : public std::enable_shared_from_this<TcpEnd> {
   };
 
   size_t unread() const { return received_.size() - read_at_; }
+  void SetOther(TcpEnd& other) { other_ = (other_end_ = &other)->weak_from_this(); }
+  // Without the atomic steps of locking it, which show in a seed's time.
+  TcpEnd* Other() const { return other_.expired() ? nullptr : other_end_; }
   void Changed() const;
   void Send(Type type, std::string_view data = {});
   void ScheduleDelivery(absl::Duration delay);
   void Deliver();
   void Stall();
+  void OpenWindow();
   absl::Duration PatienceFor(Type type) const;
   void GiveUpAt(Instant time, const uint64_t& epoch);
   void AwaitAcknowledgement();
@@ -92,6 +96,7 @@ class TcpEnd : public std::enable_shared_from_this<TcpEnd> {
   const SocketAddress local_;
   const SocketAddress peer_;
   std::weak_ptr<TcpEnd> other_;
+  TcpEnd* other_end_ = nullptr;
   State state_ = State::kNew;
   int error_ = 0;  // Reported once.
   bool sent_fin_ = false;

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <map>
+#include <ranges>
 #include <string_view>
 #include <tuple>
 
@@ -57,7 +58,7 @@ std::string NameOfError(int error) {
 
 std::string Trace::Text() const {
   std::string text;
-  for (const TraceEntry& entry : entries_) {
+  for (const TraceEntry& entry : blocks_ | std::views::join) {
     const Actor* const actor = entry.caller.actor.get();
     const std::string line = absl::StrCat(*entry.host, actor != nullptr ? ", " + actor->name : "",
                                           ": ", Describe(entry));
@@ -82,7 +83,7 @@ std::string Trace::Timeline() const {
   };
   // Processes and threads share one range of numbers. A host's own thread has the host's.
   std::map<std::tuple<const std::string*, uint64_t, uint64_t>, size_t> numbers;
-  for (const TraceEntry& entry : entries_) {
+  for (const TraceEntry& entry : blocks_ | std::views::join) {
     const auto [host, new_host] = numbers.try_emplace({entry.host, 0, 0}, numbers.size() + 1);
     const size_t process = host->second;
     size_t thread = process;

@@ -12,6 +12,7 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "weft/loop/instant.h"
 
@@ -48,11 +49,13 @@ struct TraceEntry {
 
 class Trace {
  public:
-  // A long run keeps the last half million entries, at least.
-  void Add(TraceEntry entry) {
-    if (entries_.size() == kMaxEntries)
-      entries_.erase(entries_.begin(), entries_.begin() + kMaxEntries / 2);
-    entries_.push_back(std::move(entry));
+  // A long run keeps its last million entries.
+  void Add(TraceEntry&& entry) {
+    if (blocks_.empty() || blocks_.back().size() == kBlock) {
+      if (blocks_.size() == kMaxBlocks) blocks_.pop_front();
+      blocks_.emplace_back().reserve(kBlock);
+    }
+    blocks_.back().push_back(std::move(entry));
   }
 
   // A line for each entry.
@@ -61,9 +64,10 @@ class Trace {
   std::string Timeline() const;
 
  private:
-  static constexpr size_t kMaxEntries = 1'000'000;
+  static constexpr size_t kBlock = 250;
+  static constexpr size_t kMaxBlocks = 4000;
 
-  std::deque<TraceEntry> entries_;
+  std::deque<std::vector<TraceEntry>> blocks_;
 };
 
 // Seconds, to the nanosecond.

@@ -65,6 +65,7 @@ weft_library(
         "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/crc:crc32c",
         "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/log:globals",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",

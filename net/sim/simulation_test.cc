@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <memory>
+#include <regex>
 #include <set>
 #include <string>
 #include <utility>
@@ -96,7 +97,9 @@ TEST(Seeds, TheTraceIsTheSameInEveryProcessAndBuild) {
     return stream.ReadToEnd(5000).status();
   };
   EXPECT_OK(sim.Run([&] { return All(talk, talk, talk); }));
-  EXPECT_EQ(static_cast<uint32_t>(absl::ComputeCrc32c(sim.Trace())), 627684369u);
+  // Compilers differ in what they tell of where a fiber was spawned.
+  const std::string trace = std::regex_replace(sim.Trace(), std::regex(R"( \(\w+\.\w+:\d+\))"), "");
+  EXPECT_EQ(static_cast<uint32_t>(absl::ComputeCrc32c(trace)), 2290303278u);
 }
 
 TEST(Seeds, DecideTheOrderOfFibersAndJobsAndTheRandomNumbers) {

@@ -33,9 +33,9 @@ Boot::Boot(const std::shared_ptr<World>& world, Program& program)
                   : status;
     if (host_->crashed()) return;
     host_->world().Record(
-        program.machine, {nullptr, host_->world().now()}, result_->ok() ? "exit" : "exit with",
-        result_->ok() ? nullptr
-                      : MakeLabel(status.ToString(absl::StatusToStringMode::kWithNoExtraData)));
+        program.machine, {nullptr, host_->world().now()}, result_.ok() ? "exit" : "exit with",
+        result_.ok() ? nullptr
+                     : MakeLabel(status.ToString(absl::StatusToStringMode::kWithNoExtraData)));
   });
   if (!started.ok()) result_ = started;
 }

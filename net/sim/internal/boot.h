@@ -36,8 +36,9 @@ class Boot final : private ReadyOrder {
   SimHost& host() const { return *host_; }
   const Runtime& runtime() const { return *runtime_; }
   const std::vector<std::unique_ptr<Loop>>& loops() const { return loops_; }
-  // Set once `main` has ended. A crash or Terminate is not a failure.
-  const std::optional<absl::Status>& result() const { return result_; }
+  // What `main` ended with. A crash or Terminate is not a failure.
+  const absl::Status& result() const { return result_; }
+  bool failed() const { return !result_.ok(); }
 
   void Terminate() { terminate_.Cancel(); }
   // These end the process, as SimHost's do. Its fibers are then cancelled, through their shields.
@@ -55,7 +56,7 @@ class Boot final : private ReadyOrder {
   SimPool pool_;
   std::optional<Runtime> runtime_;
   const CancelHandle terminate_;
-  std::optional<absl::Status> result_;
+  absl::Status result_;
 };
 
 }  // namespace weft::sim::internal

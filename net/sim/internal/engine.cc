@@ -104,8 +104,8 @@ absl::Status Engine::RunUntil(absl::FunctionRef<bool()> done) {
     if (!world_->unsupported().empty())
       return absl::UnimplementedError(WithDump(world_->unsupported()));
     for (Node& node : nodes_) {
-      WEFT_RETURN_IF_ERROR(node.Supervise());
-      if (!shutting_down_) StartIfDue(node);
+      if (node.failed()) WEFT_RETURN_IF_ERROR(node.Supervise());
+      if (node.due() && !shutting_down_) Start(node);
     }
     if (done()) return absl::OkStatus();
     if (busy_turns_ >= kMaxBusyTurns)
@@ -119,9 +119,8 @@ absl::Status Engine::RunUntil(absl::FunctionRef<bool()> done) {
   }
 }
 
-void Engine::StartIfDue(Node& node) {
-  const Boot* const boot = node.StartIfDue();
-  if (boot == nullptr) return;
+void Engine::Start(Node& node) {
+  const Boot* const boot = &node.Start();
   std::erase_if(loops_, [](const HostLoop& old) {
     return old.boot->host().crashed() && !old.boot->runtime().running() &&
            old.loop->NextDeadline() == Instant::Never();
@@ -133,6 +132,7 @@ void Engine::StartIfDue(Node& node) {
 Instant Engine::NextTime() const {
   Instant next = world_->NextEvent();
   for (const HostLoop& entry : loops_) {
+    if (next <= world_->now()) break;
     if (!entry.node->paused()) next = std::min(next, entry.loop->NextDeadline());
   }
   return std::max(next, world_->now());
@@ -149,11 +149,11 @@ bool Engine::Step(Instant limit) {
   if (poll_mix_) poll_mix_();
   ready_.clear();
   for (const HostLoop& entry : loops_) {
-    if (!entry.node->paused() && entry.loop->NextDeadline() <= world_->now())
-      ready_.push_back(entry);
+    if (entry.loop->NextDeadline() <= world_->now() && !entry.node->paused())
+      ready_.push_back(&entry);
   }
   if (ready_.empty()) return true;
-  current_ = ready_[world_->choices().Below(Concern::kOrder, ready_.size())];
+  current_ = *ready_[world_->choices().Below(Concern::kOrder, ready_.size())];
   ProbeListener::current = this;
   current_.loop->RunNoWait();
   ProbeListener::current = nullptr;

@@ -68,7 +68,7 @@ class Engine final : private ProbeListener {
 
   Node* Find(std::string_view name);
   absl::Status RunUntil(absl::FunctionRef<bool()> done);
-  void StartIfDue(Node& node);
+  void Start(Node& node);
   Instant NextTime() const;
   bool Step(Instant limit);
   void BeginShutdown();
@@ -86,7 +86,7 @@ class Engine final : private ProbeListener {
   FaultLog faults_{*world_, scenario_};
   std::deque<Node> nodes_;
   std::vector<HostLoop> loops_;
-  std::vector<HostLoop> ready_;
+  std::vector<const HostLoop*> ready_;
   HostLoop current_{};  // The one that has the turn.
   int busy_turns_ = 0;
   uint64_t lives_ = 0;

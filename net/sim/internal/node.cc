@@ -44,24 +44,21 @@ void Node::StartAfter(absl::Duration delay) {
   if (start_at_ != Instant::Never()) world_->After(delay, [] {});  // So that the clock stops there.
 }
 
-Boot* Node::StartIfDue() {
-  if (start_at_ > world_->now() || running()) return nullptr;
+Boot& Node::Start() {
   start_at_ = Instant::Never();
-  return boots_.emplace_back(std::make_unique<Boot>(world_, program_)).get();
+  return *boots_.emplace_back(std::make_unique<Boot>(world_, program_));
 }
 
 absl::Status Node::Supervise() {
-  if (boot() == nullptr || dead()) return absl::OkStatus();
-  const std::optional<absl::Status>& result = boot()->result();
-  if (!result || result->ok()) return absl::OkStatus();
+  const absl::Status& result = boot()->result();
   if (program_.options.restart_on_error || world_->now() < excused_until_) {
     Kill();
     StartAfter(world_->choices().Between(Concern::kOrder, absl::Milliseconds(100),
                                          absl::Milliseconds(500)));
     return absl::OkStatus();
   }
-  absl::Status named(result->code(), absl::StrCat(name(), ": ", result->message()));
-  result->ForEachPayload(
+  absl::Status named(result.code(), absl::StrCat(name(), ": ", result.message()));
+  result.ForEachPayload(
       [&](std::string_view key, const absl::Cord& value) { named.SetPayload(key, value); });
   return named;
 }

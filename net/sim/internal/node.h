@@ -43,14 +43,16 @@ class Node {
   void SetPaused(bool paused) { paused_ = paused && !dead(); }
   // Replaces any earlier plan. An infinite delay is never.
   void StartAfter(absl::Duration delay);
-  // Returns the new life, if one is due and the last has ended.
-  Boot* StartIfDue();
+  // Whether a new life is due, and the last has ended.
+  bool due() const { return start_at_ <= world_->now() && !running(); }
+  Boot& Start();
 
   // The seed has chosen a fault that a program may answer by exiting, within a minute of its end.
   void ExcuseExit(absl::Duration lasts = {}) {
     excused_until_ = std::max(excused_until_, world_->now() + lasts + absl::Minutes(1));
   }
-  // The error that its `main` ended with, unless that is only a reason to restart it.
+  bool failed() const { return boot() != nullptr && boot()->failed() && !dead(); }
+  // Once it has failed: the error, unless that is only a reason to restart it.
   absl::Status Supervise();
 
  private:

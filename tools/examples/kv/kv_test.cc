@@ -23,7 +23,7 @@ namespace {
 
 constexpr const char* kReplicas[] = {"a", "b", "c"};
 constexpr int kKeys = 4;
-constexpr int kAppends = 8;  // By each client.
+constexpr int kAppends = 5;  // By each client.
 
 using Values = std::map<std::string, std::string>;
 
@@ -73,7 +73,8 @@ absl::Status AppendUnderFaults(weft::sim::Simulation& sim, Bug bug) {
   return sim.Run([&] {
     WEFT_RETURN_IF_ERROR(sim.WithFaults([&] {
       return weft::All([&] { return Write(sim, 'x', replies, sent); },
-                       [&] { return Write(sim, 'y', replies, sent); });
+                       [&] { return Write(sim, 'y', replies, sent); },
+                       [&] { return Write(sim, 'z', replies, sent); });
     }));
     const weft::Timeout progress(absl::Minutes(1));
     // The backups first, since a read from the primary mends them.

@@ -98,11 +98,14 @@ absl::Status RunReplica(weft::net::TcpListener& listener, const ReplicaOptions& 
   Table table(options.table);
   WEFT_RETURN_IF_ERROR(table.Open());
   Replica replica(table, options);
+  auto handle = [&](weft::net::TcpStream& stream) {
+    // A client that has gone, or is too slow, tries again.
+    if (const absl::Status status = replica.Handle(stream); !status.ok())
+      WEFT_TRACE("gave up: ", status.message());
+    return absl::OkStatus();
+  };
   return weft::Race([&] { return table.WaitUntilBroken(); },
-                    [&] {
-                      return weft::net::Serve(listener,
-                                              [&](auto& stream) { return replica.Handle(stream); });
-                    });
+                    [&] { return weft::net::Serve(listener, handle); });
 }
 
 }  // namespace kv

@@ -69,11 +69,12 @@ int Disk::Remove(std::string_view path, bool directory) {
 }
 
 int Disk::Rename(std::string_view from, std::string_view to) {
-  const Result<Place> source = tree_.Find(from, Links::kNotLast);
+  const Result<Place> source = tree_.Resolve(from, Links::kNotLast);
   const Result<Place> target = tree_.Resolve(to, Links::kNotLast);
   if (!source.ok() || !target.ok()) return source.ok() ? target.error() : source.error();
   if (source->by_dots || target->by_dots) return EBUSY;
   const std::shared_ptr<Inode>& inode = source->inode;
+  if (inode == nullptr) return ENOENT;
   if (target->only_directory && !inode->is_directory()) return ENOTDIR;
   if (std::ranges::count(target->ancestors, inode) > 0) return EINVAL;
   if (std::ranges::count(source->ancestors, target->inode) > 0) return ENOTEMPTY;

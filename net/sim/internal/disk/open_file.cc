@@ -78,8 +78,16 @@ Result<std::shared_ptr<OpenFile>> OpenFile::Open(Disk& disk, std::string_view pa
 }
 
 OpenFile::OpenFile(Disk& disk, std::shared_ptr<Inode> inode, std::string_view path, int flags)
-    : disk_(disk), inode_(std::move(inode)), path_(MakeLabel(std::string(path))), flags_(flags) {
+    : disk_(disk),
+      inode_(std::move(inode)),
+      first_path_(MakeLabel(std::string(path))),
+      flags_(flags) {
   ++inode_->opens;
+}
+
+const Label& OpenFile::path() {
+  if (inode_path_ != inode_->path) path_ = MakeLabel(inode_path_ = inode_->path);
+  return path_;
 }
 
 void OpenFile::Close() {

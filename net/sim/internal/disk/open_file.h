@@ -28,7 +28,9 @@ class OpenFile {
   void Close();
 
   const std::shared_ptr<Inode>& inode() const { return inode_; }
-  const Label& path() const { return path_; }
+  const std::string& first_path() const { return *first_path_; }
+  // As it was opened, until it is renamed.
+  const Label& path();
   int flags() const { return flags_; }
 
   IoResult Read(absl::Span<const iovec> into, int64_t offset, Choices& choices);
@@ -52,7 +54,9 @@ class OpenFile {
 
   Disk& disk_;
   const std::shared_ptr<Inode> inode_;
-  const Label path_;  // As it was opened.
+  const Label first_path_;
+  Label path_ = first_path_;
+  std::string inode_path_ = inode_->path;  // When `path_` was set.
   const int flags_;
   int64_t position_ = 0;
   LockMode lock_ = LockMode::kUnlocked;

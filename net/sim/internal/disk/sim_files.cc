@@ -93,7 +93,7 @@ auto SimFiles::OnFile(const char* name, FileHandle handle, Act act)
     -> decltype(act(std::declval<OpenFile&>())) {
   const std::shared_ptr<OpenFile> file = Find(handle);
   if (file == nullptr) return Failure<decltype(act(*file))>(host_.crashed() ? ECANCELED : EBADF);
-  return Make({name, file->path(), file->inode()->path}, [&] { return act(*file); }, [] {});
+  return Make({name, file->path(), file->first_path()}, [&] { return act(*file); }, [] {});
 }
 
 std::shared_ptr<OpenFile> SimFiles::Find(FileHandle handle) const {
@@ -170,7 +170,7 @@ int SimFiles::Sync(FileHandle file, SyncMode mode) {
   if (open == nullptr) return host_.crashed() ? ECANCELED : EBADF;
   const uint64_t mark = open->mark();
   return Make(
-      {"sync", open->path(), open->inode()->path}, [&] { return open->Sync(mark, mode); },
+      {"sync", open->path(), open->first_path()}, [&] { return open->Sync(mark, mode); },
       [&] {
         const std::string loss = open->FailSync(mark, host_.world().choices());
         if (!loss.empty())

@@ -28,7 +28,7 @@ struct FileCall {
 
   const char* name;  // As in FileFault.
   Label path;
-  std::string_view other_path;  // The present one of an open file.
+  std::string_view other_path;  // The one that a file was opened by.
 };
 
 // By a number of their owner's. Each returns the errno that the call is to fail with, or 0, and may

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
+#include "absl/log/globals.h"
 #include "absl/status/status.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
@@ -97,6 +99,9 @@ class Shrinker {
 }  // namespace
 
 Outcome Shrink(const Trial& trial, const Outcome& failure) {
+  // Or thousands of runs' logs would bury that of the one that failed.
+  const absl::Cleanup restore = [level = absl::MinLogLevel()] { absl::SetMinLogLevel(level); };
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
   return Shrinker(trial, failure).Run();
 }
 
