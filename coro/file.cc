@@ -165,6 +165,7 @@ absl::Status File::Truncate(int64_t size) const {
 }
 
 absl::Status File::SetPermissions(mode_t permissions) const {
+  permissions_set_ = true;
   return Call(*this, "chmod").Run([&](auto& request, auto done) {
     request.SetPermissions(handle_, permissions, done);
   });
@@ -203,6 +204,7 @@ absl::Status ReplaceFile(std::string_view path,
     file.handle_ = replacement.file();
     const absl::Cleanup give_back = [&file] { file.handle_ = {}; };
     WEFT_RETURN_IF_ERROR(write(file));
+    if (file.permissions_set_) replacement.KeepPermissions();
   }
   return call.Run([&](auto& request, auto done) { request.CommitReplacement(replacement, done); });
 }

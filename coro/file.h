@@ -97,6 +97,7 @@ class File {
   std::string path_;
   mutable std::atomic<int> calls_ = 0;        // Only to catch misuse.
   mutable std::atomic<bool> locked_ = false;  // It may hold a lock.
+  mutable std::atomic<bool> permissions_set_ = false;
 };
 
 // As ReplaceFile in "weft/coro/paths.h", for contents that are written piece by piece:
@@ -107,6 +108,7 @@ class File {
 //   });
 //
 // If `write` fails or throws, or the fiber is cancelled before the last steps, the old file stays.
+// The new one has its permissions, unless `write` sets others.
 absl::Status ReplaceFile(std::string_view path, absl::FunctionRef<absl::Status(const File&)> write);
 
 }  // namespace weft

@@ -250,7 +250,10 @@ WEFT_FIBER_TEST(FileTest, AStreamedReplacementIsAllOrNothing) {
     EXPECT_TRUE(
         absl::IsCancelled(replace([&](const File&) { return handle.Cancel(), absl::OkStatus(); })));
   }
-  EXPECT_OK(replace([](const File& file) { return file.Write("text"); }));
+  EXPECT_OK(replace([](const File& file) {
+    return file.SetPermissions(0600).ok() ? file.Write("text") : absl::InternalError("chmod");
+  }));
+  EXPECT_EQ(Stat(path)->permissions, 0600U);
   EXPECT_EQ(directory.Read("file"), "new text");
   EXPECT_EQ(ListDirectory(directory.path())->size(), 1U);
   EXPECT_EQ(testing::OpenDescriptors(), baseline);

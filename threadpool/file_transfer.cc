@@ -19,10 +19,12 @@ FileTransfer::FileTransfer(Kind kind, FileHandle file, absl::Span<const iovec> p
   if (kind == Kind::kWrite || (kind == Kind::kRead && offset != kCurrentPosition)) Skip(0);
 }
 
-// The ring takes no lock on a file's position, so two calls that relied on it could overlap.
+// The ring takes no lock on a file's position, so two calls that relied on it could overlap. So
+// could direct appends, since XFS moves the end of the file only when one completes.
 bool FileTransfer::SuitsRing() const {
   return file_.suits_ring && !done_ &&
-         (offset_ >= 0 || (offset_ == kCurrentPosition && kind_ == Kind::kWrite && file_.appends));
+         (offset_ >= 0 ||
+          (offset_ == kCurrentPosition && kind_ == Kind::kWrite && file_.appends && !file_.direct));
 }
 
 IoRequest FileTransfer::NextRequest() {

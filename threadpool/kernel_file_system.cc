@@ -81,13 +81,15 @@ FileInfo InfoOf(const struct stat& status) {
           .changed = absl::TimeFromTimespec(status.st_ctim)};
 }
 
-Storage StorageOf(int fd, const struct stat& status) {
+// ZFS ignores a request not to wait, so the ring would make a cold read on the loop.
+Storage StorageOf(int fd, const struct stat& status, bool& is_zfs) {
   constexpr uint32_t kZfsMagic = 0x2fc12fc1;
   // Asking a remote file system is a round trip, so ask each once. A stale entry only costs speed.
   static constinit std::array<std::atomic<dev_t>, 31> unknown{};
   std::atomic<dev_t>& entry = unknown[status.st_dev % unknown.size()];
   struct statfs system;
   if (entry == status.st_dev || fstatfs(fd, &system) < 0) return Storage::kUnknown;
+  is_zfs = static_cast<uint32_t>(system.f_type) == kZfsMagic;
   switch (static_cast<uint32_t>(system.f_type)) {
     case BTRFS_SUPER_MAGIC:
     case EXT4_SUPER_MAGIC:
@@ -109,12 +111,13 @@ FileHandle HandleFor(int fd, int flags) {
   FileHandle file{.fd = fd, .direct = (flags & O_DIRECT) != 0, .appends = (flags & O_APPEND) != 0};
   struct stat status;
   if (fstat(fd, &status) < 0) return file;
-  file.storage = StorageOf(fd, status);
+  bool is_zfs = false;
+  file.storage = StorageOf(fd, status, is_zfs);
   // The loop's own thread issues a direct write, and would die of the SIGXFSZ for one past the
   // limit.
   rlimit size{RLIM_INFINITY, RLIM_INFINITY};
   if (file.direct && (flags & O_ACCMODE) != O_RDONLY) getrlimit(RLIMIT_FSIZE, &size);
-  file.suits_ring = file.storage == Storage::kLocal && size.rlim_cur == RLIM_INFINITY &&
+  file.suits_ring = file.storage == Storage::kLocal && !is_zfs && size.rlim_cur == RLIM_INFINITY &&
                     (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode));
   return file;
 }
@@ -320,7 +323,9 @@ int KernelFileSystem::AwaitReady(FileHandle file, short event, const std::stop_t
 Result<FileHandle> KernelFileSystem::OpenUnnamed(std::string_view path, mode_t mode) {
   const Result<FileHandle> file =
       Open(blocking::DirectoryOf(path), {.flags = O_RDWR | O_TMPFILE, .mode = mode});
-  if (!file.ok() || access(ProcPath(*file).c_str(), F_OK) == 0) return file;
+  // File systems and sandboxes refuse in many ways. Any other cause stops a named file too.
+  if (!file.ok()) return Errno{ENOTSUP};
+  if (access(ProcPath(*file).c_str(), F_OK) == 0) return file;
   Close(*file);
   return Errno{ENOTSUP};  // Link needs /proc.
 }

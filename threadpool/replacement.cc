@@ -61,6 +61,7 @@ int Replacement::Begin(std::string_view name, const internal::FileTraits* source
   path_ = *path;
   old_ = old.ok() ? std::make_unique<internal::FileTraits>(*std::move(old)) : nullptr;
   source_ = source;
+  keeps_permissions_ = false;
 
   // Opened first, so that nothing has changed if it cannot be.
   const Result<FileHandle> directory =
@@ -95,6 +96,11 @@ int Replacement::Commit() {
 }
 
 int Replacement::PutInPlace() {
+  if (keeps_permissions_ && old_ != nullptr) {
+    const Result<FileInfo> info = files_.Stat(file_);
+    if (!info.ok()) return info.error();
+    old_->info.permissions = info->permissions;
+  }
   if (const int error = internal::Inherit(files_, file_, old_.get(), source_)) return error;
   if (const int error = files_.Sync(file_, SyncMode::kAll)) return error;
   const bool unnamed = temporary_.empty();

@@ -30,6 +30,8 @@ class Replacement {
   bool open() const { return directory_.fd >= 0; }
   // For reading and writing. Do not close it.
   FileHandle file() const { return file_; }
+  // Says that the caller has set the permissions, which the old file's then do not replace.
+  void KeepPermissions() { keeps_permissions_ = true; }
   int Commit();
   // Removes the new file, and leaves the old one as it was.
   void Abandon();
@@ -42,6 +44,7 @@ class Replacement {
   FileSystem& files_;
   std::string path_;       // With links followed.
   std::string temporary_;  // The new file's name, while it has one of its own.
+  bool keeps_permissions_ = false;
   FileHandle directory_;
   FileHandle file_;
   std::unique_ptr<internal::FileTraits> old_;

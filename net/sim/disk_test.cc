@@ -124,6 +124,46 @@ TEST(PowerCut, NeverCutsASyncedFileOffTheTree) {
   EXPECT_THAT(AfterPowerCuts(program, look), ElementsAre("(none)old", "old(none)"));
 }
 
+TEST(PowerCut, UndoesAMoveUnlessItsTargetDirectoryWasSynced) {
+  for (const std::string synced : {"/weft-data", "/"}) {
+    auto program = [&](Simulation&) {
+      WEFT_RETURN_IF_ERROR(Rename("/weft-data/old", "/weft-moved"));
+      return SyncDirectory(synced);
+    };
+    EXPECT_EQ(FileAfterPowerCuts("/weft-moved", program),
+              synced == "/" ? Outcomes{"old"} : (Outcomes{"(none)", "old"}));
+  }
+}
+
+TEST(PowerCut, SparesAPlantedFileAndNotItsNeighbours) {
+  auto program = [](Simulation& sim) {
+    WEFT_RETURN_IF_ERROR(MakeDirectory("/weft-data/sub"));
+    WEFT_RETURN_IF_ERROR(Unlink("/weft-data/old"));
+    return sim.WriteFile("db", "/weft-data/sub/planted", "planted ");
+  };
+  auto look = [](Simulation& sim) {
+    return Look(sim, "/weft-data/sub/planted") + Look(sim, "/weft-data/old");
+  };
+  EXPECT_THAT(AfterPowerCuts(program, look), ElementsAre("planted (none)", "planted old"));
+}
+
+TEST(Disk, FollowsARealFileThatTheTestChangesUntilTheHostChangesIt) {
+  const testing::TempDirectory real;
+  const std::string path = real.Write("config", "first");
+  EXPECT_OK(Simulation(1).Run([&] {
+    const File before = *File::Open(path);
+    real.Write("config", "the second");
+    EXPECT_EQ(ReadFile(path).value(), "the second");
+    std::string bytes(5, '?');
+    EXPECT_EQ(before.Read(bytes, 0).value(), 5U);
+    EXPECT_EQ(bytes, "first");
+    WEFT_RETURN_IF_ERROR(File::Open(path, kCreate)->Write("T"));
+    real.Write("config", "3");
+    EXPECT_EQ(ReadFile(path).value(), "The second");
+    return absl::OkStatus();
+  }));
+}
+
 TEST(PowerCut, CanTakeAWriteThatCameAfterASyncBegan) {
   auto program = [](Simulation&) {
     const File file = *File::Open("/weft-data/old", kCreate);

@@ -19,6 +19,7 @@
 #include "weft/coro/combine.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/file.h"
+#include "weft/coro/paths.h"
 #include "weft/coro/probes.h"
 #include "weft/coro/status.h"
 #include "weft/coro/testing/each_backend.h"
@@ -235,6 +236,29 @@ TEST(WithFaults, SparesHostsThatItWasNotGivenOrThatTheTestTookDown) {
   Simulation alone(1);
   EXPECT_THAT(alone.Run([&] { return alone.WithFaults(Forever); }).message(),
               HasSubstr("needs a host"));
+}
+
+TEST(RunWithFaults, InterruptsAFirstStartAndARecovery) {
+  for (const bool first_start : {true, false}) {
+    auto test = [&](Simulation& sim) {
+      bool stored = false;
+      sim.AddHost("db", [&]() -> absl::Status {
+        // The bugs: a directory that is there is taken for synced, or a file that fails for
+        // missing.
+        const absl::Status made = MakeDirectory("/weft-data");
+        if (!made.ok() && !absl::IsAlreadyExists(made)) return made;
+        if (made.ok() || !first_start) WEFT_RETURN_IF_ERROR(SyncDirectory("/"));
+        const absl::Status read = ReadFile("/weft-data/state").status();
+        if (!read.ok() && !absl::IsNotFound(read) && first_start) return read;
+        EXPECT_TRUE(read.ok() || !stored || !sim.IsUp("db"));
+        WEFT_RETURN_IF_ERROR(ReplaceFile("/weft-data/state", "x"));
+        stored = true;
+        return Forever();
+      });
+      return sim.RunWithFaults([] { return Sleep(absl::Seconds(10)); }, absl::OkStatus);
+    };
+    EXPECT_TRUE(FindFailure(200, test).has_value()) << first_start;
+  }
 }
 
 TEST(FaultPoints, FireInSomeSeedsAndNeitherAfterHealingNorOutsideASimulation) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <set>
 #include <string_view>
 #include <utility>
 
@@ -52,6 +53,13 @@ void Replay(const internal::Trial& trial, bool traces) {
   Outcome outcome = trial.Run(*scenario, traces ? Record::kAlways : Record::kIfFailed);
   if (traces) std::fputs(outcome.trace.c_str(), stdout);
   if (outcome.failed() || outcome.skipped) return Tell(trial, std::move(outcome), false);
+  for (const std::string& name : scenario->only.value_or(std::set<std::string>())) {
+    if (name != "none" && std::ranges::count(outcome.faults, name, &internal::Fault::name) == 0)
+      std::fputs(absl::StrCat("This run passed, but its fault ", name,
+                              " never came. Search the seeds again.\n")
+                     .c_str(),
+                 stderr);
+  }
   if (traces) std::fputs(WriteRecords(outcome).c_str(), stdout);
 }
 

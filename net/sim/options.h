@@ -27,7 +27,8 @@ struct DiskOptions {
 
   // For what the host writes, in pages of 4 KiB. Past it, writes fail with ENOSPC.
   int64_t capacity = int64_t{4} << 30;
-  // Each file call's time is drawn from this range. A sync takes ten times as long.
+  // Each file call's time is drawn from this range. A sync takes ten times as long. A maximum
+  // below the minimum counts as that.
   absl::Duration min_latency = absl::Microseconds(10);
   absl::Duration max_latency = absl::Microseconds(300);
 };
@@ -37,10 +38,12 @@ struct HostOptions {
   size_t stack_size = kDefaultStackSize;
   // How long each pool job takes, file calls and look-ups (on the slow lane) included. It may be
   // infinite. By default the seed picks up to 1 ms on the fast lane, and 20 ms on the slow.
-  // Asking a job to stop does not shorten it. File calls then take the disk's time too.
+  // Asking a job to stop does not shorten it. If this is set, the disk's own latency is 0 by
+  // default.
   std::function<absl::Duration(Lane)> job_time;
   DiskOptions disk;
-  // If `main` fails, it is run again within a second, as by a supervisor. Otherwise the run fails.
+  // If `main` fails, it is run again within a second, however often: check that the host does its
+  // work. Otherwise the run fails. After Kill or Crash, only Restart runs it.
   bool restart_on_error = false;
 };
 
@@ -64,7 +67,7 @@ struct FaultMix {
   bool resets = true;       // Of the connections between a pair.
   bool bad_links = true;    // Slow, and losing and doubling datagrams.
   bool clocks = true;       // A wall clock jumps by up to a day, or runs up to 10% fast or slow.
-  bool disk_errors = true;  // EIO from one call, most often a sync.
+  bool disk_errors = true;  // EIO from one call.
   bool full_disks = true;
   bool slow_disks = true;
   // How long one fault can last.

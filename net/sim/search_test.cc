@@ -67,6 +67,19 @@ TEST(Shrinking, DoesNotTradeOneFailureForAnother) {
               ElementsAre(HasSubstr("power cut"), HasSubstr("wrong answer")));
 }
 
+TEST(Shrinking, KeepsTheFaultsOfATestThatExpectsTheirEffect) {
+  auto test = [](Simulation& sim) {
+    sim.AddHost("db", Forever);
+    return sim.Run([&] {
+      sim.Partition("test", "db");
+      EXPECT_TRUE(absl::IsAborted(net::TcpStream::Connect("db:7").status()));
+      return absl::OkStatus();
+    });
+  };
+  EXPECT_THAT(FindFailure(1, test).value_or(Failure()).faults,
+              ElementsAre(HasSubstr("partitioned from db")));
+}
+
 TEST(Shrinking, FollowsAFailedExpectation) {
   auto test = [](Simulation& sim) {
     EXPECT_OK(LoseTwoHosts(sim));
@@ -155,6 +168,12 @@ TEST_F(Searching, AStateThatNoSeedReachesFailsTheTest) {
   EXPECT_NONFATAL_FAILURE(
       ForSeeds(5, [](Simulation& sim) { return sim.MustReach("far"), absl::OkStatus(); }),
       "reached \"far\"");
+}
+
+TEST_F(Searching, HostsThatAreNeverRunFailTheTest) {
+  EXPECT_NONFATAL_FAILURE(
+      ForSeeds(1, [](Simulation& sim) { return sim.AddHost("db", Forever), absl::OkStatus(); }),
+      "never called Run");
 }
 
 TEST(Tracing, NamesTheHostFiberPathConnectionAndErrorAndKeepsTextAsText) {

@@ -74,6 +74,21 @@ void Simulation::AddHost(std::string_view name, std::function<absl::Status()> ma
 
 absl::Status Simulation::Run(absl::FunctionRef<absl::Status()> test, HostOptions options) {
   RequireValid(options.disk);
+  auto after_head_start = [test] {
+    WEFT_RETURN_IF_ERROR(Sleep(internal::kHeadStart));
+    return test();
+  };
+  return engine_->Run(after_head_start, std::move(options));
+}
+
+absl::Status Simulation::RunWithFaults(absl::FunctionRef<absl::Status()> work,
+                                       absl::FunctionRef<absl::Status()> check, const FaultMix& mix,
+                                       HostOptions options) {
+  RequireValid(options.disk);
+  auto test = [&] {
+    WEFT_RETURN_IF_ERROR(WithFaults(work, mix));
+    return check();
+  };
   return engine_->Run(test, std::move(options));
 }
 
@@ -115,7 +130,7 @@ void Simulation::SetLink(std::string_view a, std::string_view b, const Link& lin
   RequireValid(link);
   const Node& first = engine_->Get(a);
   const Node& second = engine_->Get(b);
-  WEFT_REQUIRE(a != b, "a link is between two hosts");
+
   if (Admit(*engine_, first,
             absl::StrCat("the link with ", b, " takes up to ",
                          std::max(link.min_latency, link.max_latency), ", and loses ",
@@ -197,8 +212,7 @@ void Simulation::FailFiles(std::string_view host, FileFault fault) {
                                          "chmod", "link",     "lock",    "allocate"};
   WEFT_REQUIRE(std::ranges::count(kCalls, fault.call) == 1,
                absl::StrCat("there is no file call named ", fault.call).c_str());
-  WEFT_REQUIRE(fault.error > 0 && IsProbability(fault.probability),
-               "a file fault has an errno, and a probability from 0 to 1");
+  WEFT_REQUIRE(fault.error > 0, "a file fault has an errno");
   Node& node = engine_->Get(host);
   if (!Admit(*engine_, node,
              absl::StrCat(fault.call.empty() ? "any file call" : fault.call,

@@ -66,8 +66,14 @@ class Simulation {
   // Runs `work` under this seed's own mix of faults. When it returns, all of them heal, hosts that
   // are down restart, and a virtual second passes, so that the test can check for progress. A host
   // that exits with an error within a minute of one of its disk's faults is restarted. Call it
-  // inside Run, one at a time.
+  // inside Run, one at a time. Healing puts a link, clock or disk back as it was before the fault.
   absl::Status WithFaults(absl::FunctionRef<absl::Status()> work, const FaultMix& mix = {});
+
+  // As Run, with `work` in WithFaults and then `check`. The hosts get no quiet second, so their
+  // first start meets faults too, and `work` must allow for a host that is not listening yet.
+  absl::Status RunWithFaults(absl::FunctionRef<absl::Status()> work,
+                             absl::FunctionRef<absl::Status()> check, const FaultMix& mix = {},
+                             HostOptions options = {});
 
   // Faults of the test's own choosing. While a failure is being shrunk, some are left out.
 
@@ -77,7 +83,7 @@ class Simulation {
   void PartitionOneWay(std::string_view from, std::string_view to);
   // In both directions.
   void Heal(std::string_view a, std::string_view b);
-  // Delay, and loss and duplication of datagrams.
+  // Delay, and loss and duplication of datagrams. A host's link to itself has none.
   void SetLink(std::string_view a, std::string_view b, const Link& link);
   void ResetConnections(std::string_view a, std::string_view b);
 

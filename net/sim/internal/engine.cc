@@ -68,13 +68,8 @@ absl::Status Engine::Run(absl::FunctionRef<absl::Status()> test, HostOptions opt
   WEFT_REQUIRE(tester.boot() == nullptr && Loop::Current() == nullptr,
                "a simulation is run once, outside any fiber");
   WEFT_REQUIRE(!options.restart_on_error, "the test's own host cannot restart");
-  Program& program = tester.program();
-  if (options.disk != DiskOptions()) program.disk.options() = options.disk;
-  program.options = std::move(options);
-  program.main = [test] {
-    WEFT_RETURN_IF_ERROR(Sleep(kHeadStart));
-    return test();
-  };
+  tester.SetOptions(std::move(options));
+  tester.program().main = test;
   world_->find_actor = [this] { return FindActor(); };
   const absl::Cleanup detach = [this] {
     world_->find_actor = nullptr;

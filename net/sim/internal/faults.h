@@ -27,6 +27,8 @@ struct Scenario {
 };
 
 struct Fault {
+  bool scripted() const { return name.starts_with('t'); }
+
   std::string name;
   std::string description;  // Its time, host and kind, then a line for each thing that it lost.
 };

@@ -70,7 +70,9 @@ void Mixer::Schedule() {
   }
   const uint64_t growth = 1 + scheduled_ * scheduled_ / 64;
   ++scheduled_;
-  turns_left_ = 1 + choices_.Below(Concern::kPace, 2 * usual_turns_ * growth);
+  // Some come on the heels of the last, or of the start, to meet a host while it recovers.
+  const bool at_once = choices_.Below(Concern::kPace, scheduled_ == 1 ? 2 : 4) == 0;
+  turns_left_ = 1 + (at_once ? 0 : choices_.Below(Concern::kPace, 2 * usual_turns_ * growth));
   const absl::Duration gap = choices_.Between(Concern::kPace, {}, 2 * growth * usual_gap_);
   due_ = world_.now() + gap;
   world_.After(gap, [] {});  // So that the clock stops there.
@@ -81,7 +83,10 @@ void Mixer::Poll() {
   if (engine_.faults().Allows(NameOf(slot_))) {
     choices_.Plan(round_ << 32 | slot_);
     const Injector inject = bag_[Draw(bag_.size())];
-    Node& node = *victims_[Draw(victims_.size())];
+    Node* const drawn = victims_[Draw(victims_.size())];
+    const auto down = std::ranges::find_if(
+        victims_, [](const Node* host) { return host->dead() && host->in_service(); });
+    Node& node = Draw(2) == 0 && down != victims_.end() ? **down : *drawn;
     duration_ = choices_.AnyScale(Concern::kPlan, absl::Milliseconds(1), mix_.longest);
     if (node.in_service()) (this->*inject)(node);
   }
@@ -135,10 +140,15 @@ void Mixer::BeforeFileCall(Node& node, std::string_view call, uint64_t count,
   hooks_.emplace_back(&node, engine_.AddFileHook(node, std::move(hook)));
 }
 
+bool Mixer::MayUseDisk(Node& node) const {
+  return node.program().disk.tree().root() != nullptr ||
+         world_.now() < Instant() + absl::Milliseconds(10);
+}
+
 // The moments that matter most last microseconds, and a draw of the time would seldom hit one.
 void Mixer::AtDrawnMoment(Node& node, Trigger trigger) {
   const uint64_t moment = Draw(3);
-  if (moment == 0 || node.program().disk.tree().root() == nullptr) return trigger("");
+  if (moment == 0 || !MayUseDisk(node)) return trigger("");
   const uint64_t count = 1 + choices_.Below(Concern::kPace, moment == 1 ? 3 : 12);
   BeforeFileCall(node, moment == 1 ? "sync" : "", count,
                  [trigger = std::move(trigger)](const FileCall& call) {
@@ -256,9 +266,9 @@ void Mixer::InjectClock(Node& node) {
 }
 
 void Mixer::InjectDiskError(Node& node) {
-  constexpr std::string_view kCalls[] = {"sync", "sync", "write", ""};
+  constexpr std::string_view kCalls[] = {"sync", "sync", "write", "read", ""};
   const std::string_view which = kCalls[Draw(std::size(kCalls))];
-  BeforeFileCall(node, which, 1 + choices_.Below(Concern::kPace, 4),
+  BeforeFileCall(node, which, 1 + choices_.Below(Concern::kPace, which.empty() ? 16 : 3),
                  [this, &node, name = NameOf(slot_)](const FileCall& call) {
                    engine_.faults().Add(
                        name, node.machine(),
@@ -274,7 +284,7 @@ void Mixer::InjectFullDisk(Node& node) {
     disk.options().capacity = old;
     world_.Note(node.machine(), "the disk has room again");
   };
-  if (disk.tree().root() == nullptr || !Hold("room " + node.name(), make_room)) return;
+  if (!MayUseDisk(node) || !Hold("room " + node.name(), make_room)) return;
   Record(node, "the disk is full");
   disk.options().capacity = std::min(disk.options().capacity, disk.used());
   node.ExcuseExit(duration_);
@@ -283,7 +293,7 @@ void Mixer::InjectFullDisk(Node& node) {
 void Mixer::InjectSlowDisk(Node& node) {
   Disk& disk = node.program().disk;
   auto restore = [&disk, old = disk.options().max_latency] { disk.options().max_latency = old; };
-  if (disk.tree().root() == nullptr || !Hold("speed " + node.name(), restore)) return;
+  if (!MayUseDisk(node) || !Hold("speed " + node.name(), restore)) return;
   const absl::Duration delay =
       choices_.AnyScale(Concern::kPlan, absl::Milliseconds(2), absl::Milliseconds(64));
   Record(node, absl::StrCat("file calls take up to ", Rounded(delay), " longer"));

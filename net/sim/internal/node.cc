@@ -22,7 +22,24 @@ Node::Node(std::shared_ptr<World> world, std::string_view name, std::function<ab
            HostOptions options)
     : world_(std::move(world)),
       program_(MakeProgram(*world_, name, std::move(main), std::move(options))) {
-  program_.disk.options() = program_.options.disk;
+  SetOptions(program_.options);
+}
+
+void Node::SetOptions(HostOptions options) {
+  const DiskOptions usual;
+  DiskOptions& disk = program_.disk.options();
+  if (options.disk != usual) disk = options.disk;
+  if (options.job_time && disk.min_latency == usual.min_latency &&
+      disk.max_latency == usual.max_latency)
+    disk.min_latency = disk.max_latency = absl::ZeroDuration();
+  program_.options = std::move(options);
+}
+
+void Node::SetPaused(bool paused) {
+  if (paused_ && excused_until_ > paused_since_)
+    excused_until_ = excused_until_ + (world_->now() - paused_since_);
+  paused_ = paused && !dead();
+  paused_since_ = world_->now();
 }
 
 std::vector<std::string> Node::CutPower() {

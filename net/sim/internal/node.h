@@ -37,10 +37,12 @@ class Node {
   bool in_service() const { return alive() || start_at_ != Instant::Never(); }
   bool paused() const { return paused_; }
 
+  void SetOptions(HostOptions options);
+
   // These leave it down. The first describes what the disk lost.
   std::vector<std::string> CutPower();
   void Kill();
-  void SetPaused(bool paused) { paused_ = paused && !dead(); }
+  void SetPaused(bool paused);
   // Replaces any earlier plan. An infinite delay is never.
   void StartAfter(absl::Duration delay);
   // Whether a new life is due, and the last has ended.
@@ -63,6 +65,7 @@ class Node {
   Instant start_at_ = Instant::Past();
   Instant excused_until_ = Instant::Past();
   bool paused_ = false;
+  Instant paused_since_;
 };
 
 }  // namespace weft::sim::internal

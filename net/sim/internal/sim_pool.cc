@@ -25,6 +25,7 @@ class HostNames final : public Resolver {
     World& world = host_.world();
     for (const Machine& machine : world.machines()) {
       if (!absl::EqualsIgnoreCase(machine.name, absl::StripSuffix(name, "."))) continue;
+      world.Record(host_.machine(), world.caller(), "found the host", MakeLabel(name));
       return std::vector{WithPort(machine.v4, port), WithPort(machine.v6, port)};
     }
     world.Record(host_.machine(), world.caller(), "found no host named", MakeLabel(name));

@@ -70,17 +70,14 @@ absl::Status AppendUnderFaults(weft::sim::Simulation& sim, Bug bug) {
     sim.AddHost(name, [=] { return ReplicaMain(name, bug); });
   std::multimap<std::string, std::string> replies;
   Values sent;
-  return sim.Run([&] {
-    WEFT_RETURN_IF_ERROR(sim.WithFaults([&] {
-      return weft::All([&] { return Write(sim, 'x', replies, sent); },
-                       [&] { return Write(sim, 'y', replies, sent); },
-                       [&] { return Write(sim, 'z', replies, sent); });
-    }));
+  auto client = [&](char name) { return [&, name] { return Write(sim, name, replies, sent); }; };
+  auto check = [&] {
     const weft::Timeout progress(absl::Minutes(1));
     // The backups first, since a read from the primary mends them.
     for (const char* replica : {"c", "b", "a"}) WEFT_RETURN_IF_ERROR(Check(replica, replies, sent));
     return absl::OkStatus();
-  });
+  };
+  return sim.RunWithFaults([&] { return weft::All(client('x'), client('y'), client('z')); }, check);
 }
 
 TEST(Kv, KeepsAllThatItAcknowledgedForTenThousandSeeds) {

@@ -33,7 +33,7 @@ absl::Status Table::Open() {
       lock_, weft::File::Open(options_.directory + "/lock", {.flags = O_RDWR | O_CREAT}));
   WEFT_RETURN_IF_ERROR(lock_.TryLock());
 
-  const absl::StatusOr<std::string> log = weft::ReadFile(path_);
+  const absl::StatusOr<std::string> log = weft::ReadFile(path_, SIZE_MAX / 2);
   if (!log.ok() && !absl::IsNotFound(log.status())) return log.status();
   Recover(log.value_or(""));
   // This drops a torn tail. And after a failed sync, what was just read may be only in the cache.

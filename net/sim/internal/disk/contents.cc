@@ -14,6 +14,7 @@ int Contents::ReadReal(int64_t offset, std::span<char> into) const {
   const auto size =
       static_cast<size_t>(std::clamp<int64_t>(real_size_ - offset, 0, std::ssize(into)));
   if (size == 0) return 0;
+  if (real_bytes_ != nullptr) return real_bytes_->copy(into.data(), size, offset), 0;
   FileSystem& real = FileSystem::Kernel();
   const Result<FileHandle> file = real.Open(real_path_, {});
   if (!file.ok()) return file.error();

@@ -173,8 +173,8 @@ int Disk::Plant(std::string_view path, std::string_view contents) {
           NewInode(last ? FileType::kRegular : FileType::kDirectory, last ? 0666 : 0777);
       if (const int error = Link(*place, inode)) return error;
       place->inode = inode;
-      journal_.Sync(*place->directory(), journal_.mark());
     }
+    if (!place->by_dots) journal_.SyncOneName(*place->directory(), place->name);
     if (!last) continue;
     Inode& file = *place->inode;
     if (file.type != FileType::kRegular) return file.is_directory() ? EISDIR : EINVAL;

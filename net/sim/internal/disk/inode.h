@@ -50,6 +50,8 @@ struct Inode {
 
   // A regular file.
   FileData data;
+  FileInfo real_info;
+  bool copied = false;   // From the real one.
   int64_t reserved = 0;  // Up to this offset, writes need no more room.
   int64_t charged = 0;   // To the disk's capacity.
   uint64_t failed_syncs = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <iterator>
 
 namespace weft::sim::internal {
 namespace {
@@ -46,12 +47,23 @@ void Journal::Commit(uint64_t number) {
 }
 
 // Only a barrier spans directories, so nothing else builds on another's changes.
-void Journal::Sync(const Inode& directory, uint64_t mark) {
-  for (;;) {
-    const auto found = by_directory_.find(&directory);
-    if (found == by_directory_.end() || *found->second.begin() >= mark) return;
-    const uint64_t number = *found->second.begin();
-    Commit(pending_.at(number).barrier ? pending_.begin()->first : number);
+void Journal::CommitNeeded(const Inode& directory, uint64_t mark, const std::string* only_name) {
+  const auto found = by_directory_.find(&directory);
+  if (found == by_directory_.end()) return;
+  Slots slots;
+  if (only_name != nullptr) slots.emplace(&directory, *only_name);
+  std::vector<uint64_t> needed;  // The latest first.
+  for (auto number = std::reverse_iterator(found->second.lower_bound(mark));
+       number != found->second.rend(); ++number) {
+    const Change& change = pending_.at(*number);
+    const bool asked = only_name == nullptr && change.edits.back().directory.get() == &directory;
+    if (!asked && !Touches(change, slots)) continue;
+    Note(change, slots);
+    needed.push_back(*number);
+  }
+  for (; !needed.empty(); needed.pop_back()) {
+    for (const uint64_t number = needed.back(); pending_.contains(number);)
+      Commit(pending_.at(number).barrier ? pending_.begin()->first : number);
   }
 }
 

@@ -35,7 +35,11 @@ class Journal {
   void Add(Change change);
   // Stands for every change so far.
   uint64_t mark() const { return next_; }
-  void Sync(const Inode& directory, uint64_t mark);
+  // A move to another directory needs a sync of that one.
+  void Sync(const Inode& directory, uint64_t mark) { CommitNeeded(directory, mark, nullptr); }
+  void SyncOneName(const Inode& directory, const std::string& name) {
+    CommitNeeded(directory, next_, &name);
+  }
   // Settles every directory's `synced_entries`, and describes the changes that were undone.
   std::vector<std::string> CutPower(Choices& choices);
 
@@ -45,6 +49,7 @@ class Journal {
   static bool Touches(const Change& change, const Slots& slots);
   static void Note(const Change& change, Slots& slots);
   static void Apply(const Change& change, Inode::Entries Inode::* entries);
+  void CommitNeeded(const Inode& directory, uint64_t mark, const std::string* only_name);
   void Commit(uint64_t number);
 
   std::map<uint64_t, Change> pending_;

@@ -17,19 +17,17 @@ namespace {
 
 constexpr size_t kSector = 512;
 
-// What lies beneath may be gone, or closed to this user. In /proc and /sys it does not know its
-// size.
+// Copies in a real file when it is first opened, unless it is large. In /proc and /sys it does not
+// know its size.
 int CheckReal(Inode& file) {
-  if (file.data.mark() > 0 || file.real_path.empty()) return 0;
-  if (!file.real_path.starts_with("/proc/") && !file.real_path.starts_with("/sys/"))
-    return ErrorOf(access(file.real_path.c_str(), R_OK));
-  const Result<std::string> text =
-      blocking::ReadFile(FileSystem::Kernel(), file.real_path, 64 << 20);
-  if (!text.ok()) return text.error();
-  Contents contents;
-  contents.Write(0, *text);
-  file.data = FileData(contents);
-  file.real_path.clear();
+  constexpr int64_t kMaxCopied = int64_t{4} << 20;
+  if (file.copied || file.real_path.empty() || file.data.mark() > 0) return 0;
+  if (file.data.cached().size() > kMaxCopied) return ErrorOf(access(file.real_path.c_str(), R_OK));
+  Result<std::string> bytes =
+      blocking::ReadFile(FileSystem::Kernel(), file.real_path, kDefaultMaxFileSize);
+  if (!bytes.ok()) return bytes.error();
+  file.data = FileData(Contents(*std::move(bytes)));
+  file.copied = true;
   return 0;
 }
 

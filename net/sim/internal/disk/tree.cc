@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <climits>
 #include <filesystem>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -26,6 +27,16 @@ Device DeviceAt(std::string_view path) {
 
 std::string Join(std::string_view directory, std::string_view name) {
   return absl::StrCat(directory, directory == "/" ? "" : "/", name);
+}
+
+// Whether it is a real file that the host has left alone, and that the test has since changed.
+bool IsOutdated(const Inode& file) {
+  if (file.type != FileType::kRegular || file.real_path.empty() ||
+      file.changed != file.real_info.modified || file.data.mark() > 0 || file.reserved > 0)
+    return false;
+  const Result<FileInfo> now = FileSystem::Kernel().Stat(file.real_path, Symlinks::kDoNotFollow);
+  auto stamp = [](const FileInfo& info) { return std::tuple(info.inode, info.size, info.changed); };
+  return !now.ok() || stamp(*now) != stamp(file.real_info);
 }
 
 // So that the next one is last.
@@ -57,6 +68,7 @@ Result<std::shared_ptr<Inode>> Tree::Import(const std::string& real_path) {
   inode->path = inode->real_path = real_path;
   inode->linked = true;
   inode->device = device;
+  inode->real_info = *info;
   // So that a program can make its files anywhere, whoever runs the test.
   if (inode->is_directory()) inode->ownership.permissions |= S_IRWXU;
   if (info->type == FileType::kRegular) inode->data = FileData(Contents(real_path, info->size));
@@ -69,8 +81,12 @@ Result<std::shared_ptr<Inode>> Tree::Import(const std::string& real_path) {
 }
 
 Result<std::shared_ptr<Inode>> Tree::Lookup(Inode& directory, const std::string& name) {
-  if (const auto found = directory.entries.find(name); found != directory.entries.end())
-    return found->second;
+  if (const auto found = directory.entries.find(name); found != directory.entries.end()) {
+    if (!IsOutdated(*found->second)) return found->second;
+    directory.entries.erase(found);
+    directory.synced_entries.erase(name);
+    directory.imported.erase(name);
+  }
   if (directory.real_path.empty() || directory.imported.contains(name)) return Errno{0};
   Result<std::shared_ptr<Inode>> real = Import(Join(directory.real_path, name));
   // A real directory that this user may not enter is an empty one.

@@ -1,5 +1,6 @@
 // The names on a simulated disk, over the real file system. A real entry is copied in when it is
-// first seen, as if it had been synced long ago. Nothing real is ever written.
+// first seen, as if it had been synced long ago. A real file that changes is seen anew, unless the
+// host has changed it too. Nothing real is ever written.
 
 #ifndef WEFT_NET_SIM_INTERNAL_DISK_TREE_H_
 #define WEFT_NET_SIM_INTERNAL_DISK_TREE_H_

@@ -12,7 +12,9 @@
 #include "absl/status/status.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "weft/loop/support/print_raw.h"
 #include "weft/net/sim/internal/search/shrink.h"
 #include "weft/threadpool/file_steps.h"
 
@@ -23,6 +25,17 @@ constexpr size_t kMaxFaultsShown = 40;
 
 std::string TextOf(const absl::Status& status) {
   return status.ToString(absl::StatusToStringMode::kWithNoExtraData);
+}
+
+std::string Headline(const Outcome& failure) {
+  if (!failure.expectations.empty()) {
+    const ::testing::TestPartResult& first = failure.expectations[0];
+    return absl::StrCat(
+        "line ", first.line_number(), ": ",
+        absl::StrReplaceAll(absl::StripAsciiWhitespace(first.summary()), {{"\n", " "}}));
+  }
+  const std::string text = TextOf(failure.status);
+  return text.substr(0, text.find('\n'));
 }
 
 // Empty if they agree.
@@ -58,7 +71,11 @@ Report Investigate(const Trial& trial, Outcome failure, bool shrink) {
   const uint64_t seed = failure.scenario.seed;
   const std::string whole = failure.scenario.ToString();
   const size_t before = failure.faults.size();
-  const absl::Status first_status = failure.status;
+  const std::string first = Headline(failure);
+  // In case one of the runs that follow aborts.
+  if (shrink && before > 0)
+    support::PrintRaw(
+        absl::StrCat("Shrinking seed ", seed, ", which failed with ", first, "\n").c_str());
   const std::string difference =
       shrink ? Difference(failure, trial.Run(failure.scenario, Trial::Record::kAlways)) : "";
   if (shrink && difference.empty()) {
@@ -71,10 +88,7 @@ Report Investigate(const Trial& trial, Outcome failure, bool shrink) {
   std::string text =
       absl::StrCat("Seed ", seed, " failed.", ListFaults(failure.faults, before), "\n");
   if (!failure.status.ok()) absl::StrAppend(&text, TextOf(failure.status), "\n");
-  if (TextOf(failure.status) != TextOf(first_status) && !first_status.ok()) {
-    const std::string first = TextOf(first_status);
-    absl::StrAppend(&text, "With all its faults: ", first.substr(0, first.find('\n')), "\n");
-  }
+  if (Headline(failure) != first) absl::StrAppend(&text, "With all its faults: ", first, "\n");
   absl::StrAppend(&text, difference, "Replay it with WEFT_SEED=", whole);
   if (const std::string shrunk = failure.scenario.ToString(); shrunk != whole)
     absl::StrAppend(&text, ", or as shown with WEFT_SEED=", shrunk);

@@ -27,6 +27,10 @@
 #include "weft/queue/require.h"
 #include "weft/threadpool/cores.h"
 
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+#include <sanitizer/lsan_interface.h>
+#endif
+
 namespace weft::sim::internal {
 namespace {
 
@@ -46,6 +50,7 @@ void Lower(std::atomic<uint64_t>& value, uint64_t to) {
 
 struct Sweep::Shared {
   std::atomic<uint64_t> next;
+  std::atomic<bool> leaked = false;
   std::atomic<uint64_t> failed = UINT64_MAX;               // The lowest seed that has.
   std::array<std::atomic<uint64_t>, kMaxWorkers> seeds{};  // What each worker is running, or 0.
 };
@@ -95,6 +100,9 @@ void Sweep::Work(Shared& shared, size_t worker, uint64_t last, int states_file) 
   for (const auto& [name, reached] : states_)
     absl::StrAppend(&lines, reached ? "+" : "-", absl::CEscape(name), "\n");
   std::fflush(nullptr);
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+  if (__lsan_do_recoverable_leak_check() != 0) shared.leaked = true;
+#endif
   if (write(states_file, lines.data(), lines.size()) == std::ssize(lines)) shared.seeds[worker] = 0;
   _exit(0);
 }
@@ -137,6 +145,7 @@ std::optional<Outcome> Sweep::RunOnEveryCore(uint64_t first, uint64_t last) {
         {seed},
         absl::InternalError("it failed or died in a worker process, and passes when run again")});
   }
+  if (shared.leaked) ADD_FAILURE() << "LeakSanitizer has reported a leak in a worker process";
   std::string lines(lseek(states_file.get(), 0, SEEK_END), '\0');
   lines.resize(std::max<ssize_t>(pread(states_file.get(), lines.data(), lines.size(), 0), 0));
   for (const std::string_view line : absl::StrSplit(lines, '\n', absl::SkipEmpty())) {

@@ -86,10 +86,14 @@ Outcome Trial::Run(const Scenario& scenario, Record record, absl::Duration time_
     run.faults = &engine.faults().faults();
     outcome.status = CatchExceptions([&] { return test_(simulation); });
     run.faults = nullptr;
+    if (engine.nodes().size() > 1 && engine.nodes().front().starts() == 0 &&
+        run.results.size() == 0)
+      outcome.status.Update(
+          absl::FailedPreconditionError("the test added hosts, and never called Run"));
     bool failed = !outcome.status.ok();
     for (int i = 0; i < run.results.size(); ++i)
       failed = failed || run.results.GetTestPartResult(i).failed();
-    if (failed) outcome.faults = engine.faults().faults();
+    if (failed || scenario.only) outcome.faults = engine.faults().faults();
     outcome.states = engine.states();
     outcome.digest = engine.world().choices().digest();
     outcome.elapsed = simulation.Elapsed();
