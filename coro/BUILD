@@ -221,6 +221,7 @@ weft_library(
         "internal/fiber/loop_threads.cc",
         "internal/fiber/overdue.cc",
         "internal/fiber/pacer.cc",
+        "internal/fiber/remote_call.cc",
         "internal/fiber/sweeper.cc",
         "io.cc",
         "main_fiber.cc",
@@ -242,6 +243,7 @@ weft_library(
         "waiter.h",
     ],
     internal_hdrs = [
+        "internal/fiber/remote_call.h",
         "internal/fiber/pacer.h",
         "internal/fiber/sweeper.h",
         "internal/fiber/loop_threads.h",
@@ -324,6 +326,7 @@ weft_library(
         ":scheduler",
         ":status",
         "//loop:core",
+        "//loop/support",
         "//queue",
         "@abseil-cpp//absl/base:core_headers",
         "@abseil-cpp//absl/cleanup",
@@ -385,6 +388,7 @@ weft_library(
     ],
     deps = [
         ":fiber",
+        ":fiber_internal",
         ":scheduler",
         ":status",
         ":sync",

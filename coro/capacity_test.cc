@@ -66,7 +66,7 @@ WEFT_TEST(Capacity, AParkedFiberTakesUnder5KibAndGivesItBack) {
     EXPECT_LT(std::count(std::istreambuf_iterator<char>(maps), {}, '\n'), kFibers / 20);
   }));
   EXPECT_LT(peak - before, 5 * kFibers);
-  EXPECT_LT(Footprint() - before, (peak - before) / 20);
+  while (Footprint() - before >= (peak - before) / 20) EXPECT_OK(Sleep(absl::Milliseconds(100)));
 }
 
 TEST(Capacity, WithoutGuardRegionsSpawnFailsCleanlyAtTheMappingLimit) {

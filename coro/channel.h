@@ -16,6 +16,7 @@
 #ifndef WEFT_CORO_CHANNEL_H_
 #define WEFT_CORO_CHANNEL_H_
 
+#include <algorithm>
 #include <array>
 #include <concepts>
 #include <cstddef>
@@ -29,6 +30,7 @@
 #include "absl/status/statusor.h"
 #include "weft/coro/internal/sync/channel_core.h"
 #include "weft/coro/status.h"
+#include "weft/queue/prefetch.h"
 
 namespace weft {
 
@@ -60,6 +62,34 @@ class Channel final : private internal::ChannelCore {
     return value;
   }
 
+  // Sends them in order, many for each taking of the lock, though others' values may come in
+  // between. Those that were sent are removed, so after an error `values` has just the rest.
+  absl::Status SendAll(std::vector<T>& values) {
+    size_t sent = 0;
+    absl::Status status;
+    while (sent < values.size() && status.ok()) {
+      ChannelOffer offer = Sending(values[sent]);
+      auto next = [&] { offer.value = values.data() + ++sent; };
+      status = CompleteSome(offer, std::min(values.size() - sent, kMaxBatch), next).status();
+    }
+    values.erase(values.begin(), values.begin() + sent);
+    return status;
+  }
+
+  // Waits for a value, and appends it and those that are ready behind it: up to `most` in all, and
+  // no more than 256. Returns how many, which is 0 once the channel is closed and empty.
+  absl::StatusOr<size_t> ReceiveSome(std::vector<T>& values, size_t most = SIZE_MAX) {
+    WEFT_REQUIRE(most > 0, "ReceiveSome takes at least one value");
+    most = std::min(most, kMaxBatch);
+    // Now, since nothing may throw under the lock.
+    if (values.capacity() - values.size() < most)
+      values.reserve(values.size() + std::max(values.size(), most));
+    Optional value;
+    ChannelOffer offer = Receiving(value);
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): one has just been received.
+    return CompleteSome(offer, most, [&] { values.push_back(*std::move(value)); });
+  }
+
   // These never wait or switch.
   [[nodiscard]] TryResult TrySend(T&& value) { return Try(Sending(value)); }
   [[nodiscard]] TryResult TrySend(const T& value) { return TrySend(T(value)); }
@@ -82,12 +112,17 @@ class Channel final : private internal::ChannelCore {
  private:
   using Optional = std::optional<T>;
 
+  static constexpr size_t kMaxBatch = 256;
+
   TryResult Try(ChannelOffer&& offer) {
     if (!TryComplete(offer)) return TryResult::kWouldWait;
     return offer.found_closed ? TryResult::kClosed : TryResult::kDone;
   }
 
-  void* Slot(size_t index) override { return &slots_[index]; }
+  void* Slot(size_t index) override {
+    PrefetchToWrite(&slots_[index], 256);  // Between two loops, the other core wrote it last.
+    return &slots_[index];
+  }
   bool Resize(size_t slots, size_t first, size_t used) noexcept override {
     std::vector<Optional> resized;
     try {

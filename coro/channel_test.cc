@@ -15,6 +15,7 @@
 #include "weft/coro/cancel.h"
 #include "weft/coro/combine.h"
 #include "weft/coro/offload.h"
+#include "weft/coro/per_loop.h"
 #include "weft/coro/stats.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/loop/testing/process_state.h"
@@ -221,6 +222,48 @@ TEST(ChannelBuffer, GrowsAsNeededAndKeepsItsOrder) {
     ASSERT_EQ(channel.TryReceive(value), TryResult::kDone);
     ASSERT_EQ(*value.value(), received);
   }
+}
+
+WEFT_FIBER_TEST(ChannelTest, BatchesKeepTheirOrderAtAnyCapacity) {
+  for (const size_t capacity : {0, 1, 100, 5000}) {
+    Channel<std::unique_ptr<int>> channel(capacity);
+    auto send = [&] {
+      std::vector<std::unique_ptr<int>> batch;
+      for (int next = 0; next < 3000;) {
+        for (int left = next % 700 + 1; left > 0 && next < 3000; --left)
+          batch.push_back(std::make_unique<int>(next++));
+        EXPECT_OK(channel.SendAll(batch));
+        EXPECT_TRUE(batch.empty());
+      }
+      channel.Close();
+    };
+    std::vector<std::unique_ptr<int>> received;
+    EXPECT_OK(All([&] { return CallOn(1, send); },
+                  [&] {
+                    for (size_t most = 1;
+                         const size_t count = channel.ReceiveSome(received, most).value(); ++most)
+                      EXPECT_LE(count, most);
+                  }));
+    ASSERT_EQ(received.size(), 3000U);
+    for (int i = 0; i < 3000; ++i) ASSERT_EQ(*received[i], i);
+  }
+}
+
+WEFT_FIBER_TEST(ChannelTest, ABatchThatFailsLeavesWhatWasNotSent) {
+  Channel<std::string> channel(2);
+  std::vector<std::string> values = {"a", "b", "c", "d"};
+  std::vector<std::string> received;
+  {
+    const Timeout timeout(absl::Milliseconds(1));
+    EXPECT_TRUE(absl::IsDeadlineExceeded(channel.SendAll(values)));
+    EXPECT_TRUE(absl::IsDeadlineExceeded(channel.ReceiveSome(received).status()));
+  }
+  channel.Close();
+  EXPECT_EQ(ErrnoOf(channel.SendAll(values)), EPIPE);
+  EXPECT_EQ(values, (std::vector<std::string>{"c", "d"}));
+  EXPECT_EQ(channel.ReceiveSome(received).value(), 2U);
+  EXPECT_EQ(channel.ReceiveSome(received).value(), 0U);
+  EXPECT_EQ(received, (std::vector<std::string>{"a", "b"}));
 }
 
 }  // namespace

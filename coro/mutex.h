@@ -13,6 +13,7 @@
 #define WEFT_CORO_MUTEX_H_
 
 #include <atomic>
+#include <cstdint>
 #include <mutex>
 
 #include "absl/base/thread_annotations.h"
@@ -23,7 +24,12 @@
 
 namespace weft {
 
-// Locked in order of arrival. Locking it twice, or unlocking another's, stops the program.
+// Locked in order of arrival, with one exception. Once it has passed from waiter to waiter 256
+// times without ever being free, a loop that gets it keeps it among its own waiters for the rest of
+// that turn, which is about 200 µs. Only later arrivals do that, and each loop's own order always
+// holds.
+//
+// Locking it twice, or unlocking another's, stops the program.
 class ABSL_LOCKABLE Mutex {
  public:
   // It ignores cancellation, so that clean-up can lock.
@@ -38,8 +44,15 @@ class ABSL_LOCKABLE Mutex {
   void unlock() ABSL_UNLOCK_FUNCTION() { Unlock(); }
 
  private:
+  void PassOn(internal::Wakeups& wakeups);
+
   Semaphore permit_{1};
-  std::atomic<const void*> owner_ = nullptr;  // Only to catch misuse.
+  // The semaphore's mutex guards these three.
+  const Loop* keeper_ = nullptr;
+  uint64_t keepers_turn_ = 0;
+  List<internal::QueuedWait>::iterator passed_over_;  // The last waiter that the keeper has.
+  std::atomic<const Loop*> holders_loop_ = nullptr;   // A hint for spinning.
+  std::atomic<const void*> owner_ = nullptr;          // Only to catch misuse.
 };
 
 class ABSL_SCOPED_LOCKABLE [[nodiscard]] MutexLock {

@@ -14,10 +14,13 @@
 #include <memory>
 #include <optional>
 #include <source_location>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "weft/coro/fiber.h"
+#include "weft/coro/internal/fiber/remote_call.h"
 #include "weft/coro/internal/scheduler/results.h"
 #include "weft/coro/runtime.h"
 #include "weft/coro/scope.h"
@@ -31,13 +34,55 @@ namespace weft {
 template <typename F>
 internal::ResultOf<F> CallOn(size_t loop, F&& function,
                              std::source_location site = std::source_location::current()) {
-  WEFT_RETURN_IF_ERROR(CheckCancelled());
   std::optional<internal::ValueOf<F>> value;
   auto call = [&] { return internal::Store(internal::Call(function), value); };
+  if (loop < Runtime::Current().loop_count() && loop != CurrentLoopIndex())
+    return internal::Assemble<F>(internal::CallInRemoteFiber(loop, call, site), value);
+  WEFT_RETURN_IF_ERROR(CheckCancelled());
   return internal::Assemble<F>(WithScope([&](Scope& scope) {
                                  return scope.Spawn({.name = "call", .loop = loop}, call, site);
                                }),
                                value);
+}
+
+// As CallOn, for a short function that never waits. It needs no fiber: it runs as a callback of
+// that loop, where it may use PerLoop::local, but not FiberLocal or anything else that is for
+// fibers only. On the caller's own loop it takes a turn of that loop too. Once it is sent,
+// cancelling does nothing.
+template <typename F>
+internal::ResultOf<F> QuickCallOn(size_t loop, F&& function) {
+  if (loop >= Runtime::Current().loop_count())
+    return InvalidInput("QuickCallOn: there is no such loop");
+  std::optional<internal::ValueOf<F>> value;
+  auto call = [&] { return internal::Store(internal::Call(function), value); };
+  return internal::Assemble<F>(internal::CallInRemoteCallback(loop, call), value);
+}
+
+// Runs `function` in a fiber on every loop at once, so it must be safe to call from several
+// threads. The first failure cancels the rest. If it has a value, the result is a vector of them,
+// by loop.
+template <typename F>
+auto CallOnAll(const F& function, std::source_location site = std::source_location::current()) {
+  using Value = internal::ValueOf<const F>;
+  std::vector<std::optional<Value>> values(Runtime::Current().loop_count());
+  absl::Status status = CheckCancelled();
+  auto spawn_all = [&](Scope& scope) {
+    for (size_t loop = 0; loop < values.size(); ++loop) {
+      auto call = [&, loop] { return internal::Store(internal::Call(function), values[loop]); };
+      WEFT_RETURN_IF_ERROR(scope.Spawn({.name = "call", .loop = loop}, call, site));
+    }
+    return absl::OkStatus();
+  };
+  if (status.ok()) status = WithScope(spawn_all);
+  if constexpr (std::is_same_v<internal::ResultOf<const F>, absl::Status>) {
+    return status;
+  } else {
+    if (!status.ok()) return absl::StatusOr<std::vector<Value>>(std::move(status));
+    absl::StatusOr<std::vector<Value>> all(std::in_place);
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): they all succeeded.
+    for (std::optional<Value>& value : values) all->push_back(*std::move(value));
+    return all;
+  }
 }
 
 // Lifetime: all the values are made and destroyed by the fiber that makes and destroys this.
@@ -54,8 +99,11 @@ class PerLoop {
     }
   }
 
-  // The calling fiber's loop's value.
+  // The value of the loop that this is called on, by a fiber or a callback.
   T& local() {
+    for (size_t loop = 0; !InFiber() && loop < shards_.size(); ++loop) {
+      if (&runtime_.loop(loop) == Loop::Current()) return shards_[loop]->value;
+    }
     WEFT_REQUIRE(&Runtime::Current() == &runtime_, "a PerLoop belongs to one Runtime");
     return shards_[CurrentLoopIndex()]->value;
   }

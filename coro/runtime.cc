@@ -29,6 +29,7 @@ absl::Status Runtime::Run(const RuntimeOptions& options, absl::FunctionRef<absl:
       threads.Start(options.loops != 0 ? options.loops : AvailableCores(), options.loop));
   ThreadPool pool(options.pool);
   Runtime runtime(options, threads.loops(), pool);
+  if (options.release_idle_stacks) runtime.own_stacks_.KeepAllReady();
   const CoreSet cores = CoreSet::OfThisThread();
   internal::Watchdog watchdog(options.deadlock_threshold);
   const absl::Cleanup stop = [&] {

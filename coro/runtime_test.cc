@@ -150,6 +150,37 @@ WEFT_FIBER_TEST(RuntimeTest, PerLoopValuesAreReachedThroughTheirLoops) {
   EXPECT_THROW(CallOn(1, [] { throw std::range_error(""); }).IgnoreError(), std::range_error);
 }
 
+WEFT_FIBER_TEST(RuntimeTest, QuickCallOnNeedsNoFiberAndCallOnAllRunsEverywhereAtOnce) {
+  PerLoop<size_t> shards([](size_t loop) { return 10 + loop; });
+  for (const size_t loop : {0, 1})
+    EXPECT_EQ(QuickCallOn(loop, [&] { return InFiber() ? 0 : shards.local(); }).value(), 10 + loop);
+  EXPECT_TRUE(absl::IsInvalidArgument(QuickCallOn(2, [] {})));
+  EXPECT_THROW(QuickCallOn(1, [] { throw std::range_error(""); }).IgnoreError(), std::range_error);
+
+  std::atomic<int> arrived = 0;
+  auto meet = [&] {
+    ++arrived;
+    testing::WaitUntil([&] { return arrived == 2; });
+    return shards.local();
+  };
+  EXPECT_EQ(CallOnAll(meet).value(), (std::vector<size_t>{10, 11}));
+  EXPECT_TRUE(absl::IsAborted(CallOnAll(
+      [] { return CurrentLoopIndex() == 1 ? absl::AbortedError("") : testing::Forever(); })));
+}
+
+WEFT_FIBER_TEST(RuntimeTest, CallOnReportsWhatHappenedHoweverItRacesWithATimeout) {
+  for (int i = 0; i < 2000; ++i) {
+    bool finished = false;
+    const Timeout timeout(absl::Microseconds(i % 40));
+    const absl::Status status = CallOn(1, [&] {
+      WEFT_RETURN_IF_ERROR(Sleep(absl::Microseconds(i % 7)));
+      finished = true;
+      return absl::OkStatus();
+    });
+    ASSERT_TRUE(finished ? status.ok() : absl::IsDeadlineExceeded(status)) << status;
+  }
+}
+
 WEFT_FIBER_TEST(RuntimeTest, CallOnIsAwaitedEvenWhenCancelled) {
   const CancelHandle handle;
   const CancelOn block(handle);

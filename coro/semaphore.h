@@ -35,6 +35,9 @@ class Semaphore {
 
   struct Request : internal::QueuedWait {
     size_t count = 0;
+    // For Mutex.
+    const Loop* loop = nullptr;
+    bool may_overtake = false;
   };
 
   absl::Status Acquire(size_t count, const char* waiting_for);
@@ -43,6 +46,7 @@ class Semaphore {
 
   mutable internal::BriefMutex mutex_;
   size_t available_;
+  size_t hand_offs_ = 0;  // Since a Mutex was last free.
   List<internal::QueuedWait> requests_;
   // The id of the one piece of work that has used it, or kShared. A line for a semaphore of one's
   // own says nothing of overload.

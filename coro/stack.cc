@@ -25,7 +25,6 @@ namespace {
 // Newer than some C libraries' headers.
 constexpr int kMadvisePopulateRead = 22;
 constexpr int kMadviseGuardInstall = 102;
-constexpr size_t kMaxWarm = 1024;
 constexpr size_t kSlabBytes = size_t{32} << 20;
 // Address space that stacks leave for malloc. Without it, no handler that has a stack could run.
 constexpr size_t kHeadroom = size_t{32} << 20;
@@ -56,7 +55,9 @@ void SetScanned([[maybe_unused]] Stack stack, [[maybe_unused]] bool scanned) {
 // One mapping that holds up to 64 stacks, each above its guard. Masks have a bit for each.
 struct StackSlab : ListNode<> {
   static absl::StatusOr<StackSlab*> Map(size_t stack_size, size_t headroom) {
-    const size_t stride = stack_size + kStackGuardSize;
+    // An odd number of pages. With a round one, all the stacks' tops would share a few sets of the
+    // TLB.
+    const size_t stride = (stack_size + kStackGuardSize) | getpagesize();
     const size_t count = std::clamp<size_t>(kSlabBytes / stride, 1, 64);
     void* const memory = mmap(nullptr, count * stride + headroom, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
@@ -67,7 +68,8 @@ struct StackSlab : ListNode<> {
     if (headroom > 0) munmap(memory, headroom);
     char* const base = static_cast<char*>(memory) + headroom;
     madvise(base, count * stride, MADV_NOHUGEPAGE);
-    auto* const slab = new (std::nothrow) StackSlab{.base = base, .stride = stride, .count = count};
+    auto* const slab = new (std::nothrow)
+        StackSlab{.base = base, .stack_size = stack_size, .stride = stride, .count = count};
     if (slab != nullptr) return slab;
     munmap(base, count * stride);
     return OutOfMemory();
@@ -88,10 +90,12 @@ struct StackSlab : ListNode<> {
       ++guarded;
     }
     used |= uint64_t{1} << index;
-    return Stack{{guard + kStackGuardSize, stride - kStackGuardSize}, this};
+    return At(index);
   }
 
-  void Put(Stack stack) { used &= ~(uint64_t{1} << (stack.memory.data() - base) / stride); }
+  Stack At(size_t index) { return {{base + index * stride + kStackGuardSize, stack_size}, this}; }
+  size_t IndexOf(const Stack& stack) const { return (stack.memory.data() - base) / stride; }
+  void Put(Stack stack) { used &= ~(uint64_t{1} << IndexOf(stack)); }
 
   absl::Status InstallGuard(char* guard) {
     if (madvise(guard, kStackGuardSize, kMadviseGuardInstall) == 0) {
@@ -110,12 +114,14 @@ struct StackSlab : ListNode<> {
   }
 
   char* base;
+  size_t stack_size;
   size_t stride;
   size_t count;
   uint64_t used = 0;
   size_t guarded = 0;  // Guards go in on first use, from the bottom, and stay.
   size_t mprotected = 0;
   bool advice_works = false;
+  std::array<StackPool::Warm, 64> warm;  // Here, so that releasing a stack never allocates.
 };
 
 void ReleasePagesBelow(const Stack& stack, const void* stack_pointer) {
@@ -133,7 +139,7 @@ StackPool::StackPool() = default;
 
 StackPool::~StackPool() {
   for (auto& [size, size_class] : classes_) {
-    for (const Stack& stack : size_class.warm) ReturnToSlab(stack);
+    while (Warm* warm = size_class.warm.front()) ReturnToSlab(TakeWarm(*warm));
   }
   WEFT_REQUIRE(slabs_ == 0, "a stack pool must outlive its stacks");
 }
@@ -143,6 +149,9 @@ absl::StatusOr<Stack> StackPool::Acquire(size_t size) {
     return InvalidInput(absl::StrCat("a stack of ", size, " bytes is over 1 GiB"));
   }
   try {
+    absl::StatusOr<Stack> stack = Take(RoundUp(size));
+    if (stack.ok() || ready() == 0) return stack;
+    Trim();  // Those of other sizes hold address space and mappings.
     return Take(RoundUp(size));
   } catch (const std::bad_alloc&) {
     return OutOfMemory();
@@ -152,11 +161,8 @@ absl::StatusOr<Stack> StackPool::Acquire(size_t size) {
 absl::StatusOr<Stack> StackPool::Take(size_t size) {
   const std::lock_guard lock(mutex_);
   SizeClass& size_class = classes_[size];
-  size_class.warm.reserve(kMaxWarm);  // So that Release never allocates.
-  if (!size_class.warm.empty()) {
-    const Stack stack = size_class.warm.back();
-    size_class.warm.pop_back();
-    --warm_;
+  if (Warm* const warm = size_class.warm.back()) {
+    const Stack stack = TakeWarm(*warm);
     SetScanned(stack, true);
     return stack;
   }
@@ -178,45 +184,70 @@ absl::StatusOr<Stack> StackPool::Take(size_t size) {
   return stack;
 }
 
-void StackPool::Release(Stack stack) {
-  SetScanned(stack, false);
+Stack StackPool::TakeWarm(Warm& warm) {
+  warm.Unlink();
+  --warm_;
+  return warm.slab->At(warm.index);
+}
+
+size_t StackPool::AcquireReady(size_t size, std::span<Stack> into) {
+  const std::lock_guard lock(mutex_);
+  const auto found = classes_.find(size);
+  size_t count = 0;
+  while (count < into.size() && found != classes_.end() && !found->second.warm.empty())
+    SetScanned(into[count++] = TakeWarm(*found->second.warm.back()), true);
+  std::ranges::reverse(into.first(count));  // The warmest is taken first.
+  return count;
+}
+
+void StackPool::Release(std::span<const Stack> stacks) {
+  if (stacks.empty()) return;
+  for (const Stack& stack : stacks) SetScanned(stack, false);
   std::unique_lock lock(mutex_);
-  if (warm_ < kMaxWarm) {
-    classes_[stack.memory.size()].warm.push_back({stack, epoch_});
-    ++warm_;
-    return;
+  for (; !stacks.empty() && warm_ < max_warm_; stacks = stacks.subspan(1), ++warm_) {
+    StackSlab& slab = *stacks[0].slab;
+    const size_t index = slab.IndexOf(stacks[0]);
+    Warm& warm = slab.warm[index];
+    warm.slab = &slab;
+    warm.index = index;
+    warm.since = epoch_;
+    classes_[stacks[0].memory.size()].warm.PushBack(warm);
   }
   lock.unlock();
-  Discard(stack);
+  for (const Stack& stack : stacks) Discard(stack);
+}
+
+void StackPool::KeepAllReady() {
+  const std::lock_guard lock(mutex_);
+  max_warm_ = SIZE_MAX;
 }
 
 void StackPool::Trim() {
-  std::vector<Stack> idle;
-  std::unique_lock lock(mutex_);
-  for (auto& [size, size_class] : classes_) {
-    idle.insert(idle.end(), size_class.warm.begin(), size_class.warm.end());
-    size_class.warm.clear();
+  // Bounded, as others may be releasing more.
+  for (size_t rounds = ready(); rounds > 0 && DiscardSome(0); --rounds) {
   }
-  warm_ = 0;
-  lock.unlock();
-  for (const Stack stack : idle) Discard(stack);
 }
 
 bool StackPool::TrimUnused(int64_t now_nanos) {
-  std::array<Stack, 32> unused;
-  size_t count = 0;
   std::unique_lock lock(mutex_);
   if (now_nanos - epoch_start_ >= 900'000'000) {
     epoch_start_ = now_nanos;
     ++epoch_;
   }
+  lock.unlock();
+  return DiscardSome(2);
+}
+
+// Of those that have been ready for `age` epochs. Returns whether there may be more.
+bool StackPool::DiscardSome(uint32_t age) {
+  std::array<Stack, 32> unused;
+  size_t count = 0;
+  std::unique_lock lock(mutex_);
   for (auto& [size, size_class] : classes_) {
-    auto end = size_class.warm.begin();
-    while (count < unused.size() && end != size_class.warm.end() && end->since + 2 <= epoch_)
-      unused[count++] = static_cast<Stack&>(*end++);
-    size_class.warm.erase(size_class.warm.begin(), end);
+    while (count < unused.size() && !size_class.warm.empty() &&
+           epoch_ - size_class.warm.front()->since >= age)
+      unused[count++] = TakeWarm(*size_class.warm.front());
   }
-  warm_ -= count;
   lock.unlock();
   for (const Stack stack : std::span(unused).first(count)) Discard(stack);
   return count == unused.size();
@@ -243,6 +274,16 @@ void StackPool::ReturnToSlab(Stack stack) {
   } else if (!slab.linked()) {
     classes_[stack.memory.size()].with_room.PushBack(slab);
   }
+}
+
+bool StackCache::Refill() {
+  return (count_ = pool_.AcquireReady(size_, std::span(stacks_).first(kBatch))) > 0;
+}
+
+void StackCache::Spill() {
+  pool_.Release(std::span(stacks_).first(kBatch));
+  std::ranges::copy(std::span(stacks_).last(kBatch), stacks_.begin());
+  count_ = kBatch;
 }
 
 }  // namespace weft

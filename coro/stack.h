@@ -13,7 +13,7 @@
 #include <map>
 #include <mutex>
 #include <span>
-#include <vector>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "weft/queue/list.h"
@@ -47,7 +47,13 @@ class StackPool {
 
   absl::StatusOr<Stack> Acquire(size_t size);
   // Up to 1,024 stacks are kept ready. The memory of any more goes back to the system.
-  void Release(Stack stack);
+  void Release(Stack stack) { Release({&stack, 1}); }
+  void Release(std::span<const Stack> stacks);
+  // Fills the start of `into` with stacks that are ready, and returns how many. `size` is rounded
+  // up.
+  size_t AcquireReady(size_t size, std::span<Stack> into);
+  // Lifts that limit, for an owner that calls TrimUnused.
+  void KeepAllReady();
   // Gives back those too. After a burst they lie all over, and each holds its slab's page tables.
   void Trim();
   // Gives back some that have lain unused for a second or two, and returns whether more have. Call
@@ -56,23 +62,29 @@ class StackPool {
   size_t ready() const;
 
  private:
-  struct Warm : Stack {
-    uint64_t since;  // An `epoch_`.
+  friend struct StackSlab;
+  struct Warm : ListNode<> {
+    StackSlab* slab = nullptr;
+    uint32_t index = 0;  // In the slab.
+    uint32_t since = 0;  // An `epoch_`.
   };
   struct SizeClass {
-    std::vector<Warm> warm;  // The oldest first.
+    List<Warm> warm;  // The oldest first.
     List<StackSlab> with_room;
   };
 
   absl::StatusOr<Stack> Take(size_t size);
+  Stack TakeWarm(Warm& warm);
+  bool DiscardSome(uint32_t age);
   void Discard(Stack stack);
   void ReturnToSlab(Stack stack);
 
   mutable std::mutex mutex_;
   std::map<size_t, SizeClass> classes_;
   size_t warm_ = 0;
+  size_t max_warm_ = 1024;
   size_t slabs_ = 0;
-  uint64_t epoch_ = 0;
+  uint32_t epoch_ = 0;
   int64_t epoch_start_ = 0;
 };
 
@@ -86,31 +98,37 @@ class StackCache {
   ~StackCache() { Flush(); }
 
   // Releases all that it holds to the pool.
-  void Flush() {
-    while (count_ > 0) pool_.Release(stacks_[--count_]);
-  }
+  void Flush() { pool_.Release(std::span(stacks_).first(std::exchange(count_, 0))); }
 
   absl::StatusOr<Stack> Acquire(size_t size) {
-    if (Has(size)) return Take();
+    if (Has(size) || (size == size_ && Refill())) return Take();
     return pool_.Acquire(size);
   }
 
   // Acquire in two steps, which cannot fail. Take requires Has.
   bool Has(size_t size) const { return size == size_ && count_ > 0; }
   const Stack& Take() { return stacks_[--count_]; }
+  // One that is soon to be taken, or null.
+  const Stack* Upcoming() const { return count_ >= 2 ? &stacks_[count_ - 2] : nullptr; }
 
   void Release(const Stack& stack) {
-    if (stack.memory.size() != size_ || count_ == stacks_.size()) {
-      return pool_.Release({stack.memory, stack.slab});
-    }
+    if (stack.memory.size() != size_) return pool_.Release(Stack{stack.memory, stack.slab});
+    if (count_ == stacks_.size()) [[unlikely]]
+      Spill();
     stacks_[count_++] = stack;
   }
 
  private:
+  // Stacks go to and from the pool this many at a time.
+  static constexpr size_t kBatch = 32;
+
+  bool Refill();
+  void Spill();
+
   StackPool& pool_;
   const size_t size_;
   size_t count_ = 0;
-  std::array<Stack, 64> stacks_;
+  std::array<Stack, 2 * kBatch> stacks_;
 };
 
 }  // namespace weft

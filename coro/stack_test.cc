@@ -73,6 +73,26 @@ TEST(StackPool, UnmapsMostOfABurst) {
             1200);
 }
 
+TEST(StackPool, CanKeepAWholeBurstUntilItHasLainUnused) {
+  StackPool pool;
+  pool.KeepAllReady();
+  std::vector<Stack> stacks(3000);
+  {
+    StackCache cache(pool, kMinStackSize);
+    for (int burst = 0; burst < 2; ++burst) {
+      for (Stack& stack : stacks) stack = *cache.Acquire(kMinStackSize);
+      EXPECT_EQ(pool.ready(), 0U);
+      for (const Stack& stack : stacks) cache.Release(stack);
+    }
+  }
+  EXPECT_FALSE(pool.TrimUnused(1'000'000'000));
+  EXPECT_EQ(pool.ready(), stacks.size());
+  while (pool.TrimUnused(2'000'000'000)) {
+  }
+  EXPECT_TRUE(
+      std::ranges::none_of(stacks, [](Stack stack) { return Mapped(stack.memory.data()); }));
+}
+
 TEST(StackPool, TrimKeepsOnlyWhatIsInUse) {
   StackPool pool;
   const Stack held = *pool.Acquire(kDefaultStackSize);

@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "gtest/gtest.h"
@@ -61,6 +63,36 @@ WEFT_FIBER_TEST(SynchronizationTest, AMutexIsFairAndIgnoresCancellation) {
   EXPECT_OK(All(twice('a'), twice('b'), twice('c'),
                 [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { EXPECT_FALSE(mutex.TryLock()); }));
   EXPECT_EQ(order, "abcabc");
+}
+
+// Those of loop 0 never stop, so the rest get it only if no loop can keep it.
+WEFT_FIBER_TEST(SynchronizationTest, ABusyMutexStarvesNoLoopOrThreadAndKeepsEachLoopsOrder) {
+  Mutex mutex;
+  std::atomic<int> unfinished = 5;
+  std::vector<size_t> order;
+  size_t tickets = 0;
+  auto visit_often = [&](bool on_loop_1) {
+    for (int i = 0; i < 300; ++i) {
+      const size_t ticket = on_loop_1 ? tickets++ : 0;
+      const MutexLock lock(mutex);
+      if (on_loop_1) order.push_back(ticket);
+    }
+    --unfinished;
+  };
+  EXPECT_OK(WithScope([&](Scope& scope) {
+    for (int i = 0; i < 4; ++i) {
+      EXPECT_OK(scope.Spawn([&] {
+        while (unfinished > 0) {
+          const MutexLock lock(mutex);
+          Yield();
+        }
+      }));
+      EXPECT_OK(scope.Spawn({.loop = 1}, [&] { visit_often(true); }));
+    }
+    return Offload([&] { visit_often(false); });
+  }));
+  EXPECT_EQ(order.size(), 1200U);
+  EXPECT_TRUE(std::ranges::is_sorted(order));
 }
 
 TEST(MutexDeathTest, MisuseNamesTheRule) {

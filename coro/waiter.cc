@@ -16,12 +16,12 @@ using internal::CancelReason;
 }
 
 void Waiter::Wake() {
-  if (fiber_ != nullptr && fiber_->scheduler.IsCurrent()) return WakeHere();
+  if (fiber_ != nullptr && loop_ == Loop::Current()) return WakeHere();
   WakeFromAfar();
 }
 
 [[gnu::noinline]] void Waiter::WakeFromAfar() {
-  if (fiber_ != nullptr) return fiber_->scheduler.loop().Post(wake_task_, [this] { WakeHere(); });
+  if (fiber_ != nullptr) return loop_->Post(wake_task_, [this] { WakeHere(); });
   void* const address = &woken_;  // The waiter may be gone after the store.
   woken_.store(1, std::memory_order_release);
   support::FutexWake(address);

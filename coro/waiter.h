@@ -54,6 +54,8 @@ class Waiter {
   void BlockThread();
 
   internal::Fiber* const fiber_ = internal::current_fiber;
+  Loop* const loop_ =
+      Loop::Current();  // The fiber's, so that a waker on another core need not read that.
   const char* const waiting_for_;
   // Relaxed, as it only picks the winner: Wake is what publishes the winner's writes.
   std::atomic<bool> claimed_ = false;

@@ -19,6 +19,17 @@ inline void Prefetch(const void* base, ptrdiff_t from, ptrdiff_t to) {
   }
 }
 
+// One cache line, which this core then owns.
+inline void PrefetchToWrite(const void* base, ptrdiff_t offset) {
+#ifdef __x86_64__
+  asm("prefetchw (%0)"
+      :
+      : "r"(reinterpret_cast<uintptr_t>(base) + offset));  // The builtin needs -mprfchw.
+#else
+  Prefetch(base, offset, offset + 1);
+#endif
+}
+
 }  // namespace weft
 
 #endif  // WEFT_QUEUE_PREFETCH_H_

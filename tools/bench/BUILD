@@ -38,6 +38,7 @@ weft_binary(
     testonly = True,
     srcs = ["compare.cc"],
     data = [
+        ":go_peer",
         "//tools/bench/servers:bare",
         "//tools/bench/servers:disk_load",
         "//tools/bench/servers:grpc_caller",
@@ -81,4 +82,12 @@ weft_binary(
     name = "parked",
     srcs = ["parked.cc"],
     deps = ["//coro"],
+)
+
+# Beside `compare`, which builds it with whatever Go it is given.
+genrule(
+    name = "go_peer",
+    srcs = ["peer.go"],
+    outs = ["compare_peer.go"],
+    cmd = "cp $< $@",
 )

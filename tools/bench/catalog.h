@@ -34,6 +34,7 @@ class Scratch {
 struct Setup {
   const Scratch& files;
   std::string nginx;
+  std::string go;
   std::string identity;  // A file with a certificate and its key.
   std::string roots;     // One with what vouches for that.
   double seconds;        // For each contender in each turn.
@@ -45,6 +46,7 @@ struct Catalog {
   std::vector<Experiment> load;  // Idle crowds, overload and fairness. Their turns take seconds.
   std::vector<Experiment> rpc;   // HTTP/2 and gRPC.
   std::vector<Experiment> storage;
+  std::vector<Experiment> fibers;  // Beside Go, and between two loops.
 };
 
 // `setup` outlives the experiments.

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "weft/tools/bench/client_process.h"
 
 namespace weft::bench {
 namespace {
@@ -17,6 +18,17 @@ std::string WithPorts(const std::string& text, const Ports& ports) {
 
 std::string Built(const std::string& path) {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path() / path;
+}
+
+std::string GoPeer(const Setup& setup) {
+  const std::string program = setup.files.path() + "/go_peer";
+  if (!std::filesystem::exists(program)) {
+    ClientProcess(
+        {"env", "CGO_ENABLED=0", setup.go, "build", "-o", program, Built("compare_peer.go")}, false)
+        .ReadLine();
+  }
+  Check(std::filesystem::exists(program), "the Go peer could not be built: see --go");
+  return program;
 }
 
 Command Tool(const std::string& path, const std::vector<std::string>& flags) {

@@ -17,6 +17,9 @@ std::string Built(const std::string& path);
 // One of Weft's, with one loop.
 Command Tool(const std::string& path, const std::vector<std::string>& flags = {});
 
+// The path of peer.go's program, which is built on first use.
+std::string GoPeer(const Setup& setup);
+
 inline constexpr char kNginxEvents[] = "events { worker_connections 10240; multi_accept on; } ";
 
 // One process, which does the work itself. `setup` outlives it.

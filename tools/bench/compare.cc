@@ -28,13 +28,15 @@
 
 ABSL_FLAG(std::vector<std::string>, only, {"headline"},
           "Experiments to run, with commas between: \"headline\" for those with a target, "
-          "\"load\" for idle crowds and overload, \"rpc\" for HTTP/2 and gRPC, \"storage\" for "
+          "\"load\" for idle crowds and overload, \"rpc\" for HTTP/2 and gRPC, \"fibers\" for "
+          "those beside Go, \"storage\" for "
           "disks, \"further\" for the rest, \"all\", or names. A name may end in *.");
 ABSL_FLAG(int, rounds, 20, "How often each contender is started anew, for a turn or two.");
 ABSL_FLAG(double, seconds, 0.03, "How long a turn is, at least.");
 ABSL_FLAG(bool, json, false, "Prints a JSON list instead of a table.");
 ABSL_FLAG(std::string, chart, "", "Also draws the headline rows in this SVG file.");
 ABSL_FLAG(std::string, directory, "/var/tmp", "Where to put the files that are read and served.");
+ABSL_FLAG(std::string, go, "go", "The go program, 1.22 or later.");
 ABSL_FLAG(std::string, nginx, WEFT_NGINX, "The nginx program.");
 
 namespace weft::bench {
@@ -51,7 +53,8 @@ std::vector<Experiment> Choose(const Catalog& catalog) {
                                        {"further", &catalog.further},
                                        {"load", &catalog.load},
                                        {"rpc", &catalog.rpc},
-                                       {"storage", &catalog.storage}}) {
+                                       {"storage", &catalog.storage},
+                                       {"fibers", &catalog.fibers}}) {
       for (const Experiment& experiment : *group) {
         const std::string& name = experiment.name;
         absl::StrAppend(&known, " ", name);
@@ -100,9 +103,12 @@ bool Compare() {
   const Scratch files(absl::GetFlag(FLAGS_directory));
   const tls::TestAuthority authority;
   const tls::Identity identity = authority.Issue("127.0.0.1");
-  const Setup setup{files, absl::GetFlag(FLAGS_nginx),
+  const Setup setup{files,
+                    absl::GetFlag(FLAGS_nginx),
+                    absl::GetFlag(FLAGS_go),
                     files.Write("identity.pem", identity.certificate_chain + identity.private_key),
-                    files.Write("roots.pem", authority.root()), seconds};
+                    files.Write("roots.pem", authority.root()),
+                    seconds};
   Catalog catalog;
   AddInProcess(setup, catalog);
   AddServers(setup, catalog);

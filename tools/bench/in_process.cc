@@ -7,6 +7,8 @@
 
 #include "benchmark/benchmark.h"
 #include "weft/tools/bench/catalog.h"
+#include "weft/tools/bench/client_process.h"
+#include "weft/tools/bench/commands.h"
 #include "weft/tools/bench/micro/timing.h"
 
 namespace weft::bench {
@@ -42,10 +44,55 @@ Experiment Pair(const std::string& name, const std::string& weft, const std::str
 }
 
 Experiment Pool(const std::string& kind, const std::string& in_flight, double target) {
-  Experiment pool =
-      Pair(kind + "_" + in_flight, kind + "/" + in_flight, "libuv/pool/" + in_flight, target);
+  Experiment pool = Pair(kind + "_" + in_flight, kind + "/" + in_flight,
+                         "libuv/" + (kind == "offload" ? "pool" : kind) + "/" + in_flight, target);
   pool.figures.push_back({&Sample::cpu, target > 0 ? 1.0 : 0, "_cpu"});
   return pool;
+}
+
+Experiment BesideGo(const Setup& setup, const std::string& name, const std::string& weft,
+                    const std::string& work, int size, int threads, double target = 0) {
+  const Measure measure = [=, &setup] {
+    const std::string line = ClientProcess({GoPeer(setup), work, std::to_string(size),
+                                            std::to_string(threads), std::to_string(setup.seconds)},
+                                           false)
+                                 .ReadLine();
+    Check(!line.empty(), "the Go peer has failed");
+    return Sample{.time = std::stod(line)};
+  };
+  return {name,
+          {"Go", [measure] { return measure; }},
+          {Function("Weft/" + weft, name)},
+          {{&Sample::time, target}},
+          1};
+}
+
+void AddFibers(const Setup& setup, std::vector<Experiment>& rows) {
+  for (const int size : {10, 1000, 10'000}) {
+    const std::string number = std::to_string(size);
+    rows.push_back(BesideGo(setup, "go_yield_" + number, "yield/" + number, "yield", size, 1));
+  }
+  rows.push_back(BesideGo(setup, "go_spawn", "spawn/1", "spawn", 1, 1));
+  for (const int size : {1000, 10'000, 100'000}) {
+    const std::string number = std::to_string(size);
+    rows.push_back(BesideGo(setup, "spawn_" + number, "spawn_at_once/" + number, "spawn", size, 1,
+                            size == 10'000 ? 3 : 0));
+  }
+  rows.push_back(BesideGo(setup, "go_channel", "channel", "round_trip", 0, 1));
+  rows.push_back(BesideGo(setup, "channel_stream", "channel_stream", "stream", 128, 2, 1));
+  rows.push_back(BesideGo(setup, "channel_batches", "channel_batches", "stream", 128, 2, 2));
+  rows.push_back(
+      Pair("channel_round_trip", "channel_round_trip", "two spinning threads/round_trip", 0.5));
+  for (const int size : {2, 16, 1000}) {
+    const std::string number = std::to_string(size);
+    rows.push_back(BesideGo(setup, "mutex_" + number, "mutex/" + number, "mutex", size, 2,
+                            size == 16 ? 0.5 : 0));
+  }
+  for (const std::string in_flight : {"1", "64", "512"}) {
+    rows.push_back(Pair("quick_call_on_" + in_flight, "quick_call_on/" + in_flight,
+                        "Weft/call_on/" + in_flight));
+    rows.back().peer.name = "CallOn";
+  }
 }
 
 Experiment FileRead(const std::string& name, const std::string& directory, double target) {
@@ -90,7 +137,10 @@ void AddInProcess(const Setup& setup, Catalog& catalog) {
   catalog.further.insert(catalog.further.end(),
                          {two_loops, Pair("timer_1000000", "timer/1000000", "libuv/timer/1000000"),
                           Pair("post_allocating", "post/1", "Asio/post/1"), Pool("offload", "1", 0),
-                          Pool("offload", "64", 0), FileRead("file_read_tmpfs", "/dev/shm", 0)});
+                          Pool("offload", "64", 0), FileRead("file_read_tmpfs", "/dev/shm", 0),
+                          Pool("pool_computing", "1", 0), Pool("pool_computing", "64", 0),
+                          Pool("pool_blocking", "1", 0), Pool("pool_blocking", "4", 0)});
+  AddFibers(setup, catalog.fibers);
 }
 
 }  // namespace weft::bench

@@ -37,7 +37,8 @@ absl::Status Main() {
     go.Set();
     return absl::OkStatus();
   }));
-  std::printf("after they end: %.1f MiB in all\n", (FootprintKib() - before) / 1024);
+  WEFT_RETURN_IF_ERROR(weft::Sleep(absl::Seconds(10)));
+  std::printf("ten seconds after they end: %.1f MiB in all\n", (FootprintKib() - before) / 1024);
   return absl::OkStatus();
 }
 

@@ -72,6 +72,14 @@ class Planner {
     return hello;
   }
 
+  Experiment BesideGo(const std::string& kind, Experiment experiment, const Load& load) const {
+    const Command go = [&setup = setup_, kind](const Ports& ports) {
+      return std::vector<std::string>{GoPeer(setup), kind, ports.own};
+    };
+    experiment.peer = Entry("Go", go, load);
+    return experiment;
+  }
+
   // Beside an echo that has no framing at all.
   Experiment WebSocket(const std::string& name, const Load& load, double target = 0) const {
     Load framed = load;
@@ -155,6 +163,10 @@ void AddServers(const Setup& setup, Catalog& catalog) {
        plan.Hello("http_hello", {.connections = 64}, 1.25), plan.WebSocket("websocket", {}, 0.91),
        plan.Serve("serve", {.connections = 64, .size = 4 * kKiB}, 1, 1.05), plan.IdleMemory()});
   const std::vector<Figure> cpu = {{&Sample::cpu}};
+  const Load hello{.connections = 64, .size = 13, .paths = {"/"}, .body = "Hello, World!"};
+  catalog.fibers.push_back(
+      plan.BesideGo("echo", plan.Echo("go_echo", {.connections = 256}, cpu), {.connections = 256}));
+  catalog.fibers.push_back(plan.BesideGo("http", plan.Hello("go_http", hello), hello));
   catalog.further.insert(
       catalog.further.end(),
       {

@@ -23,6 +23,7 @@
 #include "weft/loop/counter.h"
 #include "weft/loop/loop.h"
 #include "weft/queue/list.h"
+#include "weft/queue/prefetch.h"
 
 namespace weft::internal {
 
@@ -89,6 +90,8 @@ class Scheduler {
     } else if (stacks_.Has(default_stack_size_)) {
       stack = stacks_.Take();
       record = RecordOn(stack);
+      if (const Stack* const soon = stacks_.Upcoming())
+        Prefetch(RecordOn(*soon), -128, sizeof(Fiber));
     } else {
       return nullptr;
     }

@@ -122,12 +122,30 @@ absl::Status ChannelCore::Complete(Offer& offer) {
   if (waiting.cancelled()) return waiting.status();
   Wakeups wakeups;
   Lock lock(mutex_);
-  if (Attempt(offer, wakeups)) return StatusOf(offer);
+  return Attempt(offer, wakeups) || Await(waiting, offer, lock) ? StatusOf(offer)
+                                                                : waiting.status();
+}
+
+absl::StatusOr<size_t> ChannelCore::CompleteSome(Offer& offer, size_t most,
+                                                 absl::FunctionRef<void()> moved) {
+  const WaitingCall waiting;
+  if (waiting.cancelled()) return waiting.status();
+  Wakeups wakeups;
+  Lock lock(mutex_);
+  size_t count = 0;
+  for (; count < most && Attempt(offer, wakeups) && !offer.found_closed; ++count) moved();
+  if (count > 0) return count;
+  if (!offer.found_closed && !Await(waiting, offer, lock)) return waiting.status();
+  WEFT_RETURN_IF_ERROR(StatusOf(offer));
+  if (offer.found_closed) return 0;
+  moved();
+  return 1;
+}
+
+bool ChannelCore::Await(const WaitingCall& waiting, Offer& offer, Lock& lock) {
   const char* const name = offer.sends ? "channel send" : "channel receive";
-  const bool done = !offer.sends && slots_ > kFewSlots
-                        ? WaitThenFreeSlots(waiting, offer, lock)
-                        : waiting.WaitIn(QueueFor(offer), offer, lock, name);
-  return done ? StatusOf(offer) : waiting.status();
+  return !offer.sends && slots_ > kFewSlots ? WaitThenFreeSlots(waiting, offer, lock)
+                                            : waiting.WaitIn(QueueFor(offer), offer, lock, name);
 }
 
 [[gnu::noinline]] bool ChannelCore::WaitThenFreeSlots(const WaitingCall& waiting, Offer& offer,

@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "weft/coro/internal/sync/wait_queue.h"
 
@@ -23,7 +24,7 @@ struct Offer : QueuedWait {
       : channel(on), value(its_value), sends(is_send) {}
 
   ChannelCore& channel;
-  void* const value;  // A T to move from, or a std::optional<T> to set.
+  void* value;  // A T to move from, or a std::optional<T> to set.
   const bool sends;
   uint32_t position = 0;  // In its Select.
   // Written by whoever completes the offer, under the channel's mutex.
@@ -42,6 +43,10 @@ class ChannelCore {
   // The same for one offer, with less work. Sending on a closed channel is an error.
   absl::Status Complete(Offer& offer);
   bool TryComplete(Offer& offer);
+  // Completes it up to `most` times, waiting only for the first. `moved` follows each, may be
+  // called under the lock, and readies the offer for the next. Gives how many, which is 0 only once
+  // closed.
+  absl::StatusOr<size_t> CompleteSome(Offer& offer, size_t most, absl::FunctionRef<void()> moved);
 
   void Close();
   bool closed() const;
@@ -69,6 +74,7 @@ class ChannelCore {
   void Push(void* value);
   bool Grow();
   void FreeSlotsIfEmpty();
+  [[gnu::always_inline]] inline bool Await(const WaitingCall& waiting, Offer& offer, Lock& lock);
   bool WaitThenFreeSlots(const WaitingCall& waiting, Offer& offer, Lock& lock);
   List<QueuedWait>& QueueFor(const Offer& offer) { return offer.sends ? senders_ : receivers_; }
 

@@ -30,22 +30,26 @@ void UvRearms(benchmark::State& state) {
 }
 WEFT_BENCHMARK("libuv/timer", UvRearms)->Arg(100'000)->Arg(1'000'000);
 
+template <Job kJob>
 void SubmitUvJob(uv_work_t* work, int) {
   if ((*static_cast<int64_t*>(work->data))-- <= 0) return;
-  uv_queue_work(uv_default_loop(), work, [](uv_work_t*) {}, SubmitUvJob);
+  uv_queue_work(uv_default_loop(), work, [](uv_work_t*) { DoJob(kJob); }, SubmitUvJob<kJob>);
 }
 
+template <Job kJob>
 void UvJobs(benchmark::State& state) {
   std::vector<uv_work_t> in_flight(state.range());
   TimeAll(state, [&](int64_t left) {
     for (uv_work_t& work : in_flight) {
       work.data = &left;
-      SubmitUvJob(&work, 0);
+      SubmitUvJob<kJob>(&work, 0);
     }
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
   });
 }
-WEFT_BENCHMARK("libuv/pool", UvJobs)->Arg(1)->Arg(64);
+WEFT_BENCHMARK("libuv/pool", UvJobs<Job::kNothing>)->Arg(1)->Arg(64);
+WEFT_BENCHMARK("libuv/pool_computing", UvJobs<Job::kCompute>)->Arg(1)->Arg(64);
+WEFT_BENCHMARK("libuv/pool_blocking", UvJobs<Job::kBlock>)->Arg(1)->Arg(4);
 
 struct UvReader {
   void Next() {

@@ -5,6 +5,7 @@
 #define WEFT_TOOLS_BENCH_MICRO_TIMING_H_
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <random>
@@ -47,6 +48,18 @@ struct Rearm {
 inline int64_t WaitForProgress(const std::atomic<int64_t>& ran, int64_t posted) {
   while (posted - ran.load(std::memory_order_acquire) > kPostWindow / 2) std::this_thread::yield();
   return ran.load(std::memory_order_acquire);
+}
+
+// What a pool job does.
+enum class Job : uint8_t { kNothing, kCompute, kBlock };
+
+inline void DoJob(Job job) {
+  if (job == Job::kBlock) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  // A fixed amount of work, of about 50 µs. Watching the clock would count time spent preempted.
+  for (uint64_t step = 0, bits = 1; job == Job::kCompute && step < 40'000; ++step) {
+    bits = bits * 6364136223846793005 + 1;
+    benchmark::DoNotOptimize(bits);
+  }
 }
 
 // Times `work(count)`, for work that is driven by callbacks or several fibers.

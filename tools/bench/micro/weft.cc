@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "weft/coro/channel.h"
-#include "weft/coro/event.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/file.h"
 #include "weft/coro/offload.h"
@@ -18,44 +17,10 @@
 #include "weft/loop/loop.h"
 #include "weft/loop/timer.h"
 #include "weft/threadpool/thread_pool.h"
-#include "weft/tools/bench/micro/timing.h"
+#include "weft/tools/bench/micro/weft_timing.h"
 
 namespace weft::bench {
 namespace {
-
-void InRuntime(benchmark::State& state, absl::FunctionRef<absl::Status()> body, size_t loops = 1) {
-  const absl::Status status = Runtime::Run({.loops = loops}, body);
-  if (!status.ok()) state.SkipWithError(status.ToString());
-}
-
-// Times `work(index, count)` in each of `fibers`, which share the iterations. They start untimed.
-template <typename Work>
-void TimeFibers(benchmark::State& state, int64_t fibers, size_t loops, Work work) {
-  auto main = [&] {
-    Event go;
-    Event done;
-    std::atomic<int64_t> running = 0;
-    return WithScope([&](Scope& scope) {
-      for (int64_t i = 0; i < fibers; ++i) {
-        WEFT_RETURN_IF_ERROR(scope.Spawn({.loop = i % loops}, [&, i] {
-          ++running;
-          WEFT_RETURN_IF_ERROR(go.Wait());
-          WEFT_RETURN_IF_ERROR(work(i, (state.max_iterations + i) / fibers));
-          if (--running == 0) done.Set();
-          return absl::OkStatus();
-        }));
-      }
-      while (running < fibers) Yield();
-      absl::Status status;
-      TimeAll(state, [&](int64_t) {
-        go.Set();
-        status = done.Wait();
-      });
-      return status;
-    });
-  };
-  InRuntime(state, main, loops);
-}
 
 void Yields(benchmark::State& state) {
   auto body = [&](Scope& scope) {
@@ -76,6 +41,23 @@ void Spawns(benchmark::State& state) {
   });
 }
 WEFT_BENCHMARK("Weft/spawn", Spawns)->Arg(1)->Arg(2);
+
+void SpawnsAtOnce(benchmark::State& state) {
+  auto burst = [&] {
+    int64_t ran = 0;
+    WEFT_RETURN_IF_ERROR(WithScope([&](Scope& scope) {
+      for (int64_t i = 0; i < state.range(); ++i) WEFT_RETURN_IF_ERROR(scope.Spawn([&] { ++ran; }));
+      return absl::OkStatus();
+    }));
+    return ran == state.range() ? absl::OkStatus() : absl::DataLossError("a fiber did not run");
+  };
+  InRuntime(state, [&] {
+    WEFT_RETURN_IF_ERROR(burst());  // The first maps the stacks, as the peer's is not timed either.
+    while (state.KeepRunningBatch(state.range())) WEFT_RETURN_IF_ERROR(burst());
+    return absl::OkStatus();
+  });
+}
+WEFT_BENCHMARK("Weft/spawn_at_once", SpawnsAtOnce)->Arg(1000)->Arg(10'000)->Arg(100'000);
 
 void PingPong(benchmark::State& state) {
   Channel<int64_t> ping;
@@ -131,21 +113,23 @@ struct Jobs {
   void Submit(Work& work) {
     if (left-- <= 0) return;
     pool.Submit(
-        *loop, work, Lane::kFast, [](const std::stop_token&) {},
+        *loop, work, Lane::kFast, [job = job](const std::stop_token&) { DoJob(job); },
         [this, &work](int error) {
           failed = failed || error != 0;
           Submit(work);
         });
   }
 
+  const Job job;
   const std::unique_ptr<Loop> loop = *Loop::Create();
-  ThreadPool pool;
+  ThreadPool pool{ThreadPoolOptions()};
   int64_t left = 0;
   bool failed = false;
 };
 
+template <Job kJob>
 void PoolJobs(benchmark::State& state) {
-  Jobs jobs;
+  Jobs jobs{kJob};
   std::vector<Work> in_flight(state.range());
   TimeAll(state, [&](int64_t count) {
     jobs.left = count;
@@ -154,7 +138,9 @@ void PoolJobs(benchmark::State& state) {
   });
   if (jobs.failed) state.SkipWithError("a job was refused");
 }
-WEFT_BENCHMARK("Weft/pool", PoolJobs)->Arg(1)->Arg(64);
+WEFT_BENCHMARK("Weft/pool", PoolJobs<Job::kNothing>)->Arg(1)->Arg(64);
+WEFT_BENCHMARK("Weft/pool_computing", PoolJobs<Job::kCompute>)->Arg(1)->Arg(64);
+WEFT_BENCHMARK("Weft/pool_blocking", PoolJobs<Job::kBlock>)->Arg(1)->Arg(4);
 
 void Offloads(benchmark::State& state) {
   TimeFibers(state, state.range(), 1, [](int64_t, int64_t count) {
