@@ -76,8 +76,8 @@ class Channel final : private internal::ChannelCore {
     return status;
   }
 
-  // Waits for a value, and appends it and those that are ready behind it: up to `most` in all, and
-  // no more than 256. Returns how many, which is 0 once the channel is closed and empty.
+  // Appends the values that are ready, up to `most` and no more than 256, or else waits for one.
+  // Returns how many, which is 0 once the channel is closed and empty.
   absl::StatusOr<size_t> ReceiveSome(std::vector<T>& values, size_t most = SIZE_MAX) {
     WEFT_REQUIRE(most > 0, "ReceiveSome takes at least one value");
     most = std::min(most, kMaxBatch);

@@ -25,6 +25,7 @@ namespace {
 // Newer than some C libraries' headers.
 constexpr int kMadvisePopulateRead = 22;
 constexpr int kMadviseGuardInstall = 102;
+constexpr size_t kMaxWarm = 1024;
 constexpr size_t kSlabBytes = size_t{32} << 20;
 // Address space that stacks leave for malloc. Without it, no handler that has a stack could run.
 constexpr size_t kHeadroom = size_t{32} << 20;
@@ -204,7 +205,12 @@ void StackPool::Release(std::span<const Stack> stacks) {
   if (stacks.empty()) return;
   for (const Stack& stack : stacks) SetScanned(stack, false);
   std::unique_lock lock(mutex_);
-  for (; !stacks.empty() && warm_ < max_warm_; stacks = stacks.subspan(1), ++warm_) {
+  // Where guards cost mappings, other pools may need those.
+  const size_t most =
+      keeps_all_ && (protected_guards == 0 || protected_guards < MaxProtectedGuards() / 2)
+          ? SIZE_MAX
+          : kMaxWarm;
+  for (; !stacks.empty() && warm_ < most; stacks = stacks.subspan(1), ++warm_) {
     StackSlab& slab = *stacks[0].slab;
     const size_t index = slab.IndexOf(stacks[0]);
     Warm& warm = slab.warm[index];
@@ -219,7 +225,7 @@ void StackPool::Release(std::span<const Stack> stacks) {
 
 void StackPool::KeepAllReady() {
   const std::lock_guard lock(mutex_);
-  max_warm_ = SIZE_MAX;
+  keeps_all_ = true;
 }
 
 void StackPool::Trim() {
@@ -277,7 +283,9 @@ void StackPool::ReturnToSlab(Stack stack) {
 }
 
 bool StackCache::Refill() {
-  return (count_ = pool_.AcquireReady(size_, std::span(stacks_).first(kBatch))) > 0;
+  count_ = pool_.AcquireReady(size_, std::span(stacks_).first(refill_));
+  refill_ = std::min(2 * refill_, kBatch);
+  return count_ > 0;
 }
 
 void StackCache::Spill() {

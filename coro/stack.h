@@ -82,7 +82,7 @@ class StackPool {
   mutable std::mutex mutex_;
   std::map<size_t, SizeClass> classes_;
   size_t warm_ = 0;
-  size_t max_warm_ = 1024;
+  bool keeps_all_ = false;
   size_t slabs_ = 0;
   uint32_t epoch_ = 0;
   int64_t epoch_start_ = 0;
@@ -98,7 +98,10 @@ class StackCache {
   ~StackCache() { Flush(); }
 
   // Releases all that it holds to the pool.
-  void Flush() { pool_.Release(std::span(stacks_).first(std::exchange(count_, 0))); }
+  void Flush() {
+    refill_ = 1;
+    pool_.Release(std::span(stacks_).first(std::exchange(count_, 0)));
+  }
 
   absl::StatusOr<Stack> Acquire(size_t size) {
     if (Has(size) || (size == size_ && Refill())) return Take();
@@ -128,6 +131,7 @@ class StackCache {
   StackPool& pool_;
   const size_t size_;
   size_t count_ = 0;
+  size_t refill_ = 1;  // It grows with demand, or a trickle would keep a whole batch from ageing.
   std::array<Stack, 2 * kBatch> stacks_;
 };
 

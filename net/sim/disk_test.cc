@@ -157,8 +157,10 @@ TEST(Disk, FollowsARealFileThatTheTestChangesUntilTheHostChangesIt) {
     std::string bytes(5, '?');
     EXPECT_EQ(before.Read(bytes, 0).value(), 5U);
     EXPECT_EQ(bytes, "first");
-    WEFT_RETURN_IF_ERROR(File::Open(path, kCreate)->Write("T"));
+    const File writer = *File::Open(path, kCreate);
     real.Write("config", "3");
+    WEFT_RETURN_IF_ERROR(Stat(path).status());
+    WEFT_RETURN_IF_ERROR(writer.Write("T"));
     EXPECT_EQ(ReadFile(path).value(), "The second");
     return absl::OkStatus();
   }));

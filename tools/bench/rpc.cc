@@ -1,4 +1,5 @@
-// The experiments on HTTP/2 and gRPC. Each contender's processes start anew for each turn.
+// The experiments under public load tools, and on gRPC. Each contender's processes start anew for
+// each turn.
 
 #include <memory>
 #include <string>
@@ -48,6 +49,17 @@ class RpcPlanner {
             kRounds};
   }
 
+  // nginx matches one prefix, where Weft routes among 15 patterns.
+  Experiment Wrk(const std::string& name, int connections, double target = 0) const {
+    const Command nginx = NginxHttp(setup_, "", "location /api/ { return 200 'Hello, World!'; }");
+    return {name,
+            UnderWrk("nginx", nginx, connections),
+            {UnderWrk("Weft", Tool("servers/hello", {"--routed"}), connections, name)},
+            {{&Sample::cpu, target}},
+            1,
+            kRounds};
+  }
+
   // The other end is Weft's for both contenders, since it is the one that keeps up.
   Experiment End(const std::string& name, const Calls& calls, bool client, double target) const {
     return {name,
@@ -91,6 +103,25 @@ class RpcPlanner {
       const int requests = 1000 + static_cast<int>(setup.seconds * 1e6);
       run(requests / 4);
       return run(requests);
+    };
+    return {.name = name, .start = [turn] { return turn; }, .row = row};
+  }
+
+  Contender UnderWrk(const std::string& name, const Command& command, int connections,
+                     const std::string& row = "") const {
+    auto turn = [=, &setup = setup_] {
+      const Server server(command, setup.files.path() + "/log", true);
+      const int64_t before = server.CpuNanos();
+      ClientProcess load({"wrk", "-t1", "-d1", absl::StrCat("-c", connections),
+                          absl::StrCat("http://127.0.0.1:", server.port(), "/api/users/42")});
+      double requests = 0;
+      for (std::string line; !(line = load.ReadLine()).empty();) {
+        Check(!absl::StrContains(line, "Non-2xx") && !absl::StrContains(line, "errors"),
+              "a reply was wrong");
+        if (absl::StrContains(line, " requests in ")) requests = std::stod(line);
+      }
+      Check(requests > 0, "wrk is not installed");
+      return Sample{.cpu = static_cast<double>(server.CpuNanos() - before) / requests};
     };
     return {.name = name, .start = [turn] { return turn; }, .row = row};
   }
@@ -147,6 +178,7 @@ void AddRpc(const Setup& setup, Catalog& catalog) {
                                        calls, client, calls.size > kKiB ? 1 : 2));
     }
   }
+  catalog.rpc.push_back(plan.Wrk("http_wrk", 128, 1.07));
 }
 
 }  // namespace weft::bench

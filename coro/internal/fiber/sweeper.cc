@@ -40,6 +40,7 @@ void Sweeper::SweepLater() {
 }
 
 void Sweeper::Begin() {
+  began_ = scheduler_.loop().Now();
   spare_buffers.clear();
   large.clear();
   spare_bytes = large_bytes = 0;
@@ -63,8 +64,13 @@ void Sweeper::Continue() {
     }
   }
   StackPool& stacks = scheduler_.stack_pool();
-  if (!unswept_.empty() || stacks.TrimUnused(now.nanos()))
-    return timer_.StartAt(scheduler_.loop(), now, [this] { Continue(); });
+  if (!unswept_.empty()) return timer_.StartAt(scheduler_.loop(), now, [this] { Continue(); });
+  // A burst's stacks can take many seconds, and the rest of the sweep must not wait for them.
+  if (stacks.TrimUnused(now.nanos())) {
+    return timer_.StartAt(scheduler_.loop(), now, [this, again = now >= began_ + kBetweenSweeps] {
+      again ? Begin() : Continue();
+    });
+  }
   const size_t load = active_ + stacks.ready();
   // Fibers may have run, and left stacks or buffers, between the turns of this sweep.
   const bool more =

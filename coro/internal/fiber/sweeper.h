@@ -57,6 +57,7 @@ class Sweeper {
   Scheduler& scheduler_;
   bool enabled_ = false;
   Timer timer_;
+  Instant began_;
   List<Fiber, ParkedLatelyTag> unswept_;
   size_t active_ = 0;     // Fibers that this sweep has found in use.
   size_t peak_load_ = 0;  // Since the heap was last trimmed.

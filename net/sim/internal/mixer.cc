@@ -150,11 +150,18 @@ void Mixer::AtDrawnMoment(Node& node, Trigger trigger) {
   const uint64_t moment = Draw(3);
   if (moment == 0 || !MayUseDisk(node)) return trigger("");
   const uint64_t count = 1 + choices_.Below(Concern::kPace, moment == 1 ? 3 : 12);
-  BeforeFileCall(node, moment == 1 ? "sync" : "", count,
-                 [trigger = std::move(trigger)](const FileCall& call) {
-                   trigger(absl::StrCat(" before ", call.name, " ", *call.path));
-                   return 0;
-                 });
+  BeforeFileCall(node, moment == 1 ? "sync" : "", count, [trigger](const FileCall& call) {
+    trigger(absl::StrCat(" before ", call.name, " ", *call.path));
+    return 0;
+  });
+  if (node.program().disk.tree().root() != nullptr) return;
+  // It may turn out to have no files.
+  world_.After(absl::Milliseconds(10),
+               [weak = weak_from_this(), &node, trigger, hook = hooks_.back().second] {
+                 if (!weak.expired() && node.program().disk.tree().root() == nullptr &&
+                     node.program().file_hooks.erase(hook) > 0)
+                   trigger("");
+               });
 }
 
 void Mixer::CutPower(const std::string& name, Node& node, bool all, absl::Duration down,
@@ -284,7 +291,7 @@ void Mixer::InjectFullDisk(Node& node) {
     disk.options().capacity = old;
     world_.Note(node.machine(), "the disk has room again");
   };
-  if (!MayUseDisk(node) || !Hold("room " + node.name(), make_room)) return;
+  if (disk.tree().root() == nullptr || !Hold("room " + node.name(), make_room)) return;
   Record(node, "the disk is full");
   disk.options().capacity = std::min(disk.options().capacity, disk.used());
   node.ExcuseExit(duration_);

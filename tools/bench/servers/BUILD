@@ -20,6 +20,8 @@ weft_binary(
         "//net/http",
         "//net/http:websocket",
         "//tools/common",
+        "@abseil-cpp//absl/flags:flag",
+        "@abseil-cpp//absl/strings",
     ],
 )
 

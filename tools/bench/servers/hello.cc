@@ -3,10 +3,15 @@
 
 #include <optional>
 
+#include "absl/flags/flag.h"
+#include "absl/strings/str_cat.h"
 #include "weft/coro/status.h"
+#include "weft/net/http/router.h"
 #include "weft/net/http/server.h"
 #include "weft/net/http/websocket.h"
 #include "weft/tools/common/server_main.h"
+
+ABSL_FLAG(bool, routed, false, "Answers only 15 routes, such as /api/users/{id}.");
 
 namespace weft::tools {
 namespace {
@@ -28,7 +33,13 @@ absl::Status Hello(http::Request& request, http::Response& response) {
 
 absl::Status Main(Arguments) {
   WEFT_ASSIGN_OR_RETURN(net::TcpListener listener, ListenAndAnnounce("http"));
-  return http::Serve(listener, Hello);
+  if (!absl::GetFlag(FLAGS_routed)) return http::Serve(listener, Hello);
+  http::Router router;
+  for (const char* kind : {"users", "orders", "items", "carts", "reviews"}) {
+    for (const char* rest : {"", "/{id}", "/{id}/history"})
+      router.Add("GET", absl::StrCat("/api/", kind, rest), Hello);
+  }
+  return http::Serve(listener, router);
 }
 
 }  // namespace

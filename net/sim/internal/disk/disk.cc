@@ -166,7 +166,8 @@ int Disk::Plant(std::string_view path, std::string_view contents) {
   for (size_t end = 0; end != std::string_view::npos;) {
     end = path.find('/', end + 1);
     const bool last = end == std::string_view::npos;
-    Result<Place> place = tree_.Resolve(path.substr(0, end), Links::kFollow);
+    Tree::Names passed;
+    Result<Place> place = tree_.Resolve(path.substr(0, end), Links::kFollow, &passed);
     if (!place.ok()) return place.error();
     if (place->inode == nullptr) {
       const auto inode =
@@ -174,8 +175,8 @@ int Disk::Plant(std::string_view path, std::string_view contents) {
       if (const int error = Link(*place, inode)) return error;
       place->inode = inode;
     }
-    if (!place->by_dots) journal_.SyncOneName(*place->directory(), place->name);
     if (!last) continue;
+    for (const auto& [directory, name] : passed) journal_.SyncOneName(*directory, name);
     Inode& file = *place->inode;
     if (file.type != FileType::kRegular) return file.is_directory() ? EISDIR : EINVAL;
     file.data.Resize(0);

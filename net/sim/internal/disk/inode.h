@@ -45,6 +45,7 @@ struct Inode {
   absl::Time changed;
   bool linked = false;
   size_t opens = 0;
+  size_t opens_to_write = 0;
   size_t shared_locks = 0;
   bool locked = false;
 

@@ -81,6 +81,7 @@ OpenFile::OpenFile(Disk& disk, std::shared_ptr<Inode> inode, std::string_view pa
       first_path_(MakeLabel(std::string(path))),
       flags_(flags) {
   ++inode_->opens;
+  if (Can(O_WRONLY)) ++inode_->opens_to_write;
 }
 
 const Label& OpenFile::path() {
@@ -91,6 +92,7 @@ const Label& OpenFile::path() {
 void OpenFile::Close() {
   TryLock(LockMode::kUnlocked);
   --inode_->opens;
+  if (Can(O_WRONLY)) --inode_->opens_to_write;
   disk_.Recharge(*inode_);
 }
 

@@ -32,7 +32,8 @@ std::string Join(std::string_view directory, std::string_view name) {
 // Whether it is a real file that the host has left alone, and that the test has since changed.
 bool IsOutdated(const Inode& file) {
   if (file.type != FileType::kRegular || file.real_path.empty() ||
-      file.changed != file.real_info.modified || file.data.mark() > 0 || file.reserved > 0)
+      file.changed != file.real_info.modified || file.data.mark() > 0 || file.reserved > 0 ||
+      file.opens_to_write > 0 || file.locked || file.shared_locks > 0)
     return false;
   const Result<FileInfo> now = FileSystem::Kernel().Stat(file.real_path, Symlinks::kDoNotFollow);
   auto stamp = [](const FileInfo& info) { return std::tuple(info.inode, info.size, info.changed); };
@@ -83,6 +84,7 @@ Result<std::shared_ptr<Inode>> Tree::Import(const std::string& real_path) {
 Result<std::shared_ptr<Inode>> Tree::Lookup(Inode& directory, const std::string& name) {
   if (const auto found = directory.entries.find(name); found != directory.entries.end()) {
     if (!IsOutdated(*found->second)) return found->second;
+    found->second->linked = false;
     directory.entries.erase(found);
     directory.synced_entries.erase(name);
     directory.imported.erase(name);
@@ -101,13 +103,15 @@ int Tree::ImportAll(Inode& directory) {
   const Result<std::vector<DirectoryEntry>> real =
       FileSystem::Kernel().ListDirectory(directory.real_path);
   if (!real.ok()) return real.error() == ENOENT || real.error() == EACCES ? 0 : real.error();
-  for (const DirectoryEntry& entry : *real) {
-    if (const int error = Lookup(directory, entry.name).error()) return error;
+  std::set<std::string> names = directory.imported;  // Some of those may have gone.
+  for (const DirectoryEntry& entry : *real) names.insert(entry.name);
+  for (const std::string& name : names) {
+    if (const int error = Lookup(directory, name).error()) return error;
   }
   return 0;
 }
 
-Result<Place> Tree::Resolve(std::string_view path, Links links) {
+Result<Place> Tree::Resolve(std::string_view path, Links links, Names* passed) {
   if (path.empty()) return Errno{ENOENT};
   if (path.size() >= PATH_MAX) return Errno{ENAMETOOLONG};
   if (absl::StrContains(path, '\0')) return Errno{EINVAL};
@@ -137,6 +141,7 @@ Result<Place> Tree::Resolve(std::string_view path, Links links) {
     if (place.by_dots) continue;
     Result<std::shared_ptr<Inode>> next = Lookup(*directory, name);
     if (!next.ok()) return Errno{next.error()};
+    if (passed != nullptr) passed->emplace_back(directory, name);
     if (*next == nullptr || (*next)->type != FileType::kSymlink ||
         (parts.empty() && links == Links::kNotLast)) {
       place.ancestors.push_back(*std::move(next));

@@ -9,6 +9,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "weft/loop/result.h"
@@ -32,8 +33,11 @@ class Tree {
  public:
   enum class Links : uint8_t { kFollow, kNotLast, kRefuse };
 
-  // Only the last part of `path` may be missing.
-  Result<Place> Resolve(std::string_view path, Links links);
+  using Names = std::vector<std::pair<std::shared_ptr<Inode>, std::string>>;
+
+  // Only the last part of `path` may be missing. `passed` is given each directory and name on the
+  // way.
+  Result<Place> Resolve(std::string_view path, Links links, Names* passed = nullptr);
   // The same, and ENOENT if that is.
   Result<Place> Find(std::string_view path, Links links);
   // Brings in all of a directory's real entries.

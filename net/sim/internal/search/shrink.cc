@@ -45,7 +45,10 @@ bool FailsAlike(const Outcome& a, const Outcome& b) {
   if (!a.expectations.empty()) {
     const ::testing::TestPartResult& first = a.expectations[0];
     const ::testing::TestPartResult& second = b.expectations[0];
-    return first.line_number() == second.line_number() &&
+    auto file = [](const auto& result) {
+      return std::string_view(result.file_name() != nullptr ? result.file_name() : "");
+    };
+    return file(first) == file(second) && first.line_number() == second.line_number() &&
            ReadAlike(first.summary(), second.summary());
   }
   auto headline = [](const absl::Status& status) {
