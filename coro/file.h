@@ -1,7 +1,7 @@
 // An open file, with straight-line calls. Nothing here blocks the loop. A read that the page cache
 // can answer is made at once. (A file on tmpfs counts as memory, so reading it waits if it was
-// swapped out.) Other reads, writes and syncs on a local disk use io_uring if the loop has it, and
-// the rest run on the thread pool. docs/storage.md says how to keep data safe from a power cut.
+// swapped out.) Most other reads, writes and syncs on a local disk use io_uring if the loop has it,
+// and the rest run on the thread pool. docs/storage.md says how to keep data safe from a power cut.
 //
 //   WEFT_ASSIGN_OR_RETURN(weft::File file, weft::File::Open("data.bin"));
 //   WEFT_ASSIGN_OR_RETURN(size_t size, file.Read(buffer, /*offset=*/0));

@@ -60,7 +60,8 @@ struct StackSlab : ListNode<> {
     // TLB.
     const size_t stride = (stack_size + kStackGuardSize) | getpagesize();
     const size_t count = std::clamp<size_t>(kSlabBytes / stride, 1, 64);
-    void* const memory = mmap(nullptr, count * stride + headroom, PROT_READ | PROT_WRITE,
+    const size_t bytes = count * stride + getpagesize();
+    void* const memory = mmap(nullptr, bytes + headroom, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (memory == MAP_FAILED) {
       return absl::ErrnoToStatus(
@@ -68,16 +69,16 @@ struct StackSlab : ListNode<> {
     }
     if (headroom > 0) munmap(memory, headroom);
     char* const base = static_cast<char*>(memory) + headroom;
-    madvise(base, count * stride, MADV_NOHUGEPAGE);
+    madvise(base, bytes, MADV_NOHUGEPAGE);
     auto* const slab = new (std::nothrow)
         StackSlab{.base = base, .stack_size = stack_size, .stride = stride, .count = count};
     if (slab != nullptr) return slab;
-    munmap(base, count * stride);
+    munmap(base, bytes);
     return OutOfMemory();
   }
 
   ~StackSlab() {
-    munmap(base, count * stride);
+    munmap(base, count * stride + getpagesize());
     protected_guards -= mprotected;
   }
 
@@ -95,6 +96,10 @@ struct StackSlab : ListNode<> {
   }
 
   Stack At(size_t index) { return {{base + index * stride + kStackGuardSize, stack_size}, this}; }
+  // The page after the stacks has room for these, so releasing one never allocates.
+  void* WarmRecord(size_t index) const {
+    return base + count * stride + index * sizeof(StackPool::Warm);
+  }
   size_t IndexOf(const Stack& stack) const { return (stack.memory.data() - base) / stride; }
   void Put(Stack stack) { used &= ~(uint64_t{1} << IndexOf(stack)); }
 
@@ -122,7 +127,6 @@ struct StackSlab : ListNode<> {
   size_t guarded = 0;  // Guards go in on first use, from the bottom, and stay.
   size_t mprotected = 0;
   bool advice_works = false;
-  std::array<StackPool::Warm, 64> warm;  // Here, so that releasing a stack never allocates.
 };
 
 void ReleasePagesBelow(const Stack& stack, const void* stack_pointer) {
@@ -213,7 +217,7 @@ void StackPool::Release(std::span<const Stack> stacks) {
   for (; !stacks.empty() && warm_ < most; stacks = stacks.subspan(1), ++warm_) {
     StackSlab& slab = *stacks[0].slab;
     const size_t index = slab.IndexOf(stacks[0]);
-    Warm& warm = slab.warm[index];
+    Warm& warm = *new (slab.WarmRecord(index)) Warm;
     warm.slab = &slab;
     warm.index = index;
     warm.since = epoch_;

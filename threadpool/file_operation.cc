@@ -1,8 +1,31 @@
 #include "weft/threadpool/file_operation.h"
 
+#include <algorithm>
 #include <cerrno>
+#include <cstdint>
 
 namespace weft {
+
+namespace {
+
+// Whether the loop's buffered calls have lately come one by one, in quick succession, as from a
+// loop that writes rows. Those never reach the disk. The kernel wakes a thread for each, which
+// takes five times as long as handing it to a pool thread that is spinning.
+bool InQuickRun(const Loop& loop) {
+  constexpr int64_t kMaxGapNanos = 25'000;
+  constexpr int kMinLength = 16;
+  static constinit thread_local struct {
+    int64_t nanos;
+    uint64_t turn;
+    int length;
+  } last{};
+  const int64_t now = loop.Now().nanos();
+  const bool quick = now - last.nanos < kMaxGapNanos && loop.turns() != last.turn;
+  last = {now, loop.turns(), std::clamp(last.length + (quick ? 1 : -4), 0, 2 * kMinLength)};
+  return last.length >= kMinLength;
+}
+
+}  // namespace
 
 void FileOperation::Start(FileSystem& files, Lane lane, Callback<const std::stop_token&> run,
                           Callback<int> done) {
@@ -15,6 +38,7 @@ void FileOperation::Start(FileSystem& files, Lane lane, Callback<const std::stop
 
 bool FileOperation::TryOnRing() {
   if (!transfer_ || !transfer_->SuitsRing() || !loop_.carries_files()) return false;
+  if (transfer_->is_buffered() && InQuickRun(loop_)) return false;
   StepOnRing(*transfer_);
   return true;
 }

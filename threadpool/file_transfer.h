@@ -36,6 +36,7 @@ class FileTransfer {
   IoResult result() const { return error_ != 0 ? IoResult(Errno{error_}) : total_; }
 
   bool SuitsRing() const;
+  bool is_buffered() const { return !syncs() && !file_.direct; }
   // The next step, which points into this object.
   IoRequest NextRequest();
   void Advance(IoResult step);
