@@ -240,9 +240,10 @@ WEFT_FIBER_TEST(ChannelTest, BatchesKeepTheirOrderAtAnyCapacity) {
     std::vector<std::unique_ptr<int>> received;
     EXPECT_OK(All([&] { return CallOn(1, send); },
                   [&] {
-                    for (size_t most = 1;
-                         const size_t count = channel.ReceiveSome(received, most).value(); ++most)
+                    for (size_t most = 1, count = 1; count > 0; ++most) {
+                      count = channel.ReceiveSome(received, most).value();
                       EXPECT_LE(count, most);
+                    }
                   }));
     ASSERT_EQ(received.size(), 3000U);
     for (int i = 0; i < 3000; ++i) ASSERT_EQ(*received[i], i);

@@ -182,6 +182,7 @@ absl::StatusOr<Stack> StackPool::Take(size_t size) {
   absl::StatusOr<Stack> stack = slab.Take();
   if (stack.ok()) SetScanned(*stack, true);
   if (slab.full() || slab.used == 0) slab.Unlink();
+  if (slab.full()) full_.PushBack(slab);
   if (slab.used == 0) {
     delete &slab;
     --slabs_;
@@ -276,6 +277,7 @@ void StackPool::Discard(Stack stack) {
 
 void StackPool::ReturnToSlab(Stack stack) {
   StackSlab& slab = *stack.slab;
+  if (slab.full()) slab.Unlink();
   slab.Put(stack);
   if (slab.used == 0) {  // Only unmapping gives the page tables back.
     slab.Unlink();

@@ -81,6 +81,7 @@ class StackPool {
 
   mutable std::mutex mutex_;
   std::map<size_t, SizeClass> classes_;
+  List<StackSlab> full_;  // Only so that LSan, which does not scan their pages, finds them.
   size_t warm_ = 0;
   bool keeps_all_ = false;
   size_t slabs_ = 0;

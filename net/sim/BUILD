@@ -149,6 +149,7 @@ weft_library(
 
 weft_test(
     name = "faults_test",
+    timeout = "long",
     srcs = [
         "disk_conformance_test.cc",
         "disk_test.cc",

@@ -25,8 +25,8 @@ using internal::Node;
 
 // Records a fault that the test asks for. Returns false if this run leaves it out.
 bool Admit(Engine& engine, const Node& node, std::string_view what) {
-  std::optional<std::string> name = engine.faults().NextScripted();
-  if (name) engine.faults().Add(*std::move(name), node.machine(), what);
+  const std::optional<std::string> name = engine.faults().NextScripted();
+  if (name) engine.faults().Add(*name, node.machine(), what);
   return name.has_value();
 }
 
@@ -158,7 +158,8 @@ void Simulation::CrashAtFileCall(std::string_view host, uint64_t count) {
   if (!name) return;
   engine_->AddFileHook(node, [&faults = engine_->faults(), &node, count,
                               name = *name](const FileCall& call) mutable {
-    if (count == 0 || --count > 0) return 0;
+    if (count == 0) return 0;
+    if (--count > 0) return 0;
     faults.Add(name, node.machine(), absl::StrCat("power cut before ", call.name, " ", *call.path));
     faults.AddDetails(node.machine(), node.CutPower());
     return 0;

@@ -120,7 +120,8 @@ void Mixer::Record(const Node& node, std::string_view what) {
 }
 
 bool Mixer::Hold(std::string resource, std::function<void()> undo) {
-  if (!held_.try_emplace(resource, std::move(undo)).second) return false;
+  if (held_.contains(resource)) return false;
+  held_[resource] = std::move(undo);
   world_.After(duration_, [weak = weak_from_this(), resource = std::move(resource)] {
     const std::shared_ptr<Mixer> self = weak.lock();
     if (self == nullptr) return;
@@ -135,7 +136,8 @@ void Mixer::BeforeFileCall(Node& node, std::string_view call, uint64_t count,
   auto hook = [call, count, act = std::move(act)](const FileCall& next) mutable {
     const std::string_view name = next.name;
     const bool counts = call.empty() ? name != "unlock" : name == call;
-    return count > 0 && counts && --count == 0 ? act(next) : 0;
+    if (count == 0 || !counts) return 0;
+    return --count == 0 ? act(next) : 0;
   };
   hooks_.emplace_back(&node, engine_.AddFileHook(node, std::move(hook)));
 }
@@ -146,7 +148,7 @@ bool Mixer::MayUseDisk(Node& node) const {
 }
 
 // The moments that matter most last microseconds, and a draw of the time would seldom hit one.
-void Mixer::AtDrawnMoment(Node& node, Trigger trigger) {
+void Mixer::AtDrawnMoment(Node& node, const Trigger& trigger) {
   const uint64_t moment = Draw(3);
   if (moment == 0 || !MayUseDisk(node)) return trigger("");
   const uint64_t count = 1 + choices_.Below(Concern::kPace, moment == 1 ? 3 : 12);

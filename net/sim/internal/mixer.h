@@ -48,7 +48,7 @@ class Mixer : public std::enable_shared_from_this<Mixer> {
   void BeforeFileCall(Node& node, std::string_view call, uint64_t count,
                       std::function<int(const FileCall&)> act);
   bool MayUseDisk(Node& node) const;
-  void AtDrawnMoment(Node& node, Trigger trigger);
+  void AtDrawnMoment(Node& node, const Trigger& trigger);
   void CutPower(const std::string& name, Node& node, bool all, absl::Duration down,
                 const std::string& when);
 

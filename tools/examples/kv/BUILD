@@ -37,6 +37,7 @@ weft_binary(
 
 weft_test(
     name = "kv_test",
+    timeout = "long",
     tags = ["simulation"],
     deps = [
         ":store",

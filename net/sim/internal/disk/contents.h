@@ -15,6 +15,7 @@ namespace weft::sim::internal {
 class Contents {
  public:
   static constexpr int64_t kPage = 4096;
+  static constexpr int64_t kSector = 512;
 
   Contents() = default;
   Contents(std::string real_path, int64_t size)

@@ -108,7 +108,8 @@ IoResult Disk::Write(Inode& file, int64_t offset, std::string_view bytes) {
   for (int64_t room = options_.capacity - used_; fits < end;
        fits = (fits / Contents::kPage + 1) * Contents::kPage) {
     if (fits < file.reserved || file.data.cached().HasPageAt(fits)) continue;
-    if ((room -= Contents::kPage) < 0) break;
+    room -= Contents::kPage;
+    if (room < 0) break;
   }
   if (fits == offset) return Errno{bytes.empty() ? 0 : ENOSPC};
   bytes = bytes.substr(0, fits - offset);

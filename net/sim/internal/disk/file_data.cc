@@ -10,7 +10,7 @@
 namespace weft::sim::internal {
 namespace {
 
-constexpr int64_t kSector = 512;
+constexpr int64_t kSector = Contents::kSector;
 // Past this, and the file's size, the oldest changes are written back, so that memory is bounded.
 constexpr int64_t kMaxHeld = int64_t{64} << 20;
 

@@ -15,8 +15,6 @@
 namespace weft::sim::internal {
 namespace {
 
-constexpr size_t kSector = 512;
-
 // Copies in a real file when it is first opened, unless it is large. In /proc and /sys it does not
 // know its size.
 int CheckReal(Inode& file) {
@@ -108,7 +106,7 @@ int OpenFile::CheckTransfer(int access, absl::Span<const iovec> pieces, int64_t 
   auto bits = static_cast<uintptr_t>(offset);
   for (const iovec& piece : pieces)
     bits |= piece.iov_len | reinterpret_cast<uintptr_t>(piece.iov_base);
-  return (flags_ & O_DIRECT) != 0 && bits % kSector != 0 ? EINVAL : 0;
+  return (flags_ & O_DIRECT) != 0 && bits % Contents::kSector != 0 ? EINVAL : 0;
 }
 
 IoResult OpenFile::Read(absl::Span<const iovec> into, int64_t offset, Choices& choices) {
