@@ -69,13 +69,13 @@ int SimFiles::Await(const FileCall& call) {
 
 template <typename Act, typename OnFault>
 auto SimFiles::Make(const FileCall& call, Act act, OnFault on_fault) -> decltype(act()) {
-  using Outcome = decltype(act());
+  using Answer = decltype(act());
   Caller caller = host_.world().caller();
   const int fault = Await(call);
-  if (host_.crashed()) return Failure<Outcome>(ECANCELED);
-  Outcome outcome = fault != 0 ? Failure<Outcome>(fault) : act();
+  if (host_.crashed()) return Failure<Answer>(ECANCELED);
+  Answer outcome = fault != 0 ? Failure<Answer>(fault) : act();
   int64_t bytes = -1;
-  if constexpr (std::is_same_v<Outcome, IoResult>)
+  if constexpr (std::is_same_v<Answer, IoResult>)
     bytes = outcome.ok() ? static_cast<int64_t>(*outcome) : -1;
   host_.world().Record(host_.machine(), std::move(caller), call.name, call.path, ErrorIn(outcome),
                        bytes);
