@@ -5,6 +5,7 @@ list(APPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_LIST_DIR}")
 find_package(Threads REQUIRED)
 find_package(liburing REQUIRED)
 set(weft_for_@liburing//:uring liburing::uring)
+set(weft_for_@abseil-cpp//absl/log:globals absl::log_globals)
 
 if(NOT TARGET absl::base)
   find_package(absl CONFIG REQUIRED)
