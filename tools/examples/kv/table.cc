@@ -110,7 +110,7 @@ absl::Status Table::Rewrite() {
 }
 
 absl::Status Table::WaitUntilBroken() {
-  WEFT_RETURN_IF_ERROR(broken_.Wait());
+  broken_.Wait().IgnoreError();
   return error_;
 }
 

@@ -42,7 +42,7 @@ class Table {
   absl::Status Commit();
 
   // Returns the disk's first error, after which every Commit fails. Only a restart can then tell
-  // what the disk holds.
+  // what the disk holds. Cancelling gives OK.
   absl::Status WaitUntilBroken();
 
  private:
