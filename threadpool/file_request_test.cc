@@ -125,7 +125,9 @@ TEST_P(FileRequestTest, TransfersOnADiskUseTheRingIfThereIsOne) {
 
 TEST_P(FileRequestTest, AWritePastTheSizeLimitFailsWithoutASignal) {
   auto write_past_limit = [&] {
-    const rlimit limit{4096, 4096};
+    rlimit before{};
+    getrlimit(RLIMIT_FSIZE, &before);
+    const rlimit limit{4096, before.rlim_max};
     setrlimit(RLIMIT_FSIZE, &limit);
     const IoBuffer page(4096, kDirectAlignment);
     for (const int direct : {0, O_DIRECT}) {
@@ -134,6 +136,7 @@ TEST_P(FileRequestTest, AWritePastTheSizeLimitFailsWithoutASignal) {
       request().Write(request().file(), page.view(), 4096, Record());
       if (Outcome().error() != EFBIG) _exit(1);
     }
+    setrlimit(RLIMIT_FSIZE, &before);  // TSan flushes the log at exit.
     std::filesystem::remove_all(directory_.path());
     _exit(0);
   };
