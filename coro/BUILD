@@ -305,6 +305,7 @@ weft_library(
     srcs = [
         "internal/sync/channel_core.cc",
         "internal/sync/topic_core.cc",
+        "mutex.cc",
         "synchronization.cc",
     ],
     hdrs = [
@@ -316,6 +317,7 @@ weft_library(
         "topic.h",
     ],
     internal_hdrs = [
+        "internal/sync/line_users.h",
         "internal/sync/channel_core.h",
         "internal/sync/topic_core.h",
         "internal/sync/wait_queue.h",

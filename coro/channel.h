@@ -21,8 +21,10 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <new>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -30,7 +32,6 @@
 #include "absl/status/statusor.h"
 #include "weft/coro/internal/sync/channel_core.h"
 #include "weft/coro/status.h"
-#include "weft/queue/prefetch.h"
 
 namespace weft {
 
@@ -44,8 +45,8 @@ class Channel final : private internal::ChannelCore {
  public:
   // With a capacity of 0, a send waits for a receiver. The buffer grows as it is needed, and is
   // freed when a fiber has waited a second to receive.
-  explicit Channel(size_t capacity = 0) : ChannelCore(capacity) {}
-  ~Channel() = default;
+  explicit Channel(size_t capacity = 0) : ChannelCore(capacity, sizeof(T), alignof(T)) {}
+  ~Channel() { Clear(); }
 
   // Moves from `value` only on success. A closed channel gives FailedPrecondition, with EPIPE.
   absl::Status Send(T&& value) {
@@ -70,7 +71,11 @@ class Channel final : private internal::ChannelCore {
     while (sent < values.size() && status.ok()) {
       ChannelOffer offer = Sending(values[sent]);
       auto next = [&] { offer.value = values.data() + ++sent; };
-      status = CompleteSome(offer, std::min(values.size() - sent, kMaxBatch), next).status();
+      auto fill = [&](void* slots, size_t count) noexcept {
+        std::uninitialized_move_n(values.data() + sent, count, static_cast<T*>(slots));
+        sent += count;
+      };
+      status = CompleteSome(offer, std::min(values.size() - sent, kMaxBatch), fill, next).status();
     }
     values.erase(values.begin(), values.begin() + sent);
     return status;
@@ -86,8 +91,13 @@ class Channel final : private internal::ChannelCore {
       values.reserve(values.size() + std::max(values.size(), most));
     Optional value;
     ChannelOffer offer = Receiving(value);
+    auto empty = [&](void* slots, size_t count) noexcept {
+      const std::span run(static_cast<T*>(slots), count);
+      for (T& each : run) values.push_back(std::move(each));
+      std::destroy(run.begin(), run.end());
+    };
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): one has just been received.
-    return CompleteSome(offer, most, [&] { values.push_back(*std::move(value)); });
+    return CompleteSome(offer, most, empty, [&] { values.push_back(*std::move(value)); });
   }
 
   // These never wait or switch.
@@ -119,32 +129,17 @@ class Channel final : private internal::ChannelCore {
     return offer.found_closed ? TryResult::kClosed : TryResult::kDone;
   }
 
-  void* Slot(size_t index) override {
-    PrefetchToWrite(&slots_[index], 256);  // Between two loops, the other core wrote it last.
-    return &slots_[index];
-  }
-  bool Resize(size_t slots, size_t first, size_t used) noexcept override {
-    std::vector<Optional> resized;
-    try {
-      resized = std::vector<Optional>(slots);
-    } catch (const std::bad_alloc&) {
-      return false;
-    }
-    for (size_t i = 0; i < used; ++i)
-      MoveBetweenOptionals(Slot((first + i) % slots_.size()), &resized[i]);
-    slots_.swap(resized);
-    return true;
+  void MoveToSlot(void* value, void* slot) noexcept override {
+    ::new (slot) T(std::move(*static_cast<T*>(value)));
   }
   void MoveToOptional(void* value, void* optional) noexcept override {
     static_cast<Optional*>(optional)->emplace(std::move(*static_cast<T*>(value)));
   }
-  void MoveBetweenOptionals(void* from, void* to) noexcept override {
-    Optional& source = *static_cast<Optional*>(from);
-    MoveToOptional(std::addressof(*source), to);
-    source.reset();
+  void MoveFromSlot(void* slot, void* optional) noexcept override {
+    MoveToOptional(slot, optional);
+    Destroy(slot);
   }
-
-  std::vector<Optional> slots_;
+  void Destroy(void* slot) noexcept override { std::destroy_at(static_cast<T*>(slot)); }
 };
 
 // Waits until one of the offers can be completed, completes only that one, and returns its

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <cstdint>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -9,6 +10,7 @@
 #include <string>
 #include <thread>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "gtest/gtest.h"
@@ -175,11 +177,56 @@ WEFT_FIBER_TEST(ChannelTest, NoValueIsLostOrRepeatedUnderCancellation) {
 
 WEFT_FIBER_TEST(ChannelTest, AWokenReceiverMayDestroyTheChannel) {
   for (int round = 0; round < 300; ++round) {
-    auto channel = std::make_unique<Channel<int>>();
-    const std::jthread sender([&raw = *channel] { EXPECT_OK(raw.Send(1)); });
-    EXPECT_EQ(*channel->Receive(), 1);
+    auto channel = std::make_unique<Channel<int>>(round % 3);
+    const std::jthread sender([&raw = *channel] {
+      for (int i = 0; i < 3; ++i) EXPECT_OK(raw.Send(i));
+    });
+    for (int i = 0; i < 3; ++i) EXPECT_EQ(*channel->Receive(), i);
     channel.reset();
   }
+}
+
+// Both ends are busy at once, so they pass between one lock, spinning and both locks.
+WEFT_FIBER_TEST(ChannelTest, StreamsBetweenLoopsKeepEachSendersOrder) {
+  constexpr int kEach = 4000;
+  for (const size_t capacity : {0, 1, 7, 128}) {
+    Channel<std::pair<int, std::unique_ptr<int>>> channel(capacity);
+    auto send = [&](int sender) {
+      for (int i = 0; i < kEach; ++i) EXPECT_OK(channel.Send({sender, std::make_unique<int>(i)}));
+    };
+    std::array<int, 2> next{};
+    auto receive = [&] {
+      for (int i = 0; i < 2 * kEach; ++i) {
+        const auto [sender, value] = channel.Receive()->value();
+        ASSERT_EQ(*value, next.at(sender)++);
+        ASSERT_LE(channel.size(), capacity);
+      }
+    };
+    EXPECT_OK(All([&] { return CallOn(1, [&] { send(0); }); },
+                  [&] { return Offload([&] { send(1); }); }, receive));
+  }
+}
+
+TEST(ChannelBuffer, AlignsItsValuesAndDestroysThoseThatAreLeft) {
+  struct alignas(256) Wide {
+    explicit Wide(std::shared_ptr<int> its_count) : count(std::move(its_count)) {}
+    Wide(Wide&& other) noexcept : count(std::move(other.count)) {
+      EXPECT_EQ(reinterpret_cast<uintptr_t>(this) % alignof(Wide), 0U);
+    }
+    std::shared_ptr<int> count;
+  };
+  const auto count = std::make_shared<int>();
+  {
+    Channel<Wide> channel(6);
+    std::optional<Wide> value;
+    for (int i = 0; i < 9; ++i) {
+      ASSERT_EQ(channel.TrySend(Wide(count)), TryResult::kDone);
+      if (i % 2 == 0) continue;
+      ASSERT_EQ(channel.TryReceive(value), TryResult::kDone);
+    }
+    EXPECT_EQ(count.use_count(), 7);
+  }
+  EXPECT_EQ(count.use_count(), 1);
 }
 
 WEFT_FIBER_TEST(ChannelTest, PingPongDoesNotAllocate) {

@@ -13,11 +13,13 @@
 #define WEFT_CORO_MUTEX_H_
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <mutex>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/status/status.h"
+#include "weft/coro/internal/sync/line_users.h"
 #include "weft/coro/internal/sync/wait_queue.h"
 #include "weft/coro/semaphore.h"
 #include "weft/coro/status.h"
@@ -44,15 +46,25 @@ class ABSL_LOCKABLE Mutex {
   void unlock() ABSL_UNLOCK_FUNCTION() { Unlock(); }
 
  private:
-  void PassOn(internal::Wakeups& wakeups);
+  enum State : uint8_t { kFree, kHeld, kQueued };
+  struct Request;
 
-  Semaphore permit_{1};
-  // The semaphore's mutex guards these three.
+  bool Take();
+  void LockSlowly();
+  void PassOn();
+  Request& ChooseNext();
+
+  std::atomic<State> state_ = kFree;  // It becomes and leaves kQueued only under `queue_mutex_`.
+  std::atomic<const void*> holders_thread_ = nullptr;  // A hint for spinning.
+  std::atomic<const void*> owner_ = nullptr;           // Only to catch misuse.
+  internal::LineUsers users_;
+
+  internal::BriefMutex queue_mutex_;  // Guards the rest.
+  List<internal::QueuedWait> requests_;
+  size_t hand_offs_ = 0;  // Since the queue was last empty.
   const Loop* keeper_ = nullptr;
   uint64_t keepers_turn_ = 0;
   List<internal::QueuedWait>::iterator passed_over_;  // The last waiter that the keeper has.
-  std::atomic<const Loop*> holders_loop_ = nullptr;   // A hint for spinning.
-  std::atomic<const void*> owner_ = nullptr;          // Only to catch misuse.
 };
 
 class ABSL_SCOPED_LOCKABLE [[nodiscard]] MutexLock {

@@ -21,7 +21,13 @@ void Waiter::Wake() {
 }
 
 [[gnu::noinline]] void Waiter::WakeFromAfar() {
-  if (fiber_ != nullptr) return loop_->Post(wake_task_, [this] { WakeHere(); });
+  if (fiber_ != nullptr) {
+    uint32_t expected = kSpinning;
+    if (!woken_.compare_exchange_strong(expected, 1, std::memory_order_release,
+                                        std::memory_order_relaxed))
+      loop_->Post(wake_task_, [this] { WakeHere(); });
+    return;
+  }
   void* const address = &woken_;  // The waiter may be gone after the store.
   woken_.store(1, std::memory_order_release);
   support::FutexWake(address);

@@ -49,6 +49,9 @@ class Waiter {
  private:
   friend class internal::WaitingCall;
 
+  // In `woken_`: the fiber has not parked, and is watching that word.
+  static constexpr uint32_t kSpinning = 2;
+
   inline void WakeHere();
   void WakeFromAfar();
   void BlockThread();
@@ -60,7 +63,7 @@ class Waiter {
   // Relaxed, as it only picks the winner: Wake is what publishes the winner's writes.
   std::atomic<bool> claimed_ = false;
   bool parked_ = false;
-  // For a fiber, only its loop's thread touches this. For a plain thread it is a futex.
+  // For a fiber, other threads change this only from kSpinning. For a plain thread it is a futex.
   std::atomic<uint32_t> woken_ = 0;
   Task wake_task_;
 };

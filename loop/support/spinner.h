@@ -28,25 +28,45 @@ class Spinner {
   template <typename Ready>
   bool SpinUntil(Ready ready) {
     for (const auto end = Clock::now() + kLimit; !ready(); Relax()) {
-      if (Clock::now() < end) continue;
-      to_skip_ = back_off_ = std::min(2 * back_off_ + 2, kMaxSkipped);
-      return false;
+      if (Clock::now() >= end) return Failed();
     }
-    back_off_ = back_off_ * 3 / 4;
-    return true;
+    return Succeeded();
   }
 
-  // One step of a spin, which lets the core's other thread run.
-  static void Relax() {
+  // The same for a microsecond or two, with that many pauses before each look.
+  template <typename Ready>
+  bool SpinBriefly(int pauses, Ready ready) {
+    for (int paused = 0; paused < kBriefPauses; paused += pauses) {
+      Relax(pauses);
+      if (ready()) return Succeeded();
+    }
+    return Failed();
+  }
+
+  // Steps of a spin, which let the core's other thread run.
+  static void Relax(int pauses = 1) {
+    while (pauses-- > 0) {
 #ifdef __x86_64__
-    __builtin_ia32_pause();
+      __builtin_ia32_pause();
 #else
-    asm volatile("yield");
+      asm volatile("yield");
 #endif
+    }
   }
 
  private:
   using Clock = std::chrono::steady_clock;
+
+  static constexpr int kBriefPauses = 64;
+
+  bool Failed() {
+    to_skip_ = back_off_ = std::min(2 * back_off_ + 2, kMaxSkipped);
+    return false;
+  }
+  bool Succeeded() {
+    back_off_ = back_off_ * 3 / 4;
+    return true;
+  }
 
   int back_off_ = 0;
   int to_skip_ = 0;

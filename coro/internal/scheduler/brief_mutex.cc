@@ -11,7 +11,7 @@ void BriefMutex::LockSlowly() {
   // Each look takes the cache line from the holder. Looking seldom lets a busy one do a run of work
   // at the speed of one core, which is several times that of two that take turns.
   for (int pauses = 32; pauses <= 128; pauses *= 2) {
-    for (int i = 0; i < pauses; ++i) support::Spinner::Relax();
+    support::Spinner::Relax(pauses);
     if (state_.load(std::memory_order_relaxed) == kFree && try_lock()) return;
   }
   const int saved_errno = errno;

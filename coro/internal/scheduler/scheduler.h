@@ -22,6 +22,7 @@
 #include "weft/coro/stack.h"
 #include "weft/loop/counter.h"
 #include "weft/loop/loop.h"
+#include "weft/loop/support/spinner.h"
 #include "weft/queue/list.h"
 #include "weft/queue/prefetch.h"
 
@@ -71,6 +72,10 @@ class Scheduler {
     return now.nanos() < late_until_nanos_ || now.nanos() - phase_start_.nanos() > kLateNanos;
   }
   size_t ready_count() const { return ready_.size(); }
+  // For a fiber that expects another thread to answer at once. Null if it should park instead.
+  support::Spinner* SpinnerIfIdle() {
+    return ready_.size() == 0 && spinner_.Worthwhile() ? &spinner_ : nullptr;
+  }
 
   // Makes a fiber for this loop, which Launch then starts. Any thread, if `shared`. `entry` is
   // given the Fiber: it calls Run, deals with the outcome, and returns what Exit gives.
@@ -272,6 +277,7 @@ class Scheduler {
   List<Fiber, AliveTag> alive_;
   List<Fiber, ParkedLatelyTag> parked_lately_;
   uint64_t random_state_ = 0;
+  support::Spinner spinner_;
   bool metering_ = false;
   int64_t charged_until_ = 0;
 

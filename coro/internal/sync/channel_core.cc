@@ -9,12 +9,18 @@
 #include "weft/coro/internal/sync/waiting.h"
 #include "weft/coro/status.h"
 #include "weft/loop/timer.h"
+#include "weft/queue/prefetch.h"
 
 namespace weft::internal {
 namespace {
 
 // The buffer's first size. One that is no larger is not worth a timer to free it.
 constexpr size_t kFewSlots = 4;
+
+// Each look at the other end takes its cache line away and stalls it. So an end that is catching up
+// waits a moment for a run of this many values, or a quarter of the buffer.
+constexpr size_t kRun = 32;
+constexpr size_t kMostPrefetched = 1024;
 
 // Calls `release` if the fiber is still parked after a while. Once it is woken, its channel may go.
 template <typename F>
@@ -45,6 +51,35 @@ size_t Random(size_t limit) {
 
 }  // namespace
 
+inline void ChannelCore::Lock() const {
+  in_.mutex.lock();
+  if (capacity_ > 0) out_.mutex.lock();
+}
+
+inline void ChannelCore::Unlock() const {
+  if (capacity_ > 0) {
+    in_.plain = out_.plain = senders_.empty() && receivers_.empty() && !closed_;
+    out_.mutex.unlock();
+  }
+  in_.mutex.unlock();
+}
+
+class ChannelCore::WholeLock {
+ public:
+  explicit WholeLock(const ChannelCore& channel) : channel_(channel) { lock(); }
+  WholeLock(const WholeLock&) = delete;
+  ~WholeLock() {
+    if (held_) unlock();
+  }
+
+  void lock() { channel_.Lock(), held_ = true; }
+  void unlock() { channel_.Unlock(), held_ = false; }
+
+ private:
+  const ChannelCore& channel_;
+  bool held_ = false;
+};
+
 // Locks in address order, so that two selects cannot deadlock.
 class ChannelCore::AllLocked {
  public:
@@ -52,11 +87,11 @@ class ChannelCore::AllLocked {
     std::ranges::transform(offers, scratch.begin(), [](Offer* offer) { return &offer->channel; });
     std::ranges::sort(scratch);
     channels_ = {scratch.begin(), std::ranges::unique(scratch).begin()};
-    for (ChannelCore* channel : channels_) channel->mutex_.lock();
+    for (ChannelCore* channel : channels_) channel->Lock();
   }
   AllLocked(const AllLocked&) = delete;
   ~AllLocked() {
-    for (ChannelCore* channel : channels_) channel->mutex_.unlock();
+    for (ChannelCore* channel : channels_) channel->Unlock();
   }
 
  private:
@@ -86,7 +121,7 @@ absl::StatusOr<size_t> ChannelCore::Select(std::span<Offer*> offers,
   if (!chosen) {
     absl::Status status = waiter.Wait();
     for (Offer* offer : offers) {
-      const std::lock_guard lock(offer->channel.mutex_);
+      const WholeLock lock(offer->channel);
       offer->Unlink();
       if (offer->taken) chosen = offer;
     }
@@ -117,23 +152,97 @@ Offer* ChannelCore::AttemptAny(std::span<Offer*> offers, Wakeups& wakeups) {
   return nullptr;
 }
 
+// Moves what the end's limit allows, and returns how many.
+template <typename MoveRun>
+size_t ChannelCore::MoveRuns(End& end, size_t most, MoveRun move_run) {
+  const size_t before = end.moved.load(std::memory_order_relaxed);
+  const size_t count = std::min(end.limit - before, most);
+  if (count == 0) return 0;
+  const size_t first = count == 1 ? 1 : std::min(count, slots_ - end.offset / slot_size_);
+  move_run(Advance(end, first), first);
+  if (first < count) move_run(Advance(end, count - first), count - first);
+  end.moved.store(before + count, std::memory_order_release);
+  return count;
+}
+
+// If it moves none, the caller goes on under both locks.
+template <typename MoveRun>
+size_t ChannelCore::MoveAtEnd(bool sends, size_t most, const WaitingCall* waiting,
+                              MoveRun move_run) {
+  if (capacity_ == 0) return 0;
+  End& end = sends ? in_ : out_;
+  const std::lock_guard lock(end.mutex);
+  if (end.plain && end.limit - end.moved.load(std::memory_order_relaxed) < most)
+    LookAgain(sends, waiting);
+  return end.plain ? MoveRuns(end, most, move_run) : 0;
+}
+
+bool ChannelCore::MoveOneAtEnd(Offer& offer, const WaitingCall* waiting) {
+  return MoveAtEnd(offer.sends, 1, waiting, [&](void* slot, size_t) {
+           offer.sends ? MoveToSlot(offer.value, slot) : MoveFromSlot(slot, offer.value);
+         }) > 0;
+}
+
+// Renews an end's limit. It lets go of that end's lock while it spins.
+[[gnu::noinline]] void ChannelCore::LookAgain(bool sends, const WaitingCall* waiting) {
+  End& end = sends ? in_ : out_;
+  const std::atomic<size_t>& other = (sends ? out_ : in_).moved;
+  auto look = [&] {
+    end.limit = other.load(std::memory_order_acquire) + (sends ? slots_ : 0);
+    return end.limit - end.moved.load(std::memory_order_relaxed);
+  };
+  const size_t run = std::clamp<size_t>(slots_ / 4, 1, kRun);
+  size_t ready = look();
+  if (ready < run && waiting != nullptr && (sends ? slots_ == capacity_ : slots_ > 0)) {
+    if (support::Spinner* const spinner = SpinnerFor(sends, *waiting)) {
+      const size_t seen = end.limit - (sends ? slots_ : 0);
+      end.mutex.unlock();
+      spinner->SpinBriefly(static_cast<int>(run), [&] {
+        return other.load(std::memory_order_relaxed) - seen >= run - ready;
+      });
+      end.mutex.lock();
+      ready = look();
+    }
+  }
+  // All at once, as each of these lines may have to come from the other core.
+  const size_t bytes = std::min(ready * slot_size_, kMostPrefetched);
+  for (size_t at = end.offset, done = 0; done < bytes; done += 64, at += 64) {
+    if (at >= slots_ * slot_size_) at = 0;
+    sends ? PrefetchToWrite(buffer_, static_cast<ptrdiff_t>(at)) : Prefetch(buffer_ + at, 0, 1);
+  }
+}
+
+support::Spinner* ChannelCore::SpinnerFor(bool sends, const WaitingCall& waiting) const {
+  const void* const other = threads_[!sends];
+  return other != __builtin_thread_pointer() && other != nullptr ? waiting.SpinnerIfIdle()
+                                                                 : nullptr;
+}
+
 absl::Status ChannelCore::Complete(Offer& offer) {
   const WaitingCall waiting;
   if (waiting.cancelled()) return waiting.status();
+  if (MoveOneAtEnd(offer, &waiting)) return absl::OkStatus();
   Wakeups wakeups;
-  Lock lock(mutex_);
+  WholeLock lock(*this);
   return Attempt(offer, wakeups) || Await(waiting, offer, lock) ? StatusOf(offer)
                                                                 : waiting.status();
 }
 
 absl::StatusOr<size_t> ChannelCore::CompleteSome(Offer& offer, size_t most,
+                                                 absl::FunctionRef<void(void*, size_t)> move_run,
                                                  absl::FunctionRef<void()> moved) {
   const WaitingCall waiting;
   if (waiting.cancelled()) return waiting.status();
+  size_t count = MoveAtEnd(offer.sends, most, &waiting, move_run);
+  if (count > 0) return count;
   Wakeups wakeups;
-  Lock lock(mutex_);
-  size_t count = 0;
-  for (; count < most && Attempt(offer, wakeups) && !offer.found_closed; ++count) moved();
+  WholeLock lock(*this);
+  while (count < most && Attempt(offer, wakeups) && !offer.found_closed) {
+    moved();
+    if (++count == most || slots_ == 0 || !senders_.empty() || !receivers_.empty()) continue;
+    Count(0, 0);
+    return count + MoveRuns(offer.sends ? in_ : out_, most - count, move_run);
+  }
   if (count > 0) return count;
   if (!offer.found_closed && !Await(waiting, offer, lock)) return waiting.status();
   WEFT_RETURN_IF_ERROR(StatusOf(offer));
@@ -142,40 +251,55 @@ absl::StatusOr<size_t> ChannelCore::CompleteSome(Offer& offer, size_t most,
   return 1;
 }
 
-bool ChannelCore::Await(const WaitingCall& waiting, Offer& offer, Lock& lock) {
+bool ChannelCore::Await(const WaitingCall& waiting, Offer& offer, WholeLock& lock) {
   const char* const name = offer.sends ? "channel send" : "channel receive";
-  return !offer.sends && slots_ > kFewSlots ? WaitThenFreeSlots(waiting, offer, lock)
-                                            : waiting.WaitIn(QueueFor(offer), offer, lock, name);
+  if (!offer.sends && slots_ > kFewSlots) return WaitThenFreeSlots(waiting, offer, lock);
+  // With no slots, it has not spun at its end.
+  return waiting.WaitIn(QueueFor(offer), offer, lock, name,
+                        slots_ == 0 ? SpinnerFor(offer.sends, waiting) : nullptr);
 }
 
 [[gnu::noinline]] bool ChannelCore::WaitThenFreeSlots(const WaitingCall& waiting, Offer& offer,
-                                                      Lock& lock) {
+                                                      WholeLock& lock) {
   Timer idle;
   WhenIdle(idle, [this] { FreeSlotsIfEmpty(); });
   return waiting.WaitIn(receivers_, offer, lock, "channel receive");
 }
 
 void ChannelCore::FreeSlotsIfEmpty() {
-  const std::lock_guard lock(mutex_);
-  if (size_ == 0 && Resize(0, 0, 0)) slots_ = first_ = 0;
+  const WholeLock lock(*this);
+  if (buffered() == 0) SetSlots(0);
 }
 
-// Without memory the channel counts as full.
-[[gnu::noinline]] bool ChannelCore::Grow() {
-  const size_t slots = std::min(capacity_, std::max(kFewSlots, 2 * slots_));
-  if (!Resize(slots, first_, size_)) return false;
+[[gnu::noinline]] bool ChannelCore::SetSlots(size_t slots) {
+  size_t bytes = 0;
+  if (__builtin_mul_overflow(slots, slot_size_, &bytes)) return false;
+  auto* const buffer =
+      slots == 0 ? nullptr : static_cast<char*>(::operator new(bytes, alignment_, std::nothrow));
+  if (slots > 0 && buffer == nullptr) return false;
+  in_.offset = buffered() * slot_size_;
+  for (size_t offset = 0; offset < in_.offset; offset += slot_size_) {
+    char* const slot = Advance(out_);
+    MoveToSlot(slot, buffer + offset);
+    Destroy(slot);
+  }
+  ::operator delete(std::exchange(buffer_, buffer), alignment_);
   slots_ = slots;
-  first_ = 0;
+  out_.offset = 0;
+  Count(0, 0);
   return true;
 }
 
 bool ChannelCore::TryComplete(Offer& offer) {
+  if (MoveOneAtEnd(offer, nullptr)) return true;
   Wakeups wakeups;
-  const std::lock_guard lock(mutex_);
+  const WholeLock lock(*this);
   return Attempt(offer, wakeups);
 }
 
 bool ChannelCore::Attempt(Offer& offer, Wakeups& wakeups) {
+  const void* const thread = __builtin_thread_pointer();
+  if (threads_[offer.sends] != thread) threads_[offer.sends] = thread;
   return offer.sends ? AttemptSend(offer, wakeups) : AttemptReceive(offer, wakeups);
 }
 
@@ -185,33 +309,56 @@ bool ChannelCore::AttemptSend(Offer& offer, Wakeups& wakeups) {
     MoveToOptional(offer.value, receiver->value);
     return receiver->taken = true;
   }
-  if (size_ == slots_ && (size_ == capacity_ || !senders_.empty() || !Grow())) return false;
+  // Without memory to grow, the channel counts as full.
+  if (capacity_ == 0 ||
+      (buffered() == slots_ && (slots_ == capacity_ || !senders_.empty() ||
+                                !SetSlots(std::min(capacity_, std::max(kFewSlots, 2 * slots_))))))
+    return false;
   Push(offer.value);
+  Count(1, 0);
   return true;
 }
 
 bool ChannelCore::AttemptReceive(Offer& offer, Wakeups& wakeups) {
   auto* const sender = static_cast<Offer*>(wakeups.ClaimFirst(senders_));
   if (sender != nullptr) sender->taken = true;
-  if (size_ > 0) {
-    MoveBetweenOptionals(Slot(first_), offer.value);
-    if (++first_ == slots_) first_ = 0;
-    --size_;
+  if (slots_ > 0 && buffered() > 0) {
+    Pop(offer.value);
     if (sender != nullptr) Push(sender->value);
+    Count(sender != nullptr ? 1 : 0, 1);
     return true;
   }
   if (sender != nullptr) MoveToOptional(sender->value, offer.value);
   return sender != nullptr || (offer.found_closed = closed_);
 }
 
-void ChannelCore::Push(void* value) {
-  const size_t index = first_ + size_++;
-  MoveToOptional(value, Slot(index < slots_ ? index : index - slots_));
+inline char* ChannelCore::Advance(End& end, size_t count) const {
+  char* const slot = buffer_ + end.offset;
+  if ((end.offset += count * slot_size_) == slots_ * slot_size_) end.offset = 0;
+  return slot;
+}
+
+void ChannelCore::Push(void* value) { MoveToSlot(value, Advance(in_)); }
+void ChannelCore::Pop(void* optional) { MoveFromSlot(Advance(out_), optional); }
+
+void ChannelCore::Count(size_t pushed, size_t popped) {
+  out_.limit = in_.moved.load(std::memory_order_relaxed) + pushed;
+  in_.moved.store(out_.limit, std::memory_order_relaxed);
+  const size_t received = out_.moved.load(std::memory_order_relaxed) + popped;
+  out_.moved.store(received, std::memory_order_relaxed);
+  in_.limit = received + slots_;
+}
+
+void ChannelCore::Clear() {
+  Lock();  // Whoever moved the last value may still be unlocking its end.
+  Unlock();
+  for (size_t left = buffered(); left > 0; --left) Destroy(Advance(out_));
+  ::operator delete(buffer_, alignment_);
 }
 
 void ChannelCore::Close() {
   Wakeups wakeups;
-  const std::lock_guard lock(mutex_);
+  const WholeLock lock(*this);
   closed_ = true;
   for (List<QueuedWait>* queue : {&senders_, &receivers_}) {
     while (auto* offer = static_cast<Offer*>(wakeups.ClaimFirst(*queue))) {
@@ -221,13 +368,13 @@ void ChannelCore::Close() {
 }
 
 bool ChannelCore::closed() const {
-  const std::lock_guard lock(mutex_);
+  const WholeLock lock(*this);
   return closed_;
 }
 
 size_t ChannelCore::size() const {
-  const std::lock_guard lock(mutex_);
-  return size_;
+  const WholeLock lock(*this);
+  return buffered();
 }
 
 }  // namespace weft::internal

@@ -10,8 +10,14 @@
 #include "weft/coro/internal/scheduler/scheduler.h"
 #include "weft/coro/internal/sync/wait_queue.h"
 #include "weft/coro/waiter.h"
+#include "weft/loop/support/spinner.h"
 
 namespace weft::internal {
+
+// Tells apart the fibers and plain threads that may hold a lock.
+inline const void* Caller() {
+  return current_fiber != nullptr ? current_fiber : __builtin_thread_pointer();
+}
 
 // Covers a call that a fiber or a plain thread may wait in. Declare it first. It spends from the
 // fiber's budget at the end, since yielding before joining a queue would lose the caller its place.
@@ -34,15 +40,24 @@ class WaitingCall {
     return cancelled() ? ErrorFor(fiber_->cancel_reason()) : absl::OkStatus();
   }
 
-  // Joins `queue`, unlocks, and waits. The caller was not cancelled when it took the lock. Returns
-  // false if cancelled, and has then left the queue and holds the lock again.
-  [[gnu::always_inline]] bool WaitIn(List<QueuedWait>& queue, QueuedWait& wait, Lock& lock,
-                                     const char* waiting_for) const {
+  support::Spinner* SpinnerIfIdle() const {
+    return fiber_ != nullptr ? fiber_->scheduler.SpinnerIfIdle() : nullptr;
+  }
+
+  // Joins `queue`, unlocks, and waits, at first by spinning if given a `spinner`. The caller was
+  // not cancelled when it took the lock. Returns false if cancelled, and has then left the queue
+  // and holds the lock again.
+  template <typename Held>
+  [[gnu::always_inline]] bool WaitIn(List<QueuedWait>& queue, QueuedWait& wait, Held& lock,
+                                     const char* waiting_for,
+                                     support::Spinner* spinner = nullptr) const {
     Waiter waiter(waiting_for);
+    if (spinner != nullptr) waiter.woken_.store(Waiter::kSpinning, std::memory_order_relaxed);
     wait.waiter = &waiter;
     queue.PushBack(wait);
     lock.unlock();
     if (fiber_ == nullptr) return waiter.BlockThread(), true;
+    if (spinner != nullptr && Spin(*spinner, waiter.woken_)) return true;
 
     bool woken = true;
     const Callback<> on_cancel = [&waiter, &woken] {
@@ -59,6 +74,13 @@ class WaitingCall {
   }
 
  private:
+  // Returns whether it was woken.
+  static bool Spin(support::Spinner& spinner, std::atomic<uint32_t>& woken) {
+    uint32_t spinning = Waiter::kSpinning;
+    return spinner.SpinBriefly(2, [&] { return woken.load(std::memory_order_acquire) == 1; }) ||
+           !woken.compare_exchange_strong(spinning, 0, std::memory_order_acquire);
+  }
+
   Fiber* const fiber_ = current_fiber;
 };
 
