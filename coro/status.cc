@@ -1,10 +1,11 @@
 #include "weft/coro/status.h"
 
+#include <algorithm>
 #include <cerrno>
+#include <cstring>
 #include <exception>
 #include <new>
 #include <string>
-#include <system_error>
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/ascii.h"
@@ -18,9 +19,11 @@ namespace {
 
 constexpr std::string_view kErrnoPayload = "weft/errno";
 
-std::string Describe(int error) {
+// Unlike strerror, strerrordesc_np takes no lock to look for a translation.
+std::string_view Describe(int error) {
   if (error == ECANCELED) return "cancelled";
-  return error == ETIMEDOUT ? "timed out" : std::generic_category().message(error);
+  const char* const text = error == ETIMEDOUT ? "timed out" : strerrordesc_np(error);
+  return text != nullptr ? text : "Unknown error";
 }
 
 }  // namespace
@@ -75,6 +78,7 @@ absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> function) {
 }
 
 std::string EscapeForLog(std::string_view text) {
+  if (std::ranges::none_of(text, absl::ascii_iscntrl)) return std::string(text);
   std::string escaped;
   for (const char& byte : text) {
     escaped += absl::ascii_iscntrl(byte) ? absl::CHexEscape({&byte, 1}) : std::string(1, byte);

@@ -57,6 +57,7 @@ weft_library(
     ],
     implementation_deps = ["@liburing//:uring"],
     internal_hdrs = [
+        "internal/crowding.h",
         "internal/alarm.h",
         "internal/arrival.h",
         "internal/embedding.h",

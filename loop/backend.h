@@ -82,6 +82,9 @@ class Backend {
   void PutOffTimers() { puts_off_timers_ = true; }
 
   static const IoRequest& RequestOf(const Operation& operation) { return operation.request_; }
+  static bool ReadsInBulk(const Descriptor& descriptor) {
+    return descriptor.last_read_ == Descriptor::LastRead::kBulk;
+  }
   static bool IsCancelled(const Operation& operation) { return operation.cancelled_; }
   // Until it finishes, an operation lends its back end one number and its list node.
   static int& ScratchOf(Operation& operation) { return operation.scratch_; }
@@ -93,11 +96,17 @@ class Backend {
  private:
   friend class Loop;
 
+  static constexpr size_t kBulk = 16384;
+
   static IoResult WithLoss(const IoRequest& request, IoResult result) {
     using enum IoRequest::Kind;
     const int error = result.error();
-    if (error == 0 && *result == 0 && request.kind == kRead)
-      return Errno{request.descriptor->lost_};
+    if (error == 0 && request.kind == kRead) {
+      request.descriptor->last_read_ = *result == 0       ? Descriptor::LastRead::kEnd
+                                       : *result >= kBulk ? Descriptor::LastRead::kBulk
+                                                          : Descriptor::LastRead::kOther;
+      if (*result == 0) return Errno{request.descriptor->lost_};
+    }
     if (error != 0 && request.descriptor != nullptr && request.kind != kConnect &&
         request.kind != kAccept && EndsConnection(error, request.descriptor->kind())) {
       request.descriptor->lost_ = error;

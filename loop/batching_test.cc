@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
@@ -17,6 +18,7 @@
 #include "weft/loop/testing/backends.h"
 #include "weft/loop/testing/system_calls.h"
 #include "weft/loop/timer.h"
+#include "weft/loop/unique_fd.h"
 
 namespace weft {
 namespace {
@@ -184,6 +186,59 @@ TEST_P(BatchingTest, AWriteThatIsPutOffAndFindsNoRoomWaitsOrIsCancelled) {
     ASSERT_EQ(ShutdownWrite(connection.near), 0);
     EXPECT_EQ(*Await(IoRequest::Read(connection.far, bytes)), write.result.ok() ? 1U : 0U);
   }
+}
+
+// io_uring moves a calm loop's waits to epoll, and a crowded one's back. Each wait spans such a
+// move.
+TEST_P(BatchingTest, WaitsSurviveAsALoopCalmsDownAndIsCrowdedAgain) {
+  for (int i = 0; i < 24; ++i) readers_.emplace_back(Connect());
+  auto start_all = [&] {
+    for (Reader& reader : readers_) {
+      reader.read.completions = 0;
+      reader.read.Start(loop(), IoRequest::Read(reader.connection.near, reader.buffer));
+    }
+  };
+  testing::Connection chatty = Connect();
+  std::array<char, 8> buffer;
+  for (const int calm_turns : {600, 0, 0, 0, 0, 0, 600, 0}) {
+    start_all();
+    for (int i = 0; i < calm_turns; ++i) {
+      testing::Recorded read;
+      read.Start(loop(), IoRequest::Read(chatty.near, buffer));
+      SendBehindTheLoop(chatty.far, "x");
+      while (read.completions == 0) loop().RunOnce();
+      ASSERT_EQ(*read.result, 1U);
+    }
+    EXPECT_EQ(Completions(), 0);
+    loop().Cancel(readers_[0].read.operation);
+    for (size_t i = 1; i < readers_.size(); ++i)
+      SendBehindTheLoop(readers_[i].connection.far, "ab");
+    loop().Run();
+    EXPECT_EQ(Completions(), 24);
+    EXPECT_EQ(readers_[0].read.result.error(), ECANCELED);
+    for (size_t i = 1; i < readers_.size(); ++i) ASSERT_EQ(*readers_[i].read.result, 2U);
+  }
+}
+
+TEST_P(BatchingTest, ACalmLoopLeavesTheRingAlone) {
+  testing::CountSystemCalls([](const testing::SystemCalls& calls) {
+    const std::unique_ptr<Loop> loop = NewLoop();
+    int ends[2];
+    ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
+    const UniqueFd far(ends[1]);
+    Descriptor near(Host::Kernel(), ends[0], Descriptor::Kind::kSocket);
+    std::array<char, 8> buffer;
+    size_t before = 0;
+    for (int i = 0; i < 200; ++i) {
+      if (i == 100) before = calls.of(SYS_io_uring_enter);
+      testing::Recorded read;
+      read.Start(*loop, IoRequest::Read(near, buffer));
+      ASSERT_EQ(write(far.get(), "x", 1), 1);
+      loop->Run();
+      ASSERT_EQ(*read.result, 1U);
+    }
+    EXPECT_EQ(calls.of(SYS_io_uring_enter), before);
+  });
 }
 
 TEST_P(BatchingTest, AcceptingOnASocketThatDoesNotListenFails) {

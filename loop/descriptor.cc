@@ -17,6 +17,7 @@ Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
   kind_ = other.kind_;
   binding_ = other.binding_;
   lost_ = other.lost_;
+  last_read_ = other.last_read_;
   registry_ = std::move(other.registry_);
   return *this;
 }

@@ -51,6 +51,8 @@ class Descriptor {
   bool busy() const { return reader_ != nullptr || writer_ != nullptr || closer_ != nullptr; }
   // Whether an IoRequest::Close is pending.
   bool closing() const { return closer_ != nullptr; }
+  // Whether a read has found the end of the stream, or the connection has been lost.
+  bool input_ended() const { return last_read_ == LastRead::kEnd || lost_ != 0; }
   // For calls that Weft does not wrap. Do not read from it or close it.
   int fd() const { return fd_; }
   Kind kind() const { return kind_; }
@@ -66,6 +68,8 @@ class Descriptor {
   friend class Backend;
   friend class Loop;
 
+  enum class LastRead : uint8_t { kOther, kBulk, kEnd };
+
   int Release();
 
   Host* host_ = nullptr;
@@ -75,6 +79,7 @@ class Descriptor {
   // The errno that the connection was lost with. The kernel tells it once, to a read or a write,
   // and later reads would find only a clean end.
   uint8_t lost_ = 0;
+  LastRead last_read_ = LastRead::kOther;
   Operation* reader_ = nullptr;
   Operation* writer_ = nullptr;
   Operation* closer_ = nullptr;

@@ -2,27 +2,19 @@
 
 #include "weft/loop/internal/epoll_backend.h"
 
-#include <sys/epoll.h>
-
 #include <memory>
 #include <utility>
 
-#include "weft/loop/internal/alarm.h"
 #include "weft/loop/internal/epoll_waits.h"
 
 namespace weft::internal {
 namespace {
 
 constexpr int kUntried = 1;  // The scratch number of a write that waits for the end of the turn.
-constexpr size_t kSmallBatch = 64;
 
 class EpollBackend final : public EpollWaits {
  public:
-  int Init() {
-    if (wake_fd() < 0 || alarm_.fd() < 0 || epoll().fd() < 0) return errno;
-    const int error = epoll().Add(wake_fd(), EPOLLIN | EPOLLET, kWakeEvent);
-    return error != 0 ? error : epoll().Add(alarm_.fd(), EPOLLIN | EPOLLET, kAlarmEvent);
-  }
+  using EpollWaits::InitSet;
 
   std::string_view name() const override { return "epoll"; }
 
@@ -44,12 +36,8 @@ class EpollBackend final : public EpollWaits {
 
   void Wait(Instant deadline) override {
     const bool wrote = TryWrites();
-    const bool small = deadline != Instant::Past();
-    if (!small && waiting() == 0 && !embedded_) return NoteBatch(0);
-    if (small && !wrote) alarm_.RingBy(deadline);
-    const size_t count = TakeEvents(small ? kSmallBatch : kLargestBatch, small && !wrote);
-    NoteBatch(count);
-    if (small && count == kSmallBatch) EndSmallBatch(deadline);
+    if (deadline == Instant::Past() && waiting() == 0 && !embedded_) return NoteBatch(0);
+    WaitInSet(deadline, !wrote);
   }
 
   void FinishAllReady() override {
@@ -63,8 +51,6 @@ class EpollBackend final : public EpollWaits {
   }
 
  private:
-  void OnAlarm() override { alarm_.Rang(); }
-
   // Returns whether it finished.
   [[gnu::always_inline]] bool TryWrite(Operation& operation) {
     Unlink(operation);
@@ -81,7 +67,6 @@ class EpollBackend final : public EpollWaits {
   }
 
   List<Operation> writes_;  // Not yet tried.
-  Alarm alarm_;
   bool embedded_ = false;
 };
 
@@ -89,7 +74,7 @@ class EpollBackend final : public EpollWaits {
 
 Result<std::unique_ptr<Backend>> CreateEpollBackend() {
   auto backend = std::make_unique<EpollBackend>();
-  if (const int error = backend->Init(); error != 0) return Errno{error};
+  if (const int error = backend->InitSet(); error != 0) return Errno{error};
   return std::unique_ptr<Backend>(std::move(backend));
 }
 

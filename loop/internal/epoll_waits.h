@@ -23,6 +23,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "weft/loop/internal/alarm.h"
 #include "weft/loop/internal/epoll_set.h"
 #include "weft/loop/internal/kernel_backend.h"
 #include "weft/queue/prefetch.h"
@@ -31,14 +32,23 @@ namespace weft::internal {
 
 class EpollWaits : public KernelBackend {
  protected:
-  // An event's data is one of these two, an odd number made from a descriptor's, the address of
-  // a poll operation, or a one-shot entry's tag, which is 2 more than a multiple of 4.
-  static constexpr uint64_t kWakeEvent = 0;
-  static constexpr uint64_t kAlarmEvent = 2;
+  // Returns 0 or an errno.
+  int InitSet() {
+    if (wake_fd() < 0 || alarm_.fd() < 0 || epoll_->fd() < 0) return errno;
+    const int error = epoll_->Add(wake_fd(), EPOLLIN | EPOLLET, kWakeEvent);
+    return error != 0 ? error : epoll_->Add(alarm_.fd(), EPOLLIN | EPOLLET, kAlarmEvent);
+  }
 
-  static constexpr size_t kLargestBatch = 1024;
+  // Backend::Wait for the set alone. Returns the number of events.
+  [[gnu::always_inline]] size_t WaitInSet(Instant deadline, bool may_sleep) {
+    const bool small = deadline != Instant::Past();
+    if (small && may_sleep) alarm_.RingBy(deadline);
+    const size_t count = TakeEvents(small ? kSmallBatch : kLargestBatch, small && may_sleep);
+    NoteBatch(count);
+    if (small && count == kSmallBatch) EndSmallBatch(deadline);
+    return count;
+  }
 
-  // Negative `fd()` if it could not be made.
   EpollSet& epoll() const { return *epoll_; }
   size_t waiting() const { return waiting_; }
   bool HasWriter(size_t fd) const { return fd < slots_.size() && slots_[fd].writer != nullptr; }
@@ -57,8 +67,14 @@ class EpollWaits : public KernelBackend {
       if (const auto old = std::move(registry)) old->Remove(request.fd);
       const IoResult result = AttemptFirst(request);
       if (result.error() != kPending) return result;
-      if (const int error = Register(request.fd); error != 0) return Errno{error};
+      if (const int error = Register(request); error != 0) return Errno{error};
       registry = epoll_;
+    }
+    if (!request.reads() && !slots_[request.fd].has_waited_to_write) {
+      const int error =
+          epoll_->Modify(request.fd, kInputEvents | EPOLLOUT, request.fd * uint64_t{2} + 1);
+      if (error != 0) return Errno{error};
+      slots_[request.fd].has_waited_to_write = true;
     }
     WaiterFor(request) = &operation;
     ++waiting_;
@@ -92,7 +108,7 @@ class EpollWaits : public KernelBackend {
       if (data % 2 == 1) {
         OnReady(slots_[data / 2], event.events);
       } else if (data == kAlarmEvent) {
-        OnAlarm();
+        alarm_.Rang();
       } else if (data % 4 == 2) {
         OnOneShot(data, event.events);
       } else if (data != kWakeEvent) {
@@ -104,13 +120,25 @@ class EpollWaits : public KernelBackend {
 
   // The kernel gives events oldest first. So after one for each entry of the set, those that are
   // left came during this call, and a flood cannot keep it from returning.
-  void TakeAllEvents() {
+  size_t TakeAllEvents() {
     size_t rounds = (slots_.size() + one_shots_.size() + waiting_) / kLargestBatch + 2;
-    while (TakeEvents(kLargestBatch, false) == kLargestBatch && --rounds > 0) {
+    for (size_t all = 0;;) {
+      const size_t count = TakeEvents(kLargestBatch, false);
+      all += count;
+      if (count < kLargestBatch || --rounds == 0) return all;
     }
   }
 
  private:
+  // An event's data is one of these two, an odd number made from a descriptor's, the address of
+  // a poll operation, or a one-shot entry's tag, which is 2 more than a multiple of 4.
+  static constexpr uint64_t kWakeEvent = 0;
+  static constexpr uint64_t kAlarmEvent = 2;
+
+  static constexpr uint32_t kInputEvents = EPOLLIN | EPOLLRDHUP | EPOLLPRI | EPOLLET;
+  static constexpr size_t kSmallBatch = 64;
+  static constexpr size_t kLargestBatch = 1024;
+
   struct Slot {
     Operation* reader = nullptr;
     Operation* writer = nullptr;
@@ -118,6 +146,8 @@ class EpollWaits : public KernelBackend {
     bool drained = false;
     // A FIN, an error or urgent data has been seen, so a short read no longer proves `drained`.
     bool irregular = false;
+    // Until then EPOLLOUT is not asked for, as it would cost each new connection a turn.
+    bool has_waited_to_write = false;
   };
 
   struct OneShot {
@@ -126,8 +156,6 @@ class EpollWaits : public KernelBackend {
         0;  // The number, under a count that tells a cancelled poll's event from this one's.
     bool in_set = false;
   };
-
-  virtual void OnAlarm() {}
 
   // An operation must have arrived before what it points to can be asked for.
   void PrefetchReaders(const epoll_event& next, const epoll_event& after) {
@@ -146,15 +174,16 @@ class EpollWaits : public KernelBackend {
     return request.reads() ? slot.reader : slot.writer;
   }
 
-  int Register(int fd) {
-    const auto index = static_cast<size_t>(fd);
+  int Register(const IoRequest& request) {
+    const auto index = static_cast<size_t>(request.fd);
     try {
       if (index >= slots_.size()) slots_.resize(index + 1);
     } catch (const std::bad_alloc&) {
       return ENOMEM;
     }
-    slots_[index] = {};
-    return Join(fd, EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET, index * 2 + 1);
+    slots_[index] = {.has_waited_to_write = !request.reads()};
+    return Join(request.fd, request.reads() ? kInputEvents : kInputEvents | EPOLLOUT,
+                index * 2 + 1);
   }
 
   // Adds an entry, in place of any one-shot entry for the same descriptor.
@@ -256,6 +285,7 @@ class EpollWaits : public KernelBackend {
   std::vector<Slot> slots_;
   std::unordered_map<int, OneShot> one_shots_;
   size_t waiting_ = 0;
+  Alarm alarm_;
   std::array<epoll_event, kLargestBatch> events_;
 };
 

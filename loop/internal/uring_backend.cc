@@ -1,10 +1,15 @@
-// Socket reads, and a busy loop's writes, are ring operations, so one system call carries a whole
-// turn's worth. Other requests are tried at once, and the ring only waits for their descriptor. (A
-// ring accept would take one connection for each turn, and a ring write to a pipe raises SIGPIPE.)
+// On a crowded loop, socket reads and small writes are ring operations, so one system call carries
+// a whole turn's worth. Other requests are tried at once, and the ring only waits for their
+// descriptor. (A ring accept would take one connection for each turn, and a ring write to a pipe
+// raises SIGPIPE.)
 //
-// Reads, writes and syncs of files are ring operations too.
+// With only a few results in each turn the ring is dearer than epoll. So a calm loop moves its
+// waits to an epoll set, and sleeps there whenever the ring is empty. Otherwise the ring watches
+// that set.
 //
-// Polls, and three other kinds of wait, go to an epoll set that the ring watches:
+// Reads, writes and syncs of files are always ring operations.
+//
+// Wake-ups, polls and three other kinds of wait always go to the epoll set:
 //  - Waits for connections and messages. A ring request keeps its socket open, and the ring of a
 //    process that has died lasts for some milliseconds more, so its ports would stay bound.
 //  - Waits for an idle connection to become readable. To cancel a ring request the kernel searches
@@ -31,17 +36,18 @@
 #include <utility>
 
 #include "absl/base/config.h"
+#include "weft/loop/internal/crowding.h"
 #include "weft/loop/internal/epoll_waits.h"
 #include "weft/loop/support/origin.h"
 
 namespace weft::internal {
 namespace {
 
-// User data that is not an operation. The first two are standing polls.
-constexpr uint64_t kWakeEntry = 0;
-constexpr uint64_t kEpollEntry = 1;
-constexpr uint64_t kCancelEntry = 2;
-constexpr uint64_t kFileCancelEntry = 3;  // It misses a call that has begun, as it should.
+// User data that is not an operation.
+constexpr uint64_t kEpollEntry = 0;
+constexpr uint64_t kCancelEntry = 1;
+// A cancel that may miss: of a file call that has begun, or of a wait that is only to be moved.
+constexpr uint64_t kLooseCancelEntry = 2;
 
 // An operation's scratch number: what it waits for, and whether it still needs an entry for that.
 constexpr int kTransfer = 0;   // The kernel's read or write.
@@ -87,7 +93,7 @@ class UringBackend final : public EpollWaits {
   }
 
   int Init(unsigned entries) {
-    if (wake_fd() < 0 || epoll().fd() < 0) return errno;
+    if (const int error = InitSet(); error != 0) return error;
     entries = std::clamp(entries, 2U, 4096U);
     int result = 0;
     // Rings count against the locked-memory limit, which all of a user's processes share.
@@ -112,7 +118,7 @@ class UringBackend final : public EpollWaits {
 
     // A sandbox may allow setting up a ring but not entering it.
     Wake();
-    ArmStandingPolls();
+    WatchEpoll();
     result = io_uring_submit_and_get_events(&ring_);
     if (result < 0) return -result;
     io_uring_cqe* completion = nullptr;
@@ -134,9 +140,14 @@ class UringBackend final : public EpollWaits {
   IoResult Start(Operation& operation) override {
     const IoRequest& request = RequestOf(operation);
     if (request.kind == IoRequest::Kind::kPoll) return StartPoll(operation);
-    if (WaitsOnAnAddress(request) || request.kind == IoRequest::Kind::kReadable)
+    if ((!request.on_file() && !crowding_.crowded()) || WaitsOnAnAddress(request) ||
+        request.kind == IoRequest::Kind::kReadable)
       return MoveToEpoll(operation);
     if (request.on_file() || (request.reads() ? IsSocketTransfer(request) : WritesLater(request))) {
+      // More has usually come, and is best read just before it is used.
+      if (request.kind == IoRequest::Kind::kRead && ReadsInBulk(*request.descriptor)) {
+        if (const IoResult result = Attempt(request); result.error() != kPending) return result;
+      }
       LeaveEpoll(request);
       Queue(operation, kTransfer);
       return Errno{kPending};
@@ -149,35 +160,30 @@ class UringBackend final : public EpollWaits {
   void Cancel(Operation& operation) override {
     if (RequestOf(operation).kind == IoRequest::Kind::kPoll || ScratchOf(operation) == kEpoll)
       return CancelWait(operation);
-    if ((ScratchOf(operation) & kUnsubmitted) == 0) return SubmitWhenPossible(operation);
     Unlink(operation);
+    if ((ScratchOf(operation) & kUnsubmitted) == 0) return SubmitWhenPossible(operation);
+    --in_ring_;
     Finish(operation, Errno{ECANCELED});
   }
 
   void Wait(Instant deadline) override {
-    const bool may_sleep = CatchUp() && deadline != Instant::Past();
-    // Whatever the call returns, the completion queue tells what happened.
-    const int result = may_sleep ? Sleep(deadline) : Enter();
-    WEFT_REQUIRE(result != -EBADR, "the kernel had no memory for a completion, and dropped it");
-    WEFT_REQUIRE(result >= 0 || result == -EINTR || result == -ETIME || result == -EAGAIN ||
-                     result == -EBUSY || result == -ENOMEM,
-                 "io_uring failed: its descriptor was closed");
-    unsigned count = Reap();
-    // One entry runs only part of the kernel's deferred work.
-    for (int round = 0; round < kMaxRounds && KernelHasMore(); ++round) {
-      if (round == kRoundsOfSmallBatch && may_sleep) {
-        EndSmallBatch(deadline);
-        break;
-      }
-      io_uring_get_events(&ring_);
-      count += Reap();
-    }
-    NoteBatch(count);
-    behind_ = KernelHasMore();
+    // A loop that keeps awake with no I/O asks the ring, which answers without a system call.
+    const bool in_set =
+        RingIsUnused() && (deadline != Instant::Past() || empty_waits_ < kMaxEmptyWaits);
+    const size_t count = !in_set ? WaitInRing(deadline)
+                         : deadline == Instant::Past() && waiting() == 0
+                             ? 0
+                             : WaitInSet(deadline, true);
+    empty_waits_ = count > 0 ? 0 : empty_waits_ + 1;
+    if (crowding_.Note(count, in_ring_)) EmptyRing();
   }
 
   // No operation starts meanwhile, so only rounds that complete nothing need a limit.
   void FinishAllReady() override {
+    if (RingIsUnused()) {
+      if (waiting() > 0) TakeAllEvents();
+      return;
+    }
     CatchUp();
     Enter();
     Reap();
@@ -201,6 +207,7 @@ class UringBackend final : public EpollWaits {
   static constexpr unsigned kMaxFileThreads = 32;
   static constexpr int kMaxRounds = 64;
   static constexpr int kRoundsOfSmallBatch = 2;
+  static constexpr size_t kMaxEmptyWaits = 16;
 
   // For sleeping somewhere other than in the ring. Most kernels do not wake those who poll the ring
   // itself for work that it has deferred, but they all signal a registered eventfd.
@@ -223,18 +230,15 @@ class UringBackend final : public EpollWaits {
   int MoveOutside() {
     auto outside = std::make_unique<Outside>();
     if (!outside->completions || outside->set.fd() < 0) return errno;
-    io_uring_sqe* const entry = NextEntry();
-    int error =
-        entry == nullptr ? ENOMEM : outside->set.Add(outside->completions.get(), EPOLLIN, 0);
+    int error = outside->set.Add(outside->completions.get(), EPOLLIN, 0);
     if (error == 0) error = outside->set.Add(wake_fd(), EPOLLIN, 0);
     if (error == 0) error = -io_uring_register_eventfd(&ring_, outside->completions.get());
-    if (error == 0) outside_ = std::move(outside);
-    if (entry == nullptr) return error;
-    // Stop polling the wake-up eventfd in the ring, as the epoll set now has it. The kernel defers
-    // signalling the registered eventfd when the completion was caused by another eventfd.
-    error == 0 ? io_uring_prep_cancel64(entry, kWakeEntry, 0) : io_uring_prep_nop(entry);
-    io_uring_sqe_set_data64(entry, kCancelEntry);
-    return error;
+    if (error != 0) return error;
+    outside_ = std::move(outside);
+    // Wake-ups must not come through the ring: the kernel defers signalling the registered eventfd
+    // when the completion was caused by another eventfd.
+    epoll().Remove(wake_fd());
+    return 0;
   }
 
   // Submits, and leaves that eventfd readable only if there is work. Returns what Enter does.
@@ -247,10 +251,33 @@ class UringBackend final : public EpollWaits {
     return result;
   }
 
+  size_t WaitInRing(Instant deadline) {
+    const bool may_sleep = CatchUp() && deadline != Instant::Past();
+    // Whatever the call returns, the completion queue tells what happened.
+    const int result = may_sleep ? Sleep(deadline) : Enter();
+    WEFT_REQUIRE(result != -EBADR, "the kernel had no memory for a completion, and dropped it");
+    WEFT_REQUIRE(result >= 0 || result == -EINTR || result == -ETIME || result == -EAGAIN ||
+                     result == -EBUSY || result == -ENOMEM,
+                 "io_uring failed: its descriptor was closed");
+    size_t count = Reap();
+    // One entry runs only part of the kernel's deferred work.
+    for (int round = 0; round < kMaxRounds && KernelHasMore(); ++round) {
+      if (round == kRoundsOfSmallBatch && may_sleep) {
+        EndSmallBatch(deadline);
+        break;
+      }
+      io_uring_get_events(&ring_);
+      count += Reap();
+    }
+    NoteBatch(count);
+    behind_ = KernelHasMore();
+    return count;
+  }
+
   // Makes the SQEs that the ring had no room for earlier. Returns whether none is left.
   bool CatchUp() {
     if (std::exchange(cancel_missed_, false)) backlog_.Splice(cancelling_);
-    const bool armed = ArmStandingPolls();
+    const bool armed = WatchEpoll();
     List<Operation> waiting(std::move(backlog_));
     while (backlog_.empty() && !waiting.empty()) SubmitWhenPossible(*waiting.PopFront());
     backlog_.Splice(waiting);
@@ -291,21 +318,18 @@ class UringBackend final : public EpollWaits {
     return io_uring_get_sqe(&ring_);
   }
 
-  bool ArmStandingPolls() {
-    for (const uint64_t which : {kWakeEntry, kEpollEntry}) {
-      if (armed_[which] || (which == kWakeEntry && outside_)) continue;
-      io_uring_sqe* entry = NextEntry();
-      if (entry == nullptr) return false;
-      // Linux 6.1 can end a multishot poll without saying so, once another ring has woken it.
-      which == kWakeEntry ? io_uring_prep_poll_multishot(entry, wake_fd(), POLLIN)
-                          : io_uring_prep_poll_add(entry, epoll().fd(), POLLIN);
-      io_uring_sqe_set_data64(entry, which);
-      armed_[which] = true;
-    }
-    return true;
+  // Linux 6.1 can end a multishot poll without saying so, so this one is armed again each time.
+  bool WatchEpoll() {
+    if (watching_epoll_) return true;
+    io_uring_sqe* const entry = NextEntry();
+    if (entry == nullptr) return false;
+    io_uring_prep_poll_add(entry, epoll().fd(), POLLIN);
+    io_uring_sqe_set_data64(entry, kEpollEntry);
+    return watching_epoll_ = true;
   }
 
   void Queue(Operation& operation, int stage) {
+    ++in_ring_;
     ScratchOf(operation) = stage | kUnsubmitted;
     SubmitWhenPossible(operation);
   }
@@ -321,7 +345,7 @@ class UringBackend final : public EpollWaits {
     const IoRequest& request = RequestOf(operation);
     if (IsCancelled(operation)) {
       io_uring_prep_cancel(entry, &operation, 0);
-      io_uring_sqe_set_data64(entry, request.on_file() ? kFileCancelEntry : kCancelEntry);
+      io_uring_sqe_set_data64(entry, request.on_file() ? kLooseCancelEntry : kCancelEntry);
       if (!request.on_file()) cancelling_.PushBack(operation);
       return true;
     }
@@ -340,31 +364,38 @@ class UringBackend final : public EpollWaits {
       io_uring_prep_send(entry, request.fd, request.data, size, MSG_NOSIGNAL | MSG_DONTWAIT);
     }
     io_uring_sqe_set_data(entry, &operation);
+    if (!request.on_file()) movable_.PushBack(operation);
     return true;
   }
 
-  unsigned Reap() {
+  // Returns the number of results.
+  size_t Reap() {
     unsigned head = 0;
     unsigned count = 0;
+    size_t results = 0;
     io_uring_cqe* completion = nullptr;
     io_uring_for_each_cqe(&ring_, head, completion) {
       ++count;
       const uint64_t data = completion->user_data;
-      if (data > kFileCancelEntry) {
+      if (data > kLooseCancelEntry) {
+        ++results;
         OnCompletion(*static_cast<Operation*>(io_uring_cqe_get_data(completion)), completion->res);
       } else if (data == kCancelEntry) {
         cancel_missed_ = cancel_missed_ || completion->res < 0;
-      } else if (data != kFileCancelEntry) {
-        armed_[data] = (completion->flags & IORING_CQE_F_MORE) != 0;
-        if (data == kEpollEntry) TakeAllEvents();
+      } else if (data == kEpollEntry) {
+        watching_epoll_ = false;
+        results += TakeAllEvents();
       }
     }
     io_uring_cq_advance(&ring_, count);
-    return count;
+    return results;
   }
 
   void OnCompletion(Operation& operation, int value) {
-    Unlink(operation);  // From `cancelling_` or `backlog_`.
+    Unlink(operation);  // From one of the three lists.
+    --in_ring_;
+    if (value == -ECANCELED && !IsCancelled(operation) && !RequestOf(operation).on_file())
+      return GoOnInEpoll(operation);
     const bool transfer = ScratchOf(operation) == kTransfer;
     if (value != -EAGAIN && value != -EINTR && (transfer || value < 0)) {
       return Finish(operation, value < 0 ? IoResult(Errno{-value}) : IoResult(value));
@@ -375,8 +406,24 @@ class UringBackend final : public EpollWaits {
     const IoResult result = Attempt(RequestOf(operation));
     if (result.error() != kPending) return Finish(operation, result);
     if ((value & (POLLRDHUP | POLLHUP | POLLERR)) == 0) return Queue(operation, kReadiness);
-    if (const IoResult late = MoveToEpoll(operation); late.error() != kPending)
-      Finish(operation, late);
+    GoOnInEpoll(operation);
+  }
+
+  void GoOnInEpoll(Operation& operation) {
+    if (const IoResult result = MoveToEpoll(operation); result.error() != kPending)
+      Finish(operation, result);
+  }
+
+  bool RingIsUnused() const { return in_ring_ == 0 && !crowding_.crowded() && !outside_; }
+
+  // Each wait that this cancels goes on in the epoll set.
+  void EmptyRing() {
+    for (Operation& operation : movable_) {
+      io_uring_sqe* const entry = NextEntry();
+      if (entry == nullptr) return;
+      io_uring_prep_cancel(entry, &operation, 0);
+      io_uring_sqe_set_data64(entry, kLooseCancelEntry);
+    }
   }
 
   // A connection that is busy again would otherwise raise an event there for each message.
@@ -397,7 +444,11 @@ class UringBackend final : public EpollWaits {
   bool open_ = false;
   bool behind_ = false;  // The last Wait left results in the kernel.
   std::unique_ptr<Outside> outside_;
-  std::array<bool, 2> armed_{};
+  bool watching_epoll_ = false;
+  Crowding crowding_;
+  size_t empty_waits_ = 0;   // In a row.
+  size_t in_ring_ = 0;       // Operations, with those in `backlog_`.
+  List<Operation> movable_;  // Submitted, not cancelled, and not on files.
   List<Operation> backlog_;  // Each needs an entry, for itself or for its cancellation.
   // A cancel misses a request that the kernel is about to retry, as after an urgent byte. Its
   // result does not say whose it was, so after a miss all that have not ended are cancelled again.

@@ -22,7 +22,7 @@ std::string_view Request::query() const {
 }
 
 std::string_view Request::parameter(std::string_view name) const {
-  for (const auto& [key, value] : parameters_) {
+  for (const auto& [key, value] : exchange_.parameters) {
     if (key == name) return value;
   }
   return {};

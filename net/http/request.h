@@ -95,7 +95,6 @@ class Request {
   bool limits_applied_ = false;
   Headers notes_;
   std::string_view pattern_;
-  std::vector<std::pair<std::string_view, std::string>> parameters_;
 };
 
 }  // namespace weft::http

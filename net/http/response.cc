@@ -1,10 +1,12 @@
 #include "weft/net/http/response.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "weft/coro/status.h"
+#include "weft/loop/io_buffer.h"
 #include "weft/net/http/internal/characters.h"
 #include "weft/net/http/text.h"
 #include "weft/net/serve.h"
@@ -13,6 +15,8 @@ namespace weft::http {
 namespace {
 
 using internal::SameName;
+
+constexpr uint64_t kFileChunk = 128 << 10;
 
 // Headers that describe the reply which an error replaces. A cookie may be a session that the
 // handler went on to refuse.
@@ -67,6 +71,34 @@ absl::Status Response::Send(std::string_view body) {
   return exchange_.home.Run([&] {
     WEFT_RETURN_IF_ERROR(Start(body.size()));
     WEFT_RETURN_IF_ERROR(Put(body));
+    return Finish();
+  });
+}
+
+absl::Status Response::SendFile(const File& file, int64_t offset, uint64_t size) {
+  if (offset < 0 || size > static_cast<uint64_t>(INT64_MAX - offset))
+    return InvalidInput("SendFile: the offset or the size is out of range");
+  return exchange_.home.Run([&] {
+    if (omits_body() || size == 0) {
+      WEFT_RETURN_IF_ERROR(Start(size));
+      WEFT_RETURN_IF_ERROR(Put({}));
+      return Finish();
+    }
+    const IoBuffer buffer(std::min(size, kFileChunk));
+    for (uint64_t done = 0; done < size;) {
+      const size_t wanted = std::min(size - done, kFileChunk);
+      WEFT_ASSIGN_OR_RETURN(const size_t got, file.Read({buffer.data(), wanted},
+                                                        offset + static_cast<int64_t>(done)));
+      if (got < wanted) return absl::DataLossError("the file shrank while it was being sent");
+      const bool first = done == 0;
+      if (first) WEFT_RETURN_IF_ERROR(Start(size));
+      WEFT_RETURN_IF_ERROR(Put({buffer.data(), got}));
+      done += got;
+      if (!first || done == size) continue;
+      WEFT_ASSIGN_OR_RETURN(const uint64_t spliced,
+                            Splice(file, offset + static_cast<int64_t>(done), size - done));
+      done += spliced;
+    }
     return Finish();
   });
 }
@@ -132,6 +164,16 @@ absl::Status Response::Put(std::string_view bytes) {
   error_.Update(given_.Add(bytes.size()));
   if (error_.ok()) error_ = filter_ != nullptr ? filter_->Write(bytes) : EmitBody(bytes);
   return error_;
+}
+
+absl::StatusOr<uint64_t> Response::Splice(const File& file, int64_t offset, uint64_t size) {
+  if (filter_ != nullptr) return 0;
+  const absl::StatusOr<uint64_t> sent = exchange_.Splice(file, offset, size);
+  if (!sent.ok()) return error_ = sent.status();
+  WEFT_RETURN_IF_ERROR(given_.Add(*sent));
+  WEFT_RETURN_IF_ERROR(emitted_.Add(*sent));
+  bytes_written_ += *sent;
+  return *sent;
 }
 
 absl::Status Response::Finish() {

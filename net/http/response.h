@@ -24,6 +24,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "weft/coro/file.h"
 #include "weft/coro/stream.h"
 #include "weft/net/http/error.h"
 #include "weft/net/http/headers.h"
@@ -82,6 +83,11 @@ class Response {
   absl::Status SendInterim(int status, const Headers& headers);
 
   absl::Status Send(std::string_view body = {});
+  // The same for `size` bytes of a file, from `offset`, with 128 KiB of memory. A file that cannot
+  // be read at all leaves the response unbegun. If it has shrunk, this gives DataLoss and the
+  // client never gets a whole reply. On plain HTTP/1.1 with no filter, a large file is not copied,
+  // except for as much of its end as the two sockets could hold: from 20 to 80 MiB.
+  absl::Status SendFile(const File& file, int64_t offset, uint64_t size);
   // A plain-text body such as "404 Not Found", with `detail` after it, or whatever
   // ServerOptions::render_error makes of them.
   absl::Status SendError(int status, std::string_view detail = {});
@@ -118,6 +124,7 @@ class Response {
   absl::Status Start(std::optional<uint64_t> length);
   absl::Status StartStream(std::optional<uint64_t> length);
   absl::Status Put(std::string_view bytes);
+  absl::StatusOr<uint64_t> Splice(const File& file, int64_t offset, uint64_t size);
   absl::Status Finish();
   // Past the filters.
   absl::Status EmitHead(std::optional<uint64_t> length);

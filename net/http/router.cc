@@ -26,14 +26,19 @@ using internal::Segment;
 struct Path {
   // Returns why the path is refused, or null.
   const char* Parse(std::string_view text) {
-    for (std::string_view segment : absl::StrSplit(text.substr(1), '/')) {
-      if (absl::StrContains(segment, '%')) {
-        std::optional<std::string> plain = PercentDecode(segment);
-        if (!plain) return "a % in the path is not followed by two hex digits";
-        segment = decoded.emplace_front(*std::move(plain));
+    for (size_t end = 0; end < text.size();) {
+      const size_t start = ++end;
+      bool plain = true;
+      for (; end < text.size() && text[end] != '/'; ++end)
+        plain &= text[end] != '%' && text[end] != '.';
+      std::string_view segment = text.substr(start, end - start);
+      if (!plain && absl::StrContains(segment, '%')) {
+        std::optional<std::string> bytes = PercentDecode(segment);
+        if (!bytes) return "a % in the path is not followed by two hex digits";
+        segment = decoded.emplace_front(*std::move(bytes));
         if (absl::StrContains(segment, '\0')) return "the path has a NUL";
       }
-      if (HasDotSegment(segment)) return "the path has a . or .. segment";
+      if (!plain && HasDotSegment(segment)) return "the path has a . or .. segment";
       segments.push_back(segment);
     }
     return nullptr;
@@ -162,10 +167,14 @@ absl::Status Router::operator()(Request& request, Response& response) const {
     const auto& [kind, name] = route->segments[i];
     if (kind == Segment::kLiteral) continue;
     auto* const first = path.segments.begin() + i;
-    request.parameters_.emplace_back(
-        name, absl::StrJoin(first, kind == Segment::kOne ? first + 1 : path.segments.end(), "/"));
+    auto& parameters = request.exchange_.parameters;
+    if (kind == Segment::kOne) {
+      parameters.emplace_back(name, *first);
+    } else {
+      parameters.emplace_back(name, absl::StrJoin(first, path.segments.end(), "/"));
+    }
     // Joined to a directory, it would replace that.
-    if (request.parameters_.back().second.starts_with('/'))
+    if (parameters.back().second.starts_with('/'))
       return refuse(0, 400, "a parameter in the path begins with a slash");
   }
   return {route};

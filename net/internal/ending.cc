@@ -31,7 +31,8 @@ absl::Status SendStranded(SocketStream& stream) {
 // if input is there already.
 void LingerIfNeeded(SocketStream& stream) {
   const Descriptor& socket = stream.descriptor();
-  size_t left = socket.is_open() ? stream.Undelivered() : 0;
+  if (!socket.is_open() || socket.input_ended()) return;
+  size_t left = stream.Undelivered();
   const bool has_input = left > 0 && socket.host().HasInput(socket.fd());
   if (!has_input && left <= kLongTail) return;
   const Timeout limit(kLongestLinger);

@@ -172,6 +172,7 @@ void AddServers(const Setup& setup, Catalog& catalog) {
       {
           plan.Echo("echo_light", {.connections = 1, .pause_nanos = 500'000}, cpu),
           plan.Echo("echo_churn", {.connections = 64, .churn = true}, cpu),
+          plan.Echo("echo_64k", {.connections = 64, .size = 64 * kKiB}, cpu),
           plan.Echo("echo_1m", {.connections = 4, .size = kKiB * kKiB}, cpu),
           plan.TwoLoops(),
           plan.Hello("http_pipelined", {.connections = 64, .depth = 16}),

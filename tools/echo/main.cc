@@ -2,8 +2,11 @@
 
 #include <array>
 #include <cerrno>
+#include <memory>
+#include <utility>
 
 #include "weft/coro/cancel.h"
+#include "weft/coro/idle.h"
 #include "weft/coro/status.h"
 #include "weft/loop/io_buffer.h"
 #include "weft/net/linger.h"
@@ -14,23 +17,30 @@ namespace weft::tools {
 namespace {
 
 constexpr absl::Duration kIdleTimeout = absl::Minutes(5);
-constexpr size_t kBulkSize = size_t{64} << 10;
+constexpr size_t kBulkSize = size_t{256} << 10;
 constexpr absl::Duration kBulkPause = absl::Milliseconds(50);
 
-// A connection has a large buffer only while bytes keep coming.
+// Connections share large buffers, so that the one in use is usually in the CPU's cache.
+absl::StatusOr<size_t> EchoOnce(net::TcpStream& stream) {
+  auto buffer = std::static_pointer_cast<IoBuffer>(TakeSpare(&kBulkSize));
+  if (buffer == nullptr) buffer = std::make_shared<IoBuffer>(kBulkSize);
+  const Timeout timeout(kIdleTimeout);
+  WEFT_ASSIGN_OR_RETURN(const size_t size, stream.Read(buffer->span()));
+  WEFT_RETURN_IF_ERROR(stream.WriteAll({buffer->data(), size}));
+  KeepSpare(&kBulkSize, kBulkSize, std::move(buffer));
+  return size;
+}
+
+// Goes on while bytes keep coming.
 absl::Status EchoBulk(net::TcpStream& stream) {
-  const IoBuffer buffer(kBulkSize);
-  while (!net::Draining()) {
-    absl::StatusOr<size_t> size;
+  for (size_t size = 1; size > 0 && !net::Draining();) {
     {
-      const Timeout pause(kBulkPause);
-      size = stream.Read(buffer.span());
-      if (size.ok() ? *size == 0 : absl::IsDeadlineExceeded(size.status()) && pause.expired())
-        break;
+      const IdleTimeout pause(kBulkPause);
+      const absl::Status status = stream.WaitForInput();
+      if (pause.Caused(status)) break;
+      WEFT_RETURN_IF_ERROR(status);
     }
-    WEFT_RETURN_IF_ERROR(size.status());
-    const Timeout timeout(kIdleTimeout);
-    WEFT_RETURN_IF_ERROR(stream.WriteAll({buffer.data(), *size}));
+    WEFT_ASSIGN_OR_RETURN(size, EchoOnce(stream));
   }
   return absl::OkStatus();
 }

@@ -1,6 +1,5 @@
 #include "weft/tools/serve/file_handler.h"
 
-#include <algorithm>
 #include <optional>
 #include <string>
 
@@ -10,30 +9,12 @@
 #include "absl/strings/str_split.h"
 #include "weft/coro/offload.h"
 #include "weft/coro/status.h"
-#include "weft/loop/io_buffer.h"
 #include "weft/net/http/url.h"
 #include "weft/tools/serve/conditions.h"
 #include "weft/tools/serve/listing.h"
 
 namespace weft::tools {
 namespace {
-
-// All the memory that a download takes, whatever the file's size.
-constexpr int64_t kChunk = 128 << 10;
-
-absl::Status SendContents(const File& file, const Selection& part, http::Response& response) {
-  const IoBuffer buffer(std::min(part.size, kChunk));
-  for (int64_t done = 0; done < part.size; done += kChunk) {
-    const size_t wanted = std::min(part.size - done, kChunk);
-    WEFT_ASSIGN_OR_RETURN(const size_t size,
-                          file.Read({buffer.data(), wanted}, part.offset + done));
-    if (size < wanted) return absl::DataLossError("the file shrank while it was being sent");
-    // Only now, so that a file that cannot be read gets an error status.
-    if (done == 0) WEFT_RETURN_IF_ERROR(response.Begin(part.size));
-    WEFT_RETURN_IF_ERROR(response.Write({buffer.data(), size}));
-  }
-  return absl::OkStatus();
-}
 
 absl::Status SendFile(const FoundFile& found, const http::Request& request,
                       http::Response& response) {
@@ -60,7 +41,7 @@ absl::Status SendFile(const FoundFile& found, const http::Request& request,
                                     entry.info.size));
   }
   if (!is_get) return response.Begin(part.size);
-  if (found.contents == nullptr) return SendContents(entry.file, part, response);
+  if (found.contents == nullptr) return response.SendFile(entry.file, part.offset, part.size);
   return response.Send(std::string_view(*found.contents).substr(part.offset, part.size));
 }
 

@@ -71,6 +71,7 @@ void Access::Answer(ServerExchange& exchange, Handler handler, const ServerOptio
 
 void Access::AnswerInTrace(ServerExchange& exchange, Handler handler,
                            const ServerOptions& options) {
+  exchange.parameters.clear();
   Request request(exchange);
   Response response(request, options.render_error);
   exchange.Run([&] {

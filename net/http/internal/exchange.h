@@ -12,10 +12,13 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "weft/coro/file.h"
 #include "weft/coro/stream.h"
 #include "weft/loop/address.h"
 #include "weft/loop/instant.h"
@@ -64,6 +67,11 @@ class ServerExchange : public Exchange {
   // Queues the head. `headers` are valid, and do not frame the body.
   virtual void WriteHead(int status, const Headers& headers, std::optional<uint64_t> length,
                          bool close) = 0;
+  // Sends some of the start of a body's next `size` bytes without copying them, where that is
+  // possible, and returns how many.
+  virtual absl::StatusOr<uint64_t> Splice(const File&, int64_t /*offset*/, uint64_t /*size*/) {
+    return 0;
+  }
   // Refuses the request's body, and whatever would follow it.
   virtual void Refuse(int status, std::string reason) = 0;
   // After Run: waits until what was written has left the process, and returns whether it is a whole
@@ -74,7 +82,9 @@ class ServerExchange : public Exchange {
   virtual const SocketAddress& peer() const = 0;
 
   Instant arrival;
-  Headers reply_headers;  // Here, so that all of a connection's replies use the same memory.
+  // These two are here so that all of a connection's requests use the same memory.
+  std::vector<std::pair<std::string_view, std::string>> parameters;  // Of the route.
+  Headers reply_headers;
   RouteMetrics metrics;
   bool aborted = false;
   // The reply has no body, so the handler was cancelled instead of being left to stream one.

@@ -10,9 +10,9 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 
 namespace weft::http::internal {
@@ -38,12 +38,9 @@ class RouteTree {
   }
 
  private:
-  struct Hash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
   // Children are indices in `nodes_`. The root's 0 stands for none.
   struct Node {
-    std::unordered_map<std::string, size_t, Hash, std::equal_to<>> literals;
+    absl::flat_hash_map<std::string, size_t> literals;
     size_t one = 0;
     size_t rest = 0;
     Routes routes;

@@ -113,6 +113,13 @@ absl::Status ServerConnection::WriteLate(std::string_view bytes, bool last,
   return absl::OkStatus();
 }
 
+absl::StatusOr<uint64_t> ServerConnection::Splice(const File& file, int64_t offset, uint64_t size) {
+  if (aborted || state_.chunked) return 0;
+  absl::StatusOr<uint64_t> sent = wire_.Splice(file, offset, size);
+  if (!sent.ok()) Abort();
+  return sent;
+}
+
 absl::Status ServerConnection::End(const Headers& trailers) {
   if (aborted) return Ended();
   if (state_.sends_body) http_.AppendEnd(trailers);

@@ -7,6 +7,7 @@
 #include "weft/coro/cancel.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
+#include "weft/net/http/internal/splice.h"
 #include "weft/net/park.h"
 #include "weft/net/serve.h"
 
@@ -88,6 +89,16 @@ absl::Status Wire::Flush(std::string_view body, std::string_view suffix) {
     ReturnBuffer(sending_);
   }
   return status.ok() ? WriteBacklog() : Fail(status);
+}
+
+absl::StatusOr<uint64_t> Wire::Splice(const File& file, int64_t offset, uint64_t size) {
+  if (!MaySplice(file, size, stream_)) return 0;
+  const Turn::Holder turn(write_turn_);
+  if (const absl::Status status = turn.status.ok() ? WriteBacklog() : turn.status; !status.ok())
+    return Fail(status);
+  const absl::StatusOr<uint64_t> sent =
+      SpliceStart(file, offset, size, stream_, write_timeout_, kWriteSlice);
+  return sent.ok() ? sent : Fail(sent.status());
 }
 
 bool Wire::FlushSoon(Scope& scope) {

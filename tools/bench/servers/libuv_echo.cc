@@ -24,7 +24,7 @@ void Close(uv_stream_t* stream) {
 }
 
 void Allocate(uv_handle_t*, size_t, uv_buf_t* buffer) {
-  static char shared[65536];
+  alignas(64) static char shared[256 << 10];
   *buffer = uv_buf_init(shared, sizeof shared);
 }
 

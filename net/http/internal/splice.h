@@ -1,0 +1,33 @@
+// Sends a file's pages to a socket without copying them, by sendfile(2).
+//
+// Such pages stay shared with the file until they have been read. For a peer on this machine that
+// is long after it has acknowledged them, and truncating the file zeroes a part of them. So the
+// last bytes of a body, as many as the sockets can hold, are left to be copied. By the time that
+// the last of those is read from the file, which fails if it has shrunk, the shared pages are gone.
+//
+// Threads: a fiber that is the socket's only writer. Nobody may close the socket meanwhile.
+
+#ifndef WEFT_NET_HTTP_INTERNAL_SPLICE_H_
+#define WEFT_NET_HTTP_INTERNAL_SPLICE_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "weft/coro/file.h"
+#include "weft/coro/stream.h"
+
+namespace weft::http::internal {
+
+// Whether SpliceStart could send any of `size` bytes. It makes no system call.
+bool MaySplice(const File& file, uint64_t size, const Stream& to);
+
+// Sends the start of those bytes, and returns how many. It stops early at anything that copying
+// handles better: the file's end, an unreadable page, a full pool. `timeout` is for each `slice`.
+absl::StatusOr<uint64_t> SpliceStart(const File& file, int64_t offset, uint64_t size, Stream& to,
+                                     absl::Duration timeout, size_t slice);
+
+}  // namespace weft::http::internal
+
+#endif  // WEFT_NET_HTTP_INTERNAL_SPLICE_H_
