@@ -197,7 +197,7 @@ WEFT_FIBER_TEST(ChannelTest, StreamsBetweenLoopsKeepEachSendersOrder) {
     std::array<int, 2> next{};
     auto receive = [&] {
       for (int i = 0; i < 2 * kEach; ++i) {
-        const auto [sender, value] = channel.Receive()->value();
+        const auto [sender, value] = channel.Receive().value().value();
         ASSERT_EQ(*value, next.at(sender)++);
         ASSERT_LE(channel.size(), capacity);
       }

@@ -228,16 +228,27 @@ TEST_P(BatchingTest, ACalmLoopLeavesTheRingAlone) {
     const UniqueFd far(ends[1]);
     Descriptor near(Host::Kernel(), ends[0], Descriptor::Kind::kSocket);
     std::array<char, 8> buffer;
+    // Moving this many idle waits must not pass for a crowd.
+    std::deque<Reader> idle;
+    for (int i = 0; i < 80; ++i) {
+      ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
+      Reader& reader = idle.emplace_back(
+          testing::Connection{{Host::Kernel(), ends[0], Descriptor::Kind::kSocket},
+                              {Host::Kernel(), ends[1], Descriptor::Kind::kSocket}});
+      reader.read.Start(*loop, IoRequest::Read(reader.connection.near, reader.buffer));
+    }
     size_t before = 0;
-    for (int i = 0; i < 200; ++i) {
-      if (i == 100) before = calls.of(SYS_io_uring_enter);
+    for (int i = 0; i < 1440; ++i) {
+      if (i == 1340) before = calls.of(SYS_io_uring_enter);
       testing::Recorded read;
       read.Start(*loop, IoRequest::Read(near, buffer));
       ASSERT_EQ(write(far.get(), "x", 1), 1);
-      loop->Run();
+      while (read.completions == 0) loop->RunOnce();
       ASSERT_EQ(*read.result, 1U);
     }
     EXPECT_EQ(calls.of(SYS_io_uring_enter), before);
+    for (Reader& reader : idle) reader.connection.far.Close();
+    loop->Run();
   });
 }
 

@@ -124,6 +124,7 @@ weft_library(
 weft_test(
     name = "files_test",
     srcs = [
+        "file_operation_test.cc",
         "file_request_test.cc",
         "file_steps_test.cc",
         "replace_test.cc",

@@ -12,16 +12,12 @@ class Crowding {
  public:
   bool crowded() const { return crowded_; }
 
-  // Returns whether the `in_ring` waits should now be moved out.
-  bool Note(size_t results, size_t in_ring) {
-    if (results == 0) return false;
+  void Note(size_t results, size_t in_ring) {
+    if (results == 0) return;
     heat_ += results - heat_ / kTurnsAveraged;
     if (heat_ > kCrowded * kTurnsAveraged) crowded_ = true;
     calm_turns_ = heat_ < kCalm * kTurnsAveraged ? calm_turns_ + 1 : 0;
-    if (calm_turns_ < 16 * (in_ring + 2)) return false;
-    calm_turns_ = 0;
-    crowded_ = false;
-    return true;
+    if (calm_turns_ >= 16 * (in_ring + 2)) crowded_ = false;
   }
 
  private:

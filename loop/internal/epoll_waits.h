@@ -53,6 +53,16 @@ class EpollWaits : public KernelBackend {
   size_t waiting() const { return waiting_; }
   bool HasWriter(size_t fd) const { return fd < slots_.size() && slots_[fd].writer != nullptr; }
 
+  // Returns false for want of memory.
+  bool MakeSlot(size_t fd) {
+    try {
+      if (fd >= slots_.size()) slots_.resize(fd + 1);
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+    return true;
+  }
+
   // Tries a request, unless the set shows that it would have to wait, and otherwise makes it wait.
   [[gnu::always_inline]] IoResult TryOrWait(Operation& operation) {
     const IoRequest& request = RequestOf(operation);
@@ -176,11 +186,7 @@ class EpollWaits : public KernelBackend {
 
   int Register(const IoRequest& request) {
     const auto index = static_cast<size_t>(request.fd);
-    try {
-      if (index >= slots_.size()) slots_.resize(index + 1);
-    } catch (const std::bad_alloc&) {
-      return ENOMEM;
-    }
+    if (!MakeSlot(index)) return ENOMEM;
     slots_[index] = {.has_waited_to_write = !request.reads()};
     return Join(request.fd, request.reads() ? kInputEvents : kInputEvents | EPOLLOUT,
                 index * 2 + 1);

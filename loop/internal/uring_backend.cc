@@ -175,7 +175,8 @@ class UringBackend final : public EpollWaits {
                              ? 0
                              : WaitInSet(deadline, true);
     empty_waits_ = count > 0 ? 0 : empty_waits_ + 1;
-    if (crowding_.Note(count, in_ring_)) EmptyRing();
+    crowding_.Note(count, in_ring_);
+    if (!crowding_.crowded()) MoveSomeWaitsOut();
   }
 
   // No operation starts meanwhile, so only rounds that complete nothing need a limit.
@@ -207,6 +208,7 @@ class UringBackend final : public EpollWaits {
   static constexpr unsigned kMaxFileThreads = 32;
   static constexpr int kMaxRounds = 64;
   static constexpr int kRoundsOfSmallBatch = 2;
+  static constexpr int kMaxMovedInTurn = 256;
   static constexpr size_t kMaxEmptyWaits = 16;
 
   // For sleeping somewhere other than in the ring. Most kernels do not wake those who poll the ring
@@ -364,7 +366,7 @@ class UringBackend final : public EpollWaits {
       io_uring_prep_send(entry, request.fd, request.data, size, MSG_NOSIGNAL | MSG_DONTWAIT);
     }
     io_uring_sqe_set_data(entry, &operation);
-    if (!request.on_file()) movable_.PushBack(operation);
+    if (!request.on_file()) movable_.PushFront(operation);
     return true;
   }
 
@@ -378,7 +380,7 @@ class UringBackend final : public EpollWaits {
       ++count;
       const uint64_t data = completion->user_data;
       if (data > kLooseCancelEntry) {
-        ++results;
+        results += completion->res != -ECANCELED ? 1 : 0;
         OnCompletion(*static_cast<Operation*>(io_uring_cqe_get_data(completion)), completion->res);
       } else if (data == kCancelEntry) {
         cancel_missed_ = cancel_missed_ || completion->res < 0;
@@ -416,12 +418,12 @@ class UringBackend final : public EpollWaits {
 
   bool RingIsUnused() const { return in_ring_ == 0 && !crowding_.crowded() && !outside_; }
 
-  // Each wait that this cancels goes on in the epoll set.
-  void EmptyRing() {
-    for (Operation& operation : movable_) {
+  // Each wait that this cancels goes on in the epoll set. The kernel finds the newest soonest.
+  void MoveSomeWaitsOut() {
+    for (int moved = 0; moved < kMaxMovedInTurn && !movable_.empty(); ++moved) {
       io_uring_sqe* const entry = NextEntry();
       if (entry == nullptr) return;
-      io_uring_prep_cancel(entry, &operation, 0);
+      io_uring_prep_cancel(entry, movable_.PopFront(), 0);
       io_uring_sqe_set_data64(entry, kLooseCancelEntry);
     }
   }
@@ -429,6 +431,7 @@ class UringBackend final : public EpollWaits {
   // A connection that is busy again would otherwise raise an event there for each message.
   void LeaveEpoll(const IoRequest& request) {
     if (!request.reads()) return;
+    MakeSlot(request.fd);  // Now, so that moving there later needs no memory.
     std::shared_ptr<Registry>& registry = RegistryOf(*request.descriptor);
     if (registry != nullptr && !HasWriter(request.fd)) [[unlikely]]
       std::exchange(registry, nullptr)->Remove(request.fd);
@@ -448,7 +451,7 @@ class UringBackend final : public EpollWaits {
   Crowding crowding_;
   size_t empty_waits_ = 0;   // In a row.
   size_t in_ring_ = 0;       // Operations, with those in `backlog_`.
-  List<Operation> movable_;  // Submitted, not cancelled, and not on files.
+  List<Operation> movable_;  // Submitted, not cancelled, and not on files. Newest first.
   List<Operation> backlog_;  // Each needs an entry, for itself or for its cancellation.
   // A cancel misses a request that the kernel is about to retry, as after an urgent byte. Its
   // result does not say whose it was, so after a miss all that have not ended are cancelled again.

@@ -4,7 +4,9 @@
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 
+#include <algorithm>
 #include <atomic>
+#include <cstddef>
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
@@ -26,14 +28,21 @@ extern "C" void __sanitizer_malloc_hook(const volatile void*, size_t) {
 }
 #else
 void* operator new(size_t size) {
+  return operator new(size, std::align_val_t{alignof(std::max_align_t)});
+}
+void* operator new(size_t size, std::align_val_t alignment) {
   allocations.fetch_add(1, std::memory_order_relaxed);
   static constinit thread_local unsigned seed = 1;
   if (fail_one_in != 0 && rand_r(&seed) % fail_one_in == 0) throw std::bad_alloc();
-  if (void* memory = std::malloc(size)) return memory;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, std::max(static_cast<size_t>(alignment), sizeof(void*)), size) == 0)
+    return memory;
   throw std::bad_alloc();
 }
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t) noexcept { std::free(memory); }
+void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t, std::align_val_t) noexcept { std::free(memory); }
 #endif
 
 namespace weft::testing {

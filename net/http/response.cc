@@ -85,19 +85,15 @@ absl::Status Response::SendFile(const File& file, int64_t offset, uint64_t size)
       return Finish();
     }
     const IoBuffer buffer(std::min(size, kFileChunk));
-    for (uint64_t done = 0; done < size;) {
-      const size_t wanted = std::min(size - done, kFileChunk);
-      WEFT_ASSIGN_OR_RETURN(const size_t got, file.Read({buffer.data(), wanted},
-                                                        offset + static_cast<int64_t>(done)));
+    for (internal::FileRange range{file, offset, size}; range.size > 0;) {
+      const size_t wanted = std::min(range.size, kFileChunk);
+      WEFT_ASSIGN_OR_RETURN(const size_t got, file.Read({buffer.data(), wanted}, range.offset));
       if (got < wanted) return absl::DataLossError("the file shrank while it was being sent");
-      const bool first = done == 0;
+      const bool first = range.size == size;
       if (first) WEFT_RETURN_IF_ERROR(Start(size));
       WEFT_RETURN_IF_ERROR(Put({buffer.data(), got}));
-      done += got;
-      if (!first || done == size) continue;
-      WEFT_ASSIGN_OR_RETURN(const uint64_t spliced,
-                            Splice(file, offset + static_cast<int64_t>(done), size - done));
-      done += spliced;
+      range.Skip(got);
+      if (first) WEFT_RETURN_IF_ERROR(Splice(range));
     }
     return Finish();
   });
@@ -166,14 +162,15 @@ absl::Status Response::Put(std::string_view bytes) {
   return error_;
 }
 
-absl::StatusOr<uint64_t> Response::Splice(const File& file, int64_t offset, uint64_t size) {
-  if (filter_ != nullptr) return 0;
-  const absl::StatusOr<uint64_t> sent = exchange_.Splice(file, offset, size);
-  if (!sent.ok()) return error_ = sent.status();
-  WEFT_RETURN_IF_ERROR(given_.Add(*sent));
-  WEFT_RETURN_IF_ERROR(emitted_.Add(*sent));
-  bytes_written_ += *sent;
-  return *sent;
+absl::Status Response::Splice(internal::FileRange& range) {
+  if (filter_ != nullptr) return absl::OkStatus();
+  const uint64_t before = range.size;
+  error_ = exchange_.Splice(range);
+  const uint64_t sent = before - range.size;
+  bytes_written_ += sent;
+  error_.Update(given_.Add(sent));
+  error_.Update(emitted_.Add(sent));
+  return error_;
 }
 
 absl::Status Response::Finish() {

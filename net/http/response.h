@@ -124,7 +124,7 @@ class Response {
   absl::Status Start(std::optional<uint64_t> length);
   absl::Status StartStream(std::optional<uint64_t> length);
   absl::Status Put(std::string_view bytes);
-  absl::StatusOr<uint64_t> Splice(const File& file, int64_t offset, uint64_t size);
+  absl::Status Splice(internal::FileRange& range);
   absl::Status Finish();
   // Past the filters.
   absl::Status EmitHead(std::optional<uint64_t> length);

@@ -130,16 +130,19 @@ TEST_P(SendFileTest, AFileThatShrinksNeverPassesForWhole) {
 }
 
 TEST_P(SendFileTest, AClientThatStallsOrLeavesEndsTheHandler) {
-  options_.limits.write_timeout = absl::Milliseconds(50);
+  options_.limits.write_timeout = absl::Seconds(1);
+  constexpr int64_t kRead = 4 << 20;
   Channel<bool> whole(2);
   options_.on_response = [&](const Request&, const Response& response) {
+    EXPECT_GE(response.bytes_written(), uint64_t{kRead});
     EXPECT_OK(whole.Send(response.whole()));
   };
   Run(send_, [&] {
-    Fill(0);
+    Fill(kRead);
     std::filesystem::resize_file(path_, int64_t{1} << 30);
     for (const bool leaves : {false, true}) {
       net::TcpStream stream = Ask(0, int64_t{1} << 30);
+      EXPECT_OK(Check(stream, 0, kRead));
       if (leaves) EXPECT_OK(stream.Close());
       EXPECT_EQ(*whole.Receive(), false);
     }

@@ -99,7 +99,7 @@ TEST(Seeds, TheTraceIsTheSameInEveryProcessAndBuild) {
   EXPECT_OK(sim.Run([&] { return All(talk, talk, talk); }));
   // Compilers differ in what they tell of where a fiber was spawned.
   const std::string trace = std::regex_replace(sim.Trace(), std::regex(R"( \(\w+\.\w+:\d+\))"), "");
-  EXPECT_EQ(static_cast<uint32_t>(absl::ComputeCrc32c(trace)), 348477804u);
+  EXPECT_EQ(static_cast<uint32_t>(absl::ComputeCrc32c(trace)), 3251139766u);
 }
 
 TEST(Seeds, DecideTheOrderOfFibersAndJobsAndTheRandomNumbers) {

@@ -87,7 +87,13 @@ weft_binary(
 # Beside `compare`, which builds it with whatever Go it is given.
 genrule(
     name = "go_peer",
-    srcs = ["peer.go"],
-    outs = ["compare_peer.go"],
-    cmd = "cp $< $@",
+    srcs = [
+        "features.go",
+        "peer.go",
+    ],
+    outs = [
+        "compare_features.go",
+        "compare_peer.go",
+    ],
+    cmd = "for file in $(SRCS); do cp $$file $(RULEDIR)/compare_$$(basename $$file); done",
 )

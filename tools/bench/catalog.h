@@ -46,7 +46,8 @@ struct Catalog {
   std::vector<Experiment> load;  // Idle crowds, overload and fairness. Their turns take seconds.
   std::vector<Experiment> rpc;   // HTTP/2 and gRPC.
   std::vector<Experiment> storage;
-  std::vector<Experiment> fibers;  // Beside Go, and between two loops.
+  std::vector<Experiment> fibers;    // Beside Go, and between two loops.
+  std::vector<Experiment> features;  // Each of the rest, small and large, beside Go.
 };
 
 // `setup` outlives the experiments.

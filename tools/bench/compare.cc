@@ -29,7 +29,7 @@
 ABSL_FLAG(std::vector<std::string>, only, {"headline"},
           "Experiments to run, with commas between: \"headline\" for those with a target, "
           "\"load\" for idle crowds and overload, \"rpc\" for HTTP/2 and gRPC, \"fibers\" for "
-          "those beside Go, \"storage\" for "
+          "those beside Go, \"features\" for each feature at two sizes, \"storage\" for "
           "disks, \"further\" for the rest, \"all\", or names. A name may end in *.");
 ABSL_FLAG(int, rounds, 20, "How often each contender is started anew, for a turn or two.");
 ABSL_FLAG(double, seconds, 0.03, "How long a turn is, at least.");
@@ -54,7 +54,8 @@ std::vector<Experiment> Choose(const Catalog& catalog) {
                                        {"load", &catalog.load},
                                        {"rpc", &catalog.rpc},
                                        {"storage", &catalog.storage},
-                                       {"fibers", &catalog.fibers}}) {
+                                       {"fibers", &catalog.fibers},
+                                       {"features", &catalog.features}}) {
       for (const Experiment& experiment : *group) {
         const std::string& name = experiment.name;
         absl::StrAppend(&known, " ", name);

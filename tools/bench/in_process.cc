@@ -9,6 +9,7 @@
 #include "weft/tools/bench/catalog.h"
 #include "weft/tools/bench/client_process.h"
 #include "weft/tools/bench/commands.h"
+#include "weft/tools/bench/micro/features.h"
 #include "weft/tools/bench/micro/timing.h"
 
 namespace weft::bench {
@@ -53,10 +54,11 @@ Experiment Pool(const std::string& kind, const std::string& in_flight, double ta
 Experiment BesideGo(const Setup& setup, const std::string& name, const std::string& weft,
                     const std::string& work, int size, int threads, double target = 0) {
   const Measure measure = [=, &setup] {
-    const std::string line = ClientProcess({GoPeer(setup), work, std::to_string(size),
-                                            std::to_string(threads), std::to_string(setup.seconds)},
-                                           false)
-                                 .ReadLine();
+    const std::string line =
+        ClientProcess({GoPeer(setup), work, std::to_string(size), std::to_string(threads),
+                       std::to_string(setup.seconds), feature_directory},
+                      false)
+            .ReadLine();
     Check(!line.empty(), "the Go peer has failed");
     return Sample{.time = std::stod(line)};
   };
@@ -93,6 +95,21 @@ void AddFibers(const Setup& setup, std::vector<Experiment>& rows) {
                         "Weft/call_on/" + in_flight));
     rows.back().peer.name = "CallOn";
   }
+}
+
+Experiment TimeFeature(const Setup& setup, const std::string& name, int size) {
+  const std::string number = std::to_string(size);
+  Experiment row = BesideGo(setup, name + "_" + number, name + "/" + number, name, size, 1);
+  for (Contender* contender : {&row.peer, &row.rivals[0]}) {
+    contender->start = [&setup, measure = contender->start()]() -> Measure {
+      return [measure, files = std::make_shared<Scratch>(setup.files.path())] {
+        feature_directory = files->path();
+        return measure();
+      };
+    };
+  }
+  row.max_rounds = 7;
+  return row;
 }
 
 Experiment FileRead(const std::string& name, const std::string& directory, double target) {
@@ -141,6 +158,10 @@ void AddInProcess(const Setup& setup, Catalog& catalog) {
                           Pool("pool_computing", "1", 0), Pool("pool_computing", "64", 0),
                           Pool("pool_blocking", "1", 0), Pool("pool_blocking", "4", 0)});
   AddFibers(setup, catalog.fibers);
+  for (const auto& [name, small, large] : kFeatures) {
+    for (const int size : {small, large})
+      catalog.features.push_back(TimeFeature(setup, name, size));
+  }
 }
 
 }  // namespace weft::bench

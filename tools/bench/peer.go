@@ -1,7 +1,7 @@
 // Go's side of the comparison.
 //
-//	peer WORK SIZE THREADS SECONDS   prints the nanoseconds for one unit of that work
-//	peer echo|http PORT              serves on loopback, with one thread
+//	peer WORK SIZE THREADS SECONDS DIRECTORY   prints the nanoseconds for one unit of that work
+//	peer echo|http PORT                        serves on loopback, with one thread
 package main
 
 import (
@@ -139,6 +139,18 @@ func main() {
 	}
 	work, size := works[os.Args[1]], must(strconv.Atoi(os.Args[2]))
 	runtime.GOMAXPROCS(must(strconv.Atoi(os.Args[3])))
+	if feature, found := features[os.Args[1]]; found {
+		directory = os.Args[5]
+		step := feature(size)
+		// So that reading the clock does not count.
+		times := max(1, 300/size)
+		work = func(int) int {
+			for range times {
+				step()
+			}
+			return times
+		}
+	}
 	limit := must(time.ParseDuration(os.Args[4] + "s"))
 	work(size)
 	start, units := time.Now(), 0

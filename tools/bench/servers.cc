@@ -136,6 +136,17 @@ class Planner {
             {{&Sample::cpu}}};
   }
 
+  Experiment ShardedCache(const std::string& name, Load load) const {
+    load.paths = {"/"};
+    load.body = "Hello, World!";
+    load.size = load.body.size();
+    auto cache = [&](const std::string& title, const std::string& threads) {
+      return Entry(title, Tool("servers/hello", {"--cache", threads}), load, name, false);
+    };
+    return {
+        name, cache("one loop", "--threads=1"), {cache("Weft", "--threads=2")}, {{&Sample::cpu}}};
+  }
+
  private:
   Contender Entry(const std::string& name, const Command& command, const Load& load,
                   const std::string& row = "", bool pinned = true) const {
@@ -175,6 +186,8 @@ void AddServers(const Setup& setup, Catalog& catalog) {
           plan.Echo("echo_64k", {.connections = 64, .size = 64 * kKiB}, cpu),
           plan.Echo("echo_1m", {.connections = 4, .size = kKiB * kKiB}, cpu),
           plan.TwoLoops(),
+          plan.ShardedCache("cache_two_loops", {.connections = 64}),
+          plan.ShardedCache("cache_two_loops_pipelined", {.connections = 64, .depth = 16}),
           plan.Hello("http_pipelined", {.connections = 64, .depth = 16}),
           plan.Hello("http_churn", {.connections = 64, .churn = true}),
           plan.WebSocket("websocket_4k", {.connections = 64, .size = 4 * kKiB}),

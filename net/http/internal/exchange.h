@@ -18,7 +18,6 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "weft/coro/file.h"
 #include "weft/coro/stream.h"
 #include "weft/loop/address.h"
 #include "weft/loop/instant.h"
@@ -26,6 +25,7 @@
 #include "weft/net/http/internal/home_loop.h"
 #include "weft/net/http/internal/message.h"
 #include "weft/net/http/internal/route_metrics.h"
+#include "weft/net/http/internal/splice.h"
 #include "weft/net/http/limits.h"
 
 namespace weft::http::internal {
@@ -67,11 +67,8 @@ class ServerExchange : public Exchange {
   // Queues the head. `headers` are valid, and do not frame the body.
   virtual void WriteHead(int status, const Headers& headers, std::optional<uint64_t> length,
                          bool close) = 0;
-  // Sends some of the start of a body's next `size` bytes without copying them, where that is
-  // possible, and returns how many.
-  virtual absl::StatusOr<uint64_t> Splice(const File&, int64_t /*offset*/, uint64_t /*size*/) {
-    return 0;
-  }
+  // Sends the start of `range` without copying it, where that is possible, and skips what it sent.
+  virtual absl::Status Splice(FileRange& /*range*/) { return absl::OkStatus(); }
   // Refuses the request's body, and whatever would follow it.
   virtual void Refuse(int status, std::string reason) = 0;
   // After Run: waits until what was written has left the process, and returns whether it is a whole

@@ -79,7 +79,7 @@ class ServerConnection final : public ServerExchange {
   absl::Status Write(std::string_view bytes, bool last) override;
   absl::Status WriteOrQueue(std::string_view bytes, bool last);
   absl::Status WriteLate(std::string_view bytes, bool last, absl::Status cancelled);
-  absl::StatusOr<uint64_t> Splice(const File& file, int64_t offset, uint64_t size) override;
+  absl::Status Splice(FileRange& range) override;
   absl::Status End(const Headers& trailers) override;
   absl::StatusOr<Stream*> TakeOver() override;
   bool AwaitSent() override;

@@ -113,11 +113,11 @@ absl::Status ServerConnection::WriteLate(std::string_view bytes, bool last,
   return absl::OkStatus();
 }
 
-absl::StatusOr<uint64_t> ServerConnection::Splice(const File& file, int64_t offset, uint64_t size) {
-  if (aborted || state_.chunked) return 0;
-  absl::StatusOr<uint64_t> sent = wire_.Splice(file, offset, size);
-  if (!sent.ok()) Abort();
-  return sent;
+absl::Status ServerConnection::Splice(FileRange& range) {
+  if (aborted || state_.chunked) return absl::OkStatus();
+  absl::Status status = wire_.Splice(range);
+  if (!status.ok()) Abort();
+  return status;
 }
 
 absl::Status ServerConnection::End(const Headers& trailers) {

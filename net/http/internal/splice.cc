@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "absl/status/statusor.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/descriptor_stream.h"
 #include "weft/coro/fiber.h"
@@ -43,9 +44,9 @@ IoResult SendPages(int file, off_t offset, size_t size, int socket) {
 
 }  // namespace
 
-bool MaySplice(const File& file, uint64_t size, const Stream& to) {
-  const FileHandle handle = file.handle();
-  if (size <= kLeastLeft || handle.direct ||
+bool MaySplice(const FileRange& range, const Stream& to) {
+  const FileHandle handle = range.file.handle();
+  if (range.size <= kLeastLeft || handle.direct ||
       !(handle.suits_ring || handle.storage == Storage::kMemory))
     return false;
   const auto* const bare = dynamic_cast<const DescriptorStream*>(&to);
@@ -53,31 +54,29 @@ bool MaySplice(const File& file, uint64_t size, const Stream& to) {
          &bare->descriptor().host() == &Host::Kernel();
 }
 
-absl::StatusOr<uint64_t> SpliceStart(const File& file, int64_t offset, uint64_t size, Stream& to,
-                                     absl::Duration timeout, size_t slice) {
+absl::Status SpliceStart(FileRange& range, Stream& to, absl::Duration timeout, size_t slice) {
   const Descriptor& socket = static_cast<DescriptorStream&>(to).descriptor();
-  Instant deadline = Now() + timeout;
-  for (uint64_t done = 0;;) {
+  for (absl::Duration patience = timeout;;) {
     const uint64_t held = MostHeld(socket);
-    if (size - done <= held) return done;
-    const size_t wanted = std::min(size - done - held, kMostAtOnce);
-    const absl::StatusOr<IoResult> sent = Offload([&] {
-      return SendPages(file.handle().fd, offset + static_cast<off_t>(done), wanted, socket.fd());
-    });
-    if (!sent.ok()) {
-      WEFT_RETURN_IF_ERROR(BeginWait());
-      return done;
-    }
+    if (range.size <= held) return absl::OkStatus();
+    const size_t wanted = std::min(range.size - held, kMostAtOnce);
+    const absl::StatusOr<IoResult> sent = Offload(
+        [&] { return SendPages(range.file.handle().fd, range.offset, wanted, socket.fd()); });
+    if (!sent.ok()) return BeginWait();
     const int error = sent->error();
     if (error == ECONNRESET || error == EPIPE || error == ETIMEDOUT)
-      return ErrnoStatus(error, "sendfile", file.path());
-    if (error == 0 ? **sent == 0 : error != EAGAIN) return done;
+      return ErrnoStatus(error, "sendfile", range.file.path());
+    if (error == 0 ? **sent == 0 : error != EAGAIN) return absl::OkStatus();
     const size_t more = error == 0 ? **sent : 0;
-    if ((done + more) / slice != done / slice) deadline = Now() + timeout;
-    done += more;
+    if ((range.size - more) / slice != range.size / slice) patience = timeout;
+    range.Skip(more);
     if (more == wanted) continue;
-    const Timeout limit(deadline);
-    WEFT_RETURN_IF_ERROR(WaitWritable(socket.fd()));
+    const Instant start = Now();
+    const Timeout limit(patience);
+    // This wait may need a descriptor, and a write does not.
+    if (absl::Status status = WaitWritable(socket.fd()); !status.ok())
+      return IsCancellation(status) ? status : absl::OkStatus();
+    patience -= Now() - start;
   }
 }
 

@@ -13,20 +13,31 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "weft/coro/file.h"
 #include "weft/coro/stream.h"
 
 namespace weft::http::internal {
 
-// Whether SpliceStart could send any of `size` bytes. It makes no system call.
-bool MaySplice(const File& file, uint64_t size, const Stream& to);
+// What is left to send of a file.
+struct FileRange {
+  void Skip(uint64_t bytes) {
+    offset += static_cast<int64_t>(bytes);
+    size -= bytes;
+  }
 
-// Sends the start of those bytes, and returns how many. It stops early at anything that copying
-// handles better: the file's end, an unreadable page, a full pool. `timeout` is for each `slice`.
-absl::StatusOr<uint64_t> SpliceStart(const File& file, int64_t offset, uint64_t size, Stream& to,
-                                     absl::Duration timeout, size_t slice);
+  const File& file;
+  int64_t offset;
+  uint64_t size;
+};
+
+// Whether SpliceStart could send any of it. It makes no system call.
+bool MaySplice(const FileRange& range, const Stream& to);
+
+// Sends the start of `range`, and skips that. It stops early at anything that copying handles
+// better: the file's end, an unreadable page, a full pool. `timeout` is for each `slice` of bytes.
+absl::Status SpliceStart(FileRange& range, Stream& to, absl::Duration timeout, size_t slice);
 
 }  // namespace weft::http::internal
 

@@ -91,14 +91,12 @@ absl::Status Wire::Flush(std::string_view body, std::string_view suffix) {
   return status.ok() ? WriteBacklog() : Fail(status);
 }
 
-absl::StatusOr<uint64_t> Wire::Splice(const File& file, int64_t offset, uint64_t size) {
-  if (!MaySplice(file, size, stream_)) return 0;
+absl::Status Wire::Splice(FileRange& range) {
+  if (!MaySplice(range, stream_)) return absl::OkStatus();
   const Turn::Holder turn(write_turn_);
-  if (const absl::Status status = turn.status.ok() ? WriteBacklog() : turn.status; !status.ok())
-    return Fail(status);
-  const absl::StatusOr<uint64_t> sent =
-      SpliceStart(file, offset, size, stream_, write_timeout_, kWriteSlice);
-  return sent.ok() ? sent : Fail(sent.status());
+  absl::Status status = turn.status.ok() ? WriteBacklog() : turn.status;
+  if (status.ok()) status = SpliceStart(range, stream_, write_timeout_, kWriteSlice);
+  return status.ok() ? status : Fail(status);
 }
 
 bool Wire::FlushSoon(Scope& scope) {

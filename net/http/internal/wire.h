@@ -13,10 +13,10 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "weft/coro/file.h"
 #include "weft/coro/idle.h"
 #include "weft/coro/scope.h"
 #include "weft/coro/stream.h"
+#include "weft/net/http/internal/splice.h"
 #include "weft/net/http/internal/turn.h"
 #include "weft/net/input_buffer.h"
 
@@ -50,7 +50,7 @@ class Wire {
   // Writes the backlog, `body` and `suffix`, without copying them. Cancelling is a failure.
   absl::Status Flush(std::string_view body, std::string_view suffix);
   // Writes the backlog, and then as SpliceStart does, if MaySplice. Cancelling is a failure.
-  absl::StatusOr<uint64_t> Splice(const File& file, int64_t offset, uint64_t size);
+  absl::Status Splice(FileRange& range);
   // Leaves the backlog to a fiber of `scope`, which starts when the caller next waits. Returns
   // false if there is no fiber to be had, and the backlog then waits for the next Flush.
   bool FlushSoon(Scope& scope);

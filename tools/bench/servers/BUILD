@@ -20,6 +20,7 @@ weft_binary(
         "//net/http",
         "//net/http:websocket",
         "//tools/common",
+        "@abseil-cpp//absl/container:flat_hash_map",
         "@abseil-cpp//absl/flags:flag",
         "@abseil-cpp//absl/strings",
     ],

@@ -1,10 +1,15 @@
 // Weft's "Hello, World!" over HTTP, and a WebSocket echo at /ws. It takes the flags that all the
 // tools do.
 
+#include <cstddef>
 #include <optional>
+#include <string>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/flags/flag.h"
 #include "absl/strings/str_cat.h"
+#include "weft/coro/per_loop.h"
+#include "weft/coro/runtime.h"
 #include "weft/coro/status.h"
 #include "weft/net/http/router.h"
 #include "weft/net/http/server.h"
@@ -12,6 +17,7 @@
 #include "weft/tools/common/server_main.h"
 
 ABSL_FLAG(bool, routed, false, "Answers only 15 routes, such as /api/users/{id}.");
+ABSL_FLAG(bool, cache, false, "Answers from a cache that is sharded by loop.");
 
 namespace weft::tools {
 namespace {
@@ -31,8 +37,22 @@ absl::Status Hello(http::Request& request, http::Response& response) {
   return response.Send("Hello, World!");
 }
 
+// Each request takes the next of a thousand keys, so on two loops half are for the other's shard.
+absl::Status ServeCache(net::TcpListener& listener) {
+  PerLoop<absl::flat_hash_map<size_t, std::string>> shards;
+  PerLoop<size_t> requests;
+  return http::Serve(listener, [&](http::Request&, http::Response& response) {
+    const size_t key = requests.local()++ % 1000;
+    auto look_up = [&] { return shards.local().try_emplace(key, "Hello, World!").first->second; };
+    WEFT_ASSIGN_OR_RETURN(const std::string value,
+                          QuickCallOn(key % Runtime::Current().loop_count(), look_up));
+    return response.Send(value);
+  });
+}
+
 absl::Status Main(Arguments) {
   WEFT_ASSIGN_OR_RETURN(net::TcpListener listener, ListenAndAnnounce("http"));
+  if (absl::GetFlag(FLAGS_cache)) return ServeCache(listener);
   if (!absl::GetFlag(FLAGS_routed)) return http::Serve(listener, Hello);
   http::Router router;
   for (const char* kind : {"users", "orders", "items", "carts", "reviews"}) {
