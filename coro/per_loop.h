@@ -47,8 +47,7 @@ internal::ResultOf<F> CallOn(size_t loop, F&& function,
 
 // As CallOn, for a short function that never waits. It needs no fiber: it runs as a callback of
 // that loop, where it may use PerLoop::local, but not FiberLocal or anything else that is for
-// fibers only. On the caller's own loop it takes a turn of that loop too. Once it is sent,
-// cancelling does nothing.
+// fibers only. On the caller's own loop it runs at once. Once it is sent, cancelling does nothing.
 template <typename F>
 internal::ResultOf<F> QuickCallOn(size_t loop, F&& function) {
   if (loop >= Runtime::Current().loop_count())

@@ -65,7 +65,8 @@ absl::StatusOr<std::string_view> BufferedStream::ReadUntil(std::string_view deli
   if (delimiter.empty()) return InvalidInput("read: the delimiter is empty");
   size_t searched = 0;
   return ReadWhen([&](std::string_view bytes) -> size_t {
-    const size_t at = bytes.find(delimiter, searched);
+    const size_t at = delimiter.size() == 1 ? bytes.find(delimiter[0], searched)
+                                            : bytes.find(delimiter, searched);
     searched = bytes.size() - std::min(bytes.size(), delimiter.size() - 1);
     return at == std::string_view::npos ? 0 : at + delimiter.size();
   });
@@ -110,6 +111,10 @@ absl::Status BufferedStream::DoWaitForInput() {
 
 absl::StatusOr<size_t> BufferedStream::DoWrite(std::string_view first,
                                                absl::Span<const std::string_view>) {
+  WEFT_RETURN_IF_ERROR(BeginWait());
+  // Adding to the buffer needs no turn unless that is being written.
+  if (!writing_output_ && !write_closed() && output_.size() + first.size() <= options_.write_buffer)
+    return BorrowBuffer(output_).append(first), first.size();
   WEFT_RETURN_IF_ERROR(output_turn_.Acquire());
   const absl::Cleanup release = [this] { output_turn_.Release(); };
   if (write_closed()) return ErrnoStatus(EPIPE, "write");
@@ -134,6 +139,8 @@ absl::Status BufferedStream::FlushInTurn() {
 }
 
 absl::Status BufferedStream::WriteOutput() {
+  writing_output_ = true;
+  const absl::Cleanup done = [this] { writing_output_ = false; };
   while (!output_.empty()) {
     WEFT_ASSIGN_OR_RETURN(const size_t size, inner_.WriteSome(output_));
     output_.erase(0, size);

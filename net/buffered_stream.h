@@ -86,6 +86,7 @@ class BufferedStream final : public Stream {
   const BufferOptions options_;
   InputBuffer input_;
   bool filling_ = false;
+  bool writing_output_ = false;
   Semaphore output_turn_{1};  // The reader flushes too.
   std::string output_;
 };

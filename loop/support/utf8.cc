@@ -27,11 +27,16 @@ size_t CharacterSize(std::string_view text) {
 
 std::string MendUtf8(std::string_view text) {
   std::string mended;
-  while (!text.empty()) {
-    const size_t size = CharacterSize(text);
-    mended += size > 0 ? text.substr(0, size) : "\xEF\xBF\xBD";
-    text.remove_prefix(std::max<size_t>(size, 1));
+  size_t copied = 0;
+  for (size_t at = 0; at < text.size();) {
+    const size_t size =
+        static_cast<unsigned char>(text[at]) < 0x80 ? 1 : CharacterSize(text.substr(at));
+    at += std::max<size_t>(size, 1);
+    if (size > 0) continue;
+    mended.append(text, copied, at - 1 - copied).append("\xEF\xBF\xBD");
+    copied = at;
   }
+  mended.append(text, copied);
   return mended;
 }
 

@@ -86,6 +86,8 @@ TEST(TraceContext, OnlyAWellFormedParentCounts) {
 }
 
 TEST(Json, AnyBytesBecomeOneString) {
+  EXPECT_EQ(QuoteJson(""), R"("")");
+  EXPECT_EQ(QuoteJson("a\x7f\xff\"b\xff"), "\"a\\u007f\uFFFD\\\"b\uFFFD\"");
   EXPECT_EQ(QuoteJson(std::string("\"\\\n\0<é\xed\xa0", 9)),
             "\"\\\"\\\\\\u000a\\u0000\\u003cé\xef\xbf\xbd\xef\xbf\xbd\"");
 }

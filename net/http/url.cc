@@ -18,7 +18,8 @@ namespace {
 
 // Also says whether every escape was whole. One that is not stays as it is.
 std::pair<std::string, bool> Decode(std::string_view text, bool plus_is_space) {
-  if (!plus_is_space && !absl::StrContains(text, '%')) return {std::string(text), true};
+  auto special = [plus_is_space](char c) { return c == '%' || (plus_is_space && c == '+'); };
+  if (std::ranges::none_of(text, special)) return {std::string(text), true};
   std::string decoded;
   decoded.reserve(text.size());
   bool well_formed = true;
@@ -41,7 +42,8 @@ std::optional<std::string> IfWellFormed(std::pair<std::string, bool> decoded) {
 }
 
 std::pair<std::string_view, std::string_view> SplitField(std::string_view field) {
-  return absl::StrSplit(field, absl::MaxSplits('=', 1));
+  const size_t equals = std::min(field.find('='), field.size());
+  return {field.substr(0, equals), field.substr(std::min(equals + 1, field.size()))};
 }
 
 }  // namespace
@@ -99,6 +101,7 @@ absl::StatusOr<Url> Url::Resolve(std::string_view reference) const {
 
 Values Values::Parse(std::string_view text) {
   Values values;
+  values.fields_.reserve(text.empty() ? 0 : 4);
   for (const std::string_view field : absl::StrSplit(text, '&', absl::SkipEmpty())) {
     const auto [name, value] = SplitField(field);
     values.Add(Decode(name, true).first, Decode(value, true).first);

@@ -187,7 +187,7 @@ void AddServers(const Setup& setup, Catalog& catalog) {
           plan.Echo("echo_1m", {.connections = 4, .size = kKiB * kKiB}, cpu),
           plan.TwoLoops(),
           plan.ShardedCache("cache_two_loops", {.connections = 64}),
-          plan.ShardedCache("cache_two_loops_pipelined", {.connections = 64, .depth = 16}),
+
           plan.Hello("http_pipelined", {.connections = 64, .depth = 16}),
           plan.Hello("http_churn", {.connections = 64, .churn = true}),
           plan.WebSocket("websocket_4k", {.connections = 64, .size = 4 * kKiB}),

@@ -1,6 +1,7 @@
 // The code of docs/guide.md. The last test keeps the two the same.
 
 #include <fstream>
+#include <map>
 #include <optional>
 #include <sstream>
 #include <string>
@@ -16,6 +17,7 @@
 #include "weft/coro/once.h"
 #include "weft/coro/patterns.h"
 #include "weft/coro/per_loop.h"
+#include "weft/coro/runtime.h"
 #include "weft/coro/scope.h"
 #include "weft/coro/status.h"
 #include "weft/coro/testing/memory_stream.h"
@@ -104,6 +106,12 @@ absl::StatusOr<int> CountOnAllLoops(const std::vector<int>& items) {
   return total;
 }
 
+absl::StatusOr<int> CountVisit(weft::PerLoop<std::map<std::string, int>>& shards,
+                               const std::string& page) {
+  const size_t owner = std::hash<std::string>()(page) % weft::Runtime::Current().loop_count();
+  return weft::QuickCallOn(owner, [&] { return ++shards.local()[page]; });
+}
+
 absl::StatusOr<int> FromAPlainThread() {
   WEFT_ASSIGN_OR_RETURN(auto runtime, weft::BackgroundRuntime::Start());
   return runtime->Call([] { return PriceOfPair(1, 2); });
@@ -132,6 +140,14 @@ WEFT_TEST(Guide, ItsFunctionsDoWhatItSays) {
   EXPECT_EQ(TotalPrice(std::vector(20, 1)).value(), 200);
   EXPECT_TRUE(absl::IsNotFound(TotalPrice({1, -1, 2}).status()));
   EXPECT_EQ(HashOnThePool("a").value(), std::hash<std::string>()("a"));
+}
+
+WEFT_TEST(Guide, CountsInShards) {
+  weft::PerLoop<std::map<std::string, int>> shards;
+  for (const int visit : {1, 2}) {
+    for (const char* page : {"a", "b", "c", "d"})
+      EXPECT_EQ(CountVisit(shards, page).value(), visit);
+  }
 }
 
 TEST(Guide, UsesSeveralLoopsAndPlainThreads) {

@@ -124,7 +124,12 @@ absl::Status CallInRemoteFiber(size_t loop, absl::FunctionRef<absl::Status()> fu
 
 absl::Status CallInRemoteCallback(size_t loop, absl::FunctionRef<absl::Status()> function) {
   WEFT_RETURN_IF_ERROR(Begin());
-  return RemoteCall(loop, function).InCallback();
+  if (loop != CurrentLoopIndex()) return RemoteCall(loop, function).InCallback();
+  // With no current fiber, so that a function which waits is refused on this loop too.
+  Fiber* const caller = std::exchange(current_fiber, nullptr);
+  Outcome outcome = Outcome::Of(function);
+  current_fiber = caller;
+  return std::move(outcome).ReturnOrRethrow();
 }
 
 }  // namespace weft::internal
