@@ -332,6 +332,8 @@ class UringBackend final : public EpollWaits {
 
   void Queue(Operation& operation, int stage) {
     ++in_ring_;
+    // Now, so that moving to the epoll set later needs no memory.
+    if (!RequestOf(operation).on_file()) MakeSlot(RequestOf(operation).fd);
     ScratchOf(operation) = stage | kUnsubmitted;
     SubmitWhenPossible(operation);
   }
@@ -431,7 +433,7 @@ class UringBackend final : public EpollWaits {
   // A connection that is busy again would otherwise raise an event there for each message.
   void LeaveEpoll(const IoRequest& request) {
     if (!request.reads()) return;
-    MakeSlot(request.fd);  // Now, so that moving there later needs no memory.
+
     std::shared_ptr<Registry>& registry = RegistryOf(*request.descriptor);
     if (registry != nullptr && !HasWriter(request.fd)) [[unlikely]]
       std::exchange(registry, nullptr)->Remove(request.fd);
