@@ -25,6 +25,7 @@ weft_library(
         "internal/server_reply.cc",
         "internal/server_rules.cc",
         "internal/splice.cc",
+        "internal/truncation_watch.cc",
         "internal/wire.cc",
         "json.cc",
         "metrics.cc",
@@ -61,6 +62,7 @@ weft_library(
         "@nghttp2",
     ],
     internal_hdrs = [
+        "internal/truncation_watch.h",
         "internal/splice.h",
         "internal/block_cache.h",
         "internal/condition.h",

@@ -85,11 +85,17 @@ absl::Status Response::SendFile(const File& file, int64_t offset, uint64_t size)
       return Finish();
     }
     const IoBuffer buffer(std::min(size, kFileChunk));
-    for (internal::FileRange range{file, offset, size}; range.size > 0;) {
+    for (internal::FileRange range{.file = file, .offset = offset, .size = size}; range.size > 0;) {
       const size_t wanted = std::min(range.size, kFileChunk);
       WEFT_ASSIGN_OR_RETURN(const size_t got, file.Read({buffer.data(), wanted}, range.offset));
-      if (got < wanted) return absl::DataLossError("the file shrank while it was being sent");
       const bool first = range.size == size;
+      if (first && got < wanted)
+        return absl::DataLossError("the file is shorter than what was to be sent");
+      bool shrank = got < wanted;
+      if (got == range.size) {
+        WEFT_ASSIGN_OR_RETURN(shrank, WasTruncated(range));
+      }
+      if (shrank) return absl::DataLossError("the file shrank while it was being sent");
       if (first) WEFT_RETURN_IF_ERROR(Start(size));
       WEFT_RETURN_IF_ERROR(Put({buffer.data(), got}));
       range.Skip(got);

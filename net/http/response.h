@@ -84,9 +84,12 @@ class Response {
 
   absl::Status Send(std::string_view body = {});
   // The same for `size` bytes of a file, from `offset`, with 128 KiB of memory. A file that cannot
-  // be read at all leaves the response unbegun. If it has shrunk, this gives DataLoss and the
-  // client never gets a whole reply. On plain HTTP/1.1 with no filter, a large file is not copied,
-  // except for as much of its end as the two sockets could hold: 8 to 80 MiB.
+  // be read at all leaves the response unbegun. If its end has gone, this gives DataLoss and the
+  // client never gets a whole reply; the part that it gets may have zeros. A file that is rewritten
+  // in place may arrive as a mix of old and new, so change files with ReplaceFile.
+  //
+  // On plain HTTP/1.1 with no filter, a large file is not copied, except for as much of its end as
+  // the two sockets could hold: 8 to 80 MiB.
   absl::Status SendFile(const File& file, int64_t offset, uint64_t size);
   // A plain-text body such as "404 Not Found", with `detail` after it, or whatever
   // ServerOptions::render_error makes of them.

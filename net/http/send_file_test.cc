@@ -129,6 +129,22 @@ TEST_P(SendFileTest, AFileThatShrinksNeverPassesForWhole) {
   EXPECT_THAT(errors_, ::testing::Contains(EndsWith("the file shrank while it was being sent")));
 }
 
+TEST_P(SendFileTest, NorDoesOneThatGrowsBackButOneThatOnlyGrowsIsSent) {
+  constexpr int64_t kRead = 1 << 20;
+  Run(send_, [&] {
+    for (const bool shrinks : {false, true}) {
+      Fill(kLarge);
+      net::TcpStream stream = Ask(0, kLarge);
+      EXPECT_OK(Check(stream, 0, kRead));
+      EXPECT_OK(Sleep(absl::Milliseconds(20)));
+      if (shrinks) std::filesystem::resize_file(path_, kRead + 1001);
+      Fill(kLarge + 5000);
+      const absl::Status rest = Check(stream, kRead, kLarge - kRead);
+      EXPECT_TRUE(rest.ok() || (shrinks && ErrnoOf(rest) == ECONNRESET)) << rest;
+    }
+  });
+}
+
 TEST_P(SendFileTest, AClientThatStallsOrLeavesEndsTheHandler) {
   options_.limits.write_timeout = absl::Seconds(1);
   constexpr int64_t kRead = 4 << 20;

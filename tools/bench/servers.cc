@@ -191,6 +191,7 @@ void AddServers(const Setup& setup, Catalog& catalog) {
           plan.Hello("http_pipelined", {.connections = 64, .depth = 16}),
           plan.Hello("http_churn", {.connections = 64, .churn = true}),
           plan.WebSocket("websocket_4k", {.connections = 64, .size = 4 * kKiB}),
+          plan.WebSocket("websocket_60k", {.connections = 16, .size = 60'000}),
           plan.Serve("serve_light", {.connections = 1, .size = 4 * kKiB, .pause_nanos = 500'000}),
           plan.Serve("serve_200_files", {.connections = 64, .size = 4 * kKiB}, 200),
           plan.Serve("serve_1k", {.connections = 64, .size = kKiB}),

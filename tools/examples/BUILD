@@ -59,6 +59,9 @@ weft_test(
     deps = [
         "//coro",
         "//coro/testing",
+        "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/strings",
     ],
 )
 

@@ -7,14 +7,19 @@
 #include <string>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
+#include "absl/functional/function_ref.h"
+#include "absl/strings/str_join.h"
 #include "gtest/gtest.h"
 #include "weft/coro/background_runtime.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/channel.h"
 #include "weft/coro/combine.h"
 #include "weft/coro/fiber.h"
+#include "weft/coro/file.h"
 #include "weft/coro/offload.h"
 #include "weft/coro/once.h"
+#include "weft/coro/paths.h"
 #include "weft/coro/patterns.h"
 #include "weft/coro/per_loop.h"
 #include "weft/coro/runtime.h"
@@ -88,6 +93,24 @@ absl::StatusOr<int> TotalPrice(const std::vector<int>& items) {
   return total;
 }
 
+absl::Status WithJournal(const weft::File& journal,
+                         absl::FunctionRef<absl::Status(weft::Channel<std::string>&)> serve) {
+  weft::Channel<std::string> lines(1024);
+  auto produce = [&] {
+    const absl::Cleanup close = [&] { lines.Close(); };
+    return serve(lines);
+  };
+  auto write = [&]() -> absl::Status {
+    weft::Shield shield;  // So that after SIGTERM it still writes what is queued.
+    for (std::vector<std::string> batch;; batch.clear()) {
+      WEFT_ASSIGN_OR_RETURN(const size_t count, lines.ReceiveSome(batch));
+      if (count == 0) return absl::OkStatus();
+      WEFT_RETURN_IF_ERROR(journal.Write(absl::StrJoin(batch, "")));
+    }
+  };
+  return weft::All(produce, write);
+}
+
 absl::StatusOr<size_t> HashOnThePool(const std::string& text) {
   return weft::Offload([&] { return std::hash<std::string>()(text); });
 }
@@ -140,6 +163,21 @@ WEFT_TEST(Guide, ItsFunctionsDoWhatItSays) {
   EXPECT_EQ(TotalPrice(std::vector(20, 1)).value(), 200);
   EXPECT_TRUE(absl::IsNotFound(TotalPrice({1, -1, 2}).status()));
   EXPECT_EQ(HashOnThePool("a").value(), std::hash<std::string>()("a"));
+}
+
+WEFT_TEST(Guide, WritesAllOfAJournalWhenCancelled) {
+  const weft::File file = *weft::File::OpenTemporary(testing::TempDir() + "journal");
+  const weft::CancelHandle signal;
+  {
+    const weft::CancelOn block(signal);
+    EXPECT_TRUE(WithJournal(file, [&](weft::Channel<std::string>& lines) {
+                  std::vector<std::string> batch = {"a\n", "b\n"};
+                  const absl::Status status = lines.SendAll(batch);
+                  signal.Cancel();
+                  return status;
+                }).ok());
+  }
+  EXPECT_EQ(weft::ReadFile(file.path()).value(), "a\nb\n");
 }
 
 WEFT_TEST(Guide, CountsInShards) {

@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "absl/status/statusor.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/descriptor_stream.h"
 #include "weft/coro/fiber.h"
@@ -54,14 +53,24 @@ bool MaySplice(const FileRange& range, const Stream& to) {
          &bare->descriptor().host() == &Host::Kernel();
 }
 
+absl::StatusOr<bool> WasTruncated(const FileRange& range) {
+  if (!range.watch.started()) return false;
+  return Offload([&] { return range.watch.Truncated(); }, Lane::kCleanup);
+}
+
 absl::Status SpliceStart(FileRange& range, Stream& to, absl::Duration timeout, size_t slice) {
   const Descriptor& socket = static_cast<DescriptorStream&>(to).descriptor();
   for (absl::Duration patience = timeout;;) {
     const uint64_t held = MostHeld(socket);
     if (range.size <= held) return absl::OkStatus();
     const size_t wanted = std::min(range.size - held, kMostAtOnce);
-    const absl::StatusOr<IoResult> sent = Offload(
-        [&] { return SendPages(range.file.handle().fd, range.offset, wanted, socket.fd()); });
+    const absl::StatusOr<IoResult> sent = Offload([&]() -> IoResult {
+      const int file = range.file.handle().fd;
+      if (!range.watch.started() &&
+          !range.watch.Start(file, range.offset + static_cast<int64_t>(range.size) - 1))
+        return 0;
+      return SendPages(file, range.offset, wanted, socket.fd());
+    });
     if (!sent.ok()) return BeginWait();
     const int error = sent->error();
     if (error == ECONNRESET || error == EPIPE || error == ETIMEDOUT)

@@ -3,7 +3,8 @@
 // Such pages stay shared with the file until they have been read. For a peer on this machine that
 // is long after it has acknowledged them, and truncating the file zeroes a part of them. So the
 // last bytes of a body, as many as the sockets can hold, are left to be copied. By the time that
-// the last of those is read from the file, which fails if it has shrunk, the shared pages are gone.
+// the last of those is read from the file the shared pages are gone, and WasTruncated has the
+// answer.
 //
 // Threads: a fiber that is the socket's only writer. Nobody may close the socket meanwhile.
 
@@ -14,9 +15,11 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "weft/coro/file.h"
 #include "weft/coro/stream.h"
+#include "weft/net/http/internal/truncation_watch.h"
 
 namespace weft::http::internal {
 
@@ -30,10 +33,14 @@ struct FileRange {
   const File& file;
   int64_t offset;
   uint64_t size;
+  TruncationWatch watch;
 };
 
 // Whether SpliceStart could send any of it. It makes no system call.
 bool MaySplice(const FileRange& range, const Stream& to);
+
+// Whether the file has been cut back since SpliceStart first sent any of it.
+absl::StatusOr<bool> WasTruncated(const FileRange& range);
 
 // Sends the start of `range`, and skips that. It stops early at anything that copying handles
 // better: the file's end, an unreadable page, a full pool. `timeout` is for each `slice` of bytes.
