@@ -334,6 +334,7 @@ weft_test(
     ],
     deps = [
         ":http",
+        ":http_internal",
         ":testing",
         ":tls_server",
         "//coro",

@@ -30,6 +30,8 @@
 #include "weft/coro/testing/each_backend.h"
 #include "weft/loop/socket.h"
 #include "weft/loop/testing/process_state.h"
+#include "weft/net/http/internal/splice.h"
+#include "weft/net/http/internal/truncation_watch.h"
 #include "weft/net/http/middleware.h"
 #include "weft/net/http/testing.h"
 #include "weft/queue/require.h"
@@ -140,7 +142,12 @@ TEST_P(SendFileTest, NorDoesOneThatGrowsBackButOneThatOnlyGrowsIsSent) {
       if (shrinks) std::filesystem::resize_file(path_, kRead + 1001);
       Fill(kLarge + 5000);
       const absl::Status rest = Check(stream, kRead, kLarge - kRead);
-      EXPECT_TRUE(rest.ok() || (shrinks && ErrnoOf(rest) == ECONNRESET)) << rest;
+      // Where nothing is spliced, each byte is one that the file held.
+      const File file = *File::Open(path_);
+      const bool spliced =
+          internal::MaySplice({.file = file, .offset = 0, .size = kLarge}, stream) &&
+          internal::TruncationWatch().Start(file.handle().fd, 0);
+      EXPECT_TRUE(shrinks && spliced ? ErrnoOf(rest) == ECONNRESET : rest.ok()) << rest;
     }
   });
 }
