@@ -113,6 +113,14 @@ class Planner {
     return serve;
   }
 
+  // The same with nginx's sendfile as the peer.
+  Experiment Sendfile(const std::string& name, const Load& load) const {
+    Experiment serve = Serve(name, load, 1, 1);
+    serve.peer = serve.rivals.back();
+    serve.rivals.pop_back();
+    return serve;
+  }
+
   Experiment Proxy(const std::string& name, Load load) const {
     load.proxied = true;
     const auto modules = std::filesystem::path(setup_.nginx).parent_path() / "../lib/nginx/modules";
@@ -191,13 +199,14 @@ void AddServers(const Setup& setup, Catalog& catalog) {
           plan.Hello("http_pipelined", {.connections = 64, .depth = 16}),
           plan.Hello("http_churn", {.connections = 64, .churn = true}),
           plan.WebSocket("websocket_4k", {.connections = 64, .size = 4 * kKiB}),
-          plan.WebSocket("websocket_60k", {.connections = 16, .size = 60'000}),
           plan.Serve("serve_light", {.connections = 1, .size = 4 * kKiB, .pause_nanos = 500'000}),
           plan.Serve("serve_200_files", {.connections = 64, .size = 4 * kKiB}, 200),
           plan.Serve("serve_1k", {.connections = 64, .size = kKiB}),
           plan.Serve("serve_64k", {.connections = 64, .size = 64 * kKiB}),
           plan.Serve("serve_1m", {.connections = 8, .size = kKiB * kKiB}),
           plan.Serve("serve_1g", {.connections = 1, .size = kKiB * kKiB * kKiB}),
+          plan.Sendfile("sendfile_1m", {.connections = 8, .size = kKiB * kKiB}),
+          plan.Sendfile("sendfile_1g", {.connections = 1, .size = kKiB * kKiB * kKiB}),
           plan.Serve("tls_4k", {.connections = 64, .size = 4 * kKiB, .tls = true}),
           plan.Serve("tls_1m", {.connections = 8, .size = kKiB * kKiB, .tls = true}),
           plan.Serve("tls_churn", {.connections = 8, .size = kKiB, .tls = true, .churn = true}),

@@ -40,6 +40,8 @@ absl::Status StatusOf(const Offer& offer) {
   return offer.sends && offer.found_closed ? ClosedChannelError() : absl::OkStatus();
 }
 
+const char* NameOf(const Offer& offer) { return offer.sends ? "channel send" : "channel receive"; }
+
 // A number below `limit`. A fixed seed keeps runs repeatable.
 size_t Random(size_t limit) {
   static constinit thread_local uint64_t of_plain_thread = 0;
@@ -218,7 +220,21 @@ support::Spinner* ChannelCore::SpinnerFor(bool sends, const WaitingCall& waiting
                                                                  : nullptr;
 }
 
+// The case of no buffer is apart, as a hand-off costs little more than the branches that this
+// saves.
 absl::Status ChannelCore::Complete(Offer& offer) {
+  if (capacity_ > 0) return CompleteBuffered(offer);
+  const WaitingCall waiting;
+  if (waiting.cancelled()) return waiting.status();
+  Wakeups wakeups;
+  std::unique_lock lock(in_.mutex);
+  return Attempt(offer, wakeups) || waiting.WaitIn(QueueFor(offer), offer, lock, NameOf(offer),
+                                                   SpinnerFor(offer.sends, waiting))
+             ? StatusOf(offer)
+             : waiting.status();
+}
+
+[[gnu::noinline]] absl::Status ChannelCore::CompleteBuffered(Offer& offer) {
   const WaitingCall waiting;
   if (waiting.cancelled()) return waiting.status();
   if (MoveOneAtEnd(offer, &waiting)) return absl::OkStatus();
@@ -252,10 +268,9 @@ absl::StatusOr<size_t> ChannelCore::CompleteSome(Offer& offer, size_t most,
 }
 
 bool ChannelCore::Await(const WaitingCall& waiting, Offer& offer, WholeLock& lock) {
-  const char* const name = offer.sends ? "channel send" : "channel receive";
   if (!offer.sends && slots_ > kFewSlots) return WaitThenFreeSlots(waiting, offer, lock);
   // With no slots, it has not spun at its end.
-  return waiting.WaitIn(QueueFor(offer), offer, lock, name,
+  return waiting.WaitIn(QueueFor(offer), offer, lock, NameOf(offer),
                         slots_ == 0 ? SpinnerFor(offer.sends, waiting) : nullptr);
 }
 
@@ -263,7 +278,7 @@ bool ChannelCore::Await(const WaitingCall& waiting, Offer& offer, WholeLock& loc
                                                       WholeLock& lock) {
   Timer idle;
   WhenIdle(idle, [this] { FreeSlotsIfEmpty(); });
-  return waiting.WaitIn(receivers_, offer, lock, "channel receive");
+  return waiting.WaitIn(receivers_, offer, lock, NameOf(offer));
 }
 
 void ChannelCore::FreeSlotsIfEmpty() {

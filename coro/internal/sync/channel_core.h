@@ -99,7 +99,8 @@ class ChannelCore {
   [[gnu::always_inline]] inline bool MoveOneAtEnd(Offer& offer, const WaitingCall* waiting);
   char* Advance(End& end, size_t count = 1) const;
   void LookAgain(bool sends, const WaitingCall* waiting);
-  support::Spinner* SpinnerFor(bool sends, const WaitingCall& waiting) const;
+  [[gnu::always_inline]] inline support::Spinner* SpinnerFor(bool sends,
+                                                             const WaitingCall& waiting) const;
   [[gnu::always_inline]] inline void Push(void* value);
   [[gnu::always_inline]] inline void Pop(void* optional);
 
@@ -118,6 +119,7 @@ class ChannelCore {
   bool WaitThenFreeSlots(const WaitingCall& waiting, Offer& offer, WholeLock& lock);
   List<QueuedWait>& QueueFor(const Offer& offer) { return offer.sends ? senders_ : receivers_; }
 
+  absl::Status CompleteBuffered(Offer& offer);
   void Lock() const;
   void Unlock() const;
   void FreeSlotsIfEmpty();

@@ -1,5 +1,6 @@
 #include "weft/net/http/internal/websocket_frames.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <boost/beast/core/detail/sha1.hpp>
@@ -85,6 +86,10 @@ std::optional<Frame> FrameParser::Parse(std::string_view& input) {
     const std::string_view part = input.substr(0, left_);
     input.remove_prefix(part.size());
     left_ -= part.size();
+    // Doubling would copy a long message twice over. Its stated length is trusted only so far.
+    if (const size_t size = message_.size() + part.size();
+        left_ > size && size > message_.capacity())
+      message_.reserve(std::min<uint64_t>(size + left_, 16 * size));
     mask_ = AppendMasked(IsControl(opcode_) ? control_ : message_, part, mask_);
     in_payload_ = left_ > 0;
     if (in_payload_) break;
