@@ -349,7 +349,8 @@ bool ChannelCore::AttemptReceive(Offer& offer, Wakeups& wakeups) {
 
 inline char* ChannelCore::Advance(End& end, size_t count) const {
   char* const slot = buffer_ + end.offset;
-  if ((end.offset += count * slot_size_) == slots_ * slot_size_) end.offset = 0;
+  end.offset += count * slot_size_;
+  if (end.offset == slots_ * slot_size_) end.offset = 0;
   return slot;
 }
 

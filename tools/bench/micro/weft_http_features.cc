@@ -123,7 +123,7 @@ absl::Status Events(benchmark::State& state, size_t size) {
 }
 
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization)
-[[maybe_unused]] const bool kAdded =
+[[maybe_unused]] const bool kHttpAdded =
     AddFeature("query", Queries) && AddFeature("gzip", Gzips) && AddFeature("gunzip", Gunzips) &&
     AddFeature("quote_json", Quotes) && AddFeature("fetch", Fetches) &&
     AddFeature("upload", Uploads) && AddFeature("reverse_proxy", Proxied) &&
