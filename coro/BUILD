@@ -834,5 +834,9 @@ weft_library(
     name = "probes",
     srcs = ["probes.cc"],
     hdrs = ["probes.h"],
-    deps = ["@abseil-cpp//absl/strings"],
+    deps = [
+        ":status",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/strings",
+    ],
 )

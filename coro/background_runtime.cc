@@ -53,7 +53,8 @@ absl::Status BackgroundRuntime::SpawnInScope(F function, const SpawnOptions& opt
                                              std::source_location site) {
   origin_.RequireSameProcess();
   const std::lock_guard lock(mutex_);
-  if (scope_ == nullptr) return absl::FailedPreconditionError("the runtime has stopped");
+  if (scope_ == nullptr)
+    return FromDependency(absl::FailedPreconditionError("the runtime has stopped"));
   return scope_->Spawn(options, std::move(function), site);
 }
 

@@ -95,8 +95,8 @@ absl::Status DescriptorStream::SendStranded() {
 
 absl::Status DescriptorStream::LoseStranded() {
   if (std::exchange(stranded_, nullptr) == nullptr || only_goodbye_) return absl::OkStatus();
-  return absl::DataLossError(absl::StrCat(
-      "write ", Name(), ": buffered bytes were never sent; Flush or Close the BufferedStream"));
+  return FromDependency(absl::DataLossError(absl::StrCat(
+      "write ", Name(), ": buffered bytes were never sent; Flush or Close the BufferedStream")));
 }
 
 absl::Status DescriptorStream::DoClose() {

@@ -50,8 +50,9 @@ class Future {
   // wait leaves the task running, and it can be joined again.
   Result Join() {
     if (absl::Status status = state_->done.Wait(); !status.ok() && !done()) return status;
-    return std::exchange(state_->result,
-                         absl::FailedPreconditionError("the task was already joined"));
+    return std::exchange(
+        state_->result,
+        FromDependency(absl::FailedPreconditionError("the task was already joined")));
   }
 
  private:
@@ -77,7 +78,8 @@ class Future {
 
     CancelHandle cancel;
     Event done;
-    Result result = absl::AbortedError("the task threw an exception, which its scope rethrows");
+    Result result =
+        FromDependency(absl::AbortedError("the task threw an exception, which its scope rethrows"));
   };
 
   Future() = default;

@@ -3,6 +3,7 @@
 #include "weft/coro/fiber.h"
 #include "weft/coro/internal/shedder/admission_gate.h"
 #include "weft/coro/runtime.h"
+#include "weft/coro/status.h"
 
 namespace weft {
 
@@ -15,6 +16,8 @@ absl::Status LoadShedder::Run(std::string_view kind, absl::FunctionRef<absl::Sta
   return gate->Run(kind, work);
 }
 
-bool WasShed(const absl::Status& status) { return status == internal::ShedStatus(); }
+bool WasShed(const absl::Status& status) {
+  return IsFromDependency(status) && Repeats(status, internal::ShedStatus());
+}
 
 }  // namespace weft

@@ -140,7 +140,8 @@ absl::Status ConditionVariable::Wait(Mutex& mutex) {
     // Taken before `mutex` is released, so that no notification can fall in between.
     internal::Lock lock(mutex_);
     mutex.Unlock();
-    if (!waiting.WaitIn(waits_, wait, lock, "condition variable")) status = waiting.status();
+    if (!waiting.WaitIn(waits_, wait, lock, "condition variable"))
+      status = waiting.status(internal::WaitKind::kCondition);
   }
   mutex.Lock();
   return status;

@@ -46,10 +46,10 @@ absl::Status OffloadJob::Await(Lane lane, std::unique_ptr<OffloadJob>* owner) {
     work_.Abandon([job = owner->release()] { delete job; });  // `this` may be gone.
   }
   if (error == kOverloaded) {
-    absl::Status status = absl::ResourceExhaustedError("the thread pool is overloaded");
-    return WithErrno(std::move(status), kOverloaded);
+    return WithErrno(absl::ResourceExhaustedError("the thread pool is overloaded"), kOverloaded);
   }
-  return error == 0 ? absl::OkStatus() : StatusOf(self.cancel_reason());
+  if (error == 0) return absl::OkStatus();
+  return ErrorFor(self.cancel_reason(), WaitKind::kPool);
 }
 
 }  // namespace weft::internal

@@ -1,8 +1,8 @@
 // Shares a few costly things, such as connections to a database, among many fibers.
 //
 //   weft::ResourcePool<Session> sessions([] { return Session::Open(); }, {.max_size = 8});
-//   WEFT_ASSIGN_OR_RETURN(int count, sessions.Use([](Session& session) { return session.Count();
-//   }));
+//   auto count = [](Session& session) { return session.Count(); };
+//   WEFT_ASSIGN_OR_RETURN(int rows, sessions.Use(count));
 //
 // A resource is made when one is needed and none is idle. Callers wait in order of arrival, for as
 // long as their Timeout allows, and cancelling that wait loses nothing.
@@ -18,10 +18,12 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/internal/scheduler/results.h"
@@ -43,6 +45,8 @@ class ResourcePool {
     // not wait. Without it, such a use destroys the resource, which may be halfway through
     // something.
     std::function<bool(T&)> is_good;
+    // What to call the resources in the error of a caller that gives up waiting for one.
+    std::string name = "resources";
   };
 
   // For a use that does not fit in one function. Unless the pool has an `is_good` to ask, call
@@ -52,7 +56,11 @@ class ResourcePool {
     Lease(Lease&&) noexcept = default;
     ~Lease() {
       const auto& is_good = pool_->options_.is_good;
-      resource_ != nullptr && is_good && is_good(*resource_) ? Release() : Discard();
+      if (resource_ != nullptr && is_good && is_good(*resource_)) {
+        Release();
+      } else {
+        Discard();
+      }
     }
 
     T& operator*() const { return *resource_; }
@@ -60,7 +68,11 @@ class ResourcePool {
 
     // Gives the resource back for the next caller.
     void Release() {
-      resource_ != nullptr&& InFiber() ? pool_ -> PutIdle(std::move(resource_)) : Discard();
+      if (resource_ != nullptr && InFiber()) {
+        pool_->PutIdle(std::move(resource_));
+      } else {
+        Discard();
+      }
     }
     // Destroys the resource now, and makes room for another.
     void Discard() {
@@ -94,7 +106,7 @@ class ResourcePool {
 
   absl::StatusOr<Lease> Acquire() {
     if (options_.max_size == 0) return InvalidInput("a pool's max_size is 0");
-    WEFT_RETURN_IF_ERROR(room_.Acquire());
+    WEFT_RETURN_IF_ERROR(AwaitRoom());
     absl::Cleanup leave = [this] { room_.Release(); };
     std::unique_ptr<T> resource = TakeIdle();
     if (resource == nullptr) {
@@ -113,6 +125,14 @@ class ResourcePool {
     std::unique_ptr<T> resource;
     Instant since;
   };
+
+  absl::Status AwaitRoom() {
+    absl::Status status = room_.Acquire();
+    if (status.ok() || room_.available() > 0) return status;
+    return ErrnoStatus(
+        ErrnoOf(status), "wait for a pool",
+        absl::StrCat("whose ", options_.max_size, " ", options_.name, " are all in use"));
+  }
 
   // The most recently used, so that the rest can expire.
   std::unique_ptr<T> TakeIdle() {

@@ -4,13 +4,17 @@
 #include <memory>
 #include <ranges>
 #include <stdexcept>
+#include <string>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/statusor.h"
 #include "gtest/gtest.h"
 #include "weft/coro/cancel.h"
+#include "weft/coro/channel.h"
+#include "weft/coro/event.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/patterns.h"
+#include "weft/coro/semaphore.h"
 #include "weft/coro/status.h"
 #include "weft/coro/testing/each_backend.h"
 
@@ -72,6 +76,28 @@ WEFT_FIBER_TEST(ResourcePoolTest, ACheckOrAgeDecidesWhatIsKept) {
   EXPECT_NE(*Number(brief), *Number(brief));
   ResourcePool<int> broken([] { return absl::UnavailableError("down"); }, {.max_size = 1});
   for (int i = 0; i < 2; ++i) EXPECT_EQ(Number(broken).status(), absl::UnavailableError("down"));
+}
+
+WEFT_TEST(Timeouts, NameThePoolOrTheKindOfWait) {
+  auto message_of = [](auto wait) {
+    absl::Status status;
+    // On a slow machine the time may be up before the wait has begun.
+    for (auto limit = absl::Milliseconds(1); status.ok() || status.message() == "timed out";
+         limit *= 2) {
+      const Timeout timeout(limit);
+      status = wait();
+    }
+    EXPECT_TRUE(absl::IsDeadlineExceeded(status) && IsFromDependency(status)) << status;
+    return std::string(status.message());
+  };
+  ResourcePool<int> pool([] { return 1; }, {.max_size = 2, .name = "numbers"});
+  const auto first = pool.Acquire();
+  const auto second = pool.Acquire();
+  EXPECT_EQ(message_of([&] { return pool.Acquire().status(); }),
+            "wait for a pool whose 2 numbers are all in use: timed out");
+  EXPECT_EQ(message_of([] { return Semaphore(0).Acquire(); }), "wait for a semaphore: timed out");
+  EXPECT_EQ(message_of([] { return Event().Wait(); }), "wait for an event: timed out");
+  EXPECT_EQ(message_of([] { return Channel<int>(0).Send(1); }), "wait for a channel: timed out");
 }
 
 }  // namespace

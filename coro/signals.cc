@@ -14,7 +14,7 @@ Signals::~Signals() {
 
 absl::Status Signals::Watch(absl::Span<const int> signals) {
   if (watcher_.active())
-    return absl::FailedPreconditionError("Watch takes all its signals in one call");
+    return FromDependency(absl::FailedPreconditionError("Watch takes all its signals in one call"));
   loop_ = &CurrentLoop();
   const int error = watcher_.Start(*loop_, signals, [this](int signal) {
     if (std::ranges::find(arrived_, signal) == arrived_.end()) arrived_.push_back(signal);

@@ -64,8 +64,9 @@ struct StackSlab : ListNode<> {
     void* const memory = mmap(nullptr, bytes + headroom, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (memory == MAP_FAILED) {
-      return absl::ErrnoToStatus(
-          errno, "mapping fiber stacks (see ulimit -v, vm.max_map_count and vm.overcommit_memory)");
+      return FromDependency(absl::ErrnoToStatus(
+          errno,
+          "mapping fiber stacks (see ulimit -v, vm.max_map_count and vm.overcommit_memory)"));
     }
     if (headroom > 0) munmap(memory, headroom);
     char* const base = static_cast<char*>(memory) + headroom;
@@ -114,9 +115,9 @@ struct StackSlab : ListNode<> {
       ++mprotected;
       return absl::OkStatus();
     }
-    return absl::ResourceExhaustedError(
+    return FromDependency(absl::ResourceExhaustedError(
         absl::StrCat("no mappings are left for a fiber's stack guard, after ", --protected_guards,
-                     " stacks: raise the vm.max_map_count sysctl, or use Linux 6.13 or later"));
+                     " stacks: raise the vm.max_map_count sysctl, or use Linux 6.13 or later")));
   }
 
   char* base;

@@ -6,11 +6,13 @@
 #include <exception>
 #include <new>
 #include <string>
+#include <utility>
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/cord.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 
@@ -18,6 +20,7 @@ namespace weft {
 namespace {
 
 constexpr std::string_view kErrnoPayload = "weft/errno";
+constexpr std::string_view kDependencyPayload = "weft/dependency";
 
 // Unlike strerror, strerrordesc_np takes no lock to look for a translation.
 std::string_view Describe(int error) {
@@ -27,6 +30,31 @@ std::string_view Describe(int error) {
 }
 
 }  // namespace
+
+absl::Status Annotate(const absl::Status& status, std::string_view context) {
+  if (status.ok()) return status;
+  absl::Status annotated(status.code(), absl::StrCat(context, ": ", status.message()));
+  status.ForEachPayload([&](std::string_view type, const absl::Cord& payload) {
+    annotated.SetPayload(type, payload);
+  });
+  return annotated;
+}
+
+absl::Status FromDependency(absl::Status status) {
+  // Setting a payload copies a shared status, and cancellations must need no memory.
+  if (!IsFromDependency(status)) status.SetPayload(kDependencyPayload, absl::Cord());
+  return status;
+}
+
+bool IsFromDependency(const absl::Status& status) {
+  return status.GetPayload(kDependencyPayload).has_value();
+}
+
+bool Repeats(const absl::Status& status, const absl::Status& cause) {
+  if (status.ok() || cause.ok()) return false;
+  if (cause.message().empty()) return status.code() == cause.code();
+  return absl::StrContains(status.message(), cause.message());
+}
 
 absl::Status ErrnoStatus(int error, std::string_view call, std::string_view subject) {
   if (error == 0) return absl::OkStatus();
@@ -41,7 +69,7 @@ absl::Status InvalidInput(std::string_view message) {
 
 absl::Status WithErrno(absl::Status status, int error) {
   status.SetPayload(kErrnoPayload, absl::Cord(absl::StrCat(error)));
-  return status;
+  return FromDependency(std::move(status));
 }
 
 int ErrnoOf(const absl::Status& status) {
@@ -51,8 +79,6 @@ int ErrnoOf(const absl::Status& status) {
   if (absl::IsCancelled(status)) return ECANCELED;
   return absl::IsDeadlineExceeded(status) ? ETIMEDOUT : 0;
 }
-
-bool HasErrno(const absl::Status& status) { return status.GetPayload(kErrnoPayload).has_value(); }
 
 absl::Status OutOfMemory() {
   static const absl::NoDestructor<absl::Status> status(
@@ -70,10 +96,12 @@ absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> function) {
   } catch (const std::bad_alloc&) {
     return OutOfMemory();
   } catch (const std::exception& thrown) {
-    return CatchExceptions(
-        [&] { return absl::InternalError(absl::StrCat("exception: ", thrown.what())); });
+    return CatchExceptions([&] {
+      return FromDependency(absl::InternalError(absl::StrCat("exception: ", thrown.what())));
+    });
   } catch (...) {
-    return CatchExceptions([] { return absl::InternalError("an exception of unknown type"); });
+    return CatchExceptions(
+        [] { return FromDependency(absl::InternalError("an exception of unknown type")); });
   }
 }
 

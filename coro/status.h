@@ -1,6 +1,16 @@
 // Errors above the loop are absl::Status values. One that came from a system call names the call
 // and its address or path, and keeps the errno.
 //
+// Every error that Weft makes is marked as coming from a dependency. Its message may hold paths,
+// addresses or data, and its code describes the failed call and not a client's request. So an HTTP
+// or gRPC server logs such an error, and tells the client only that the server has failed.
+//
+// The mark and the errno are payloads of the status. Add context with Annotate, which keeps them:
+//
+//   if (!rows.ok()) return weft::Annotate(rows.status(), "loading the order");
+//
+// A status that you construct is your own, even if you copy another's message into it.
+//
 // Threads: any.
 
 #ifndef WEFT_CORO_STATUS_H_
@@ -16,11 +26,24 @@
 
 namespace weft {
 
-// "<call> <subject>: <error's text>", or OK if `error` is 0. Control characters are escaped.
+// `status`, with "<context>: " before its message. It keeps the code and every payload. OK stays
+// OK.
+absl::Status Annotate(const absl::Status& status, std::string_view context);
+
+// `status`, with the mark of a dependency's error. Use it for the errors of other libraries that a
+// handler calls. OK stays OK.
+absl::Status FromDependency(absl::Status status);
+bool IsFromDependency(const absl::Status& status);
+
+// Whether `status` repeats the error `cause`, with any context around its message. Text from a
+// client can have the same words, so ask only about a `cause` that is known to have happened.
+bool Repeats(const absl::Status& status, const absl::Status& cause);
+
+// "<call> <subject>: <error's text>", or OK if `error` is 0. Control characters are escaped. This
+// and the next two functions also set the mark of a dependency's error.
 absl::Status ErrnoStatus(int error, std::string_view call, std::string_view subject = {});
 
-// InvalidArgument, with EINVAL. Weft's own errors of a kind that could be taken for a client's
-// fault always have an errno, so that a server can tell them from a status that its handler chose.
+// InvalidArgument, with EINVAL, for a mistake of the calling program's.
 absl::Status InvalidInput(std::string_view message);
 
 // `status`, with `error` for ErrnoOf to find.
@@ -29,8 +52,6 @@ absl::Status WithErrno(absl::Status status, int error);
 // The errno behind a status of Weft's: ECANCELED for a cancellation, ETIMEDOUT for a timeout, and 0
 // if there is none.
 int ErrnoOf(const absl::Status& status);
-// Whether it was given one, which a bare cancellation or timeout is not.
-bool HasErrno(const absl::Status& status);
 
 // Whether `status` has one of the codes that a cancelled wait returns.
 inline bool IsCancellation(const absl::Status& status) {

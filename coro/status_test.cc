@@ -28,7 +28,7 @@ TEST(StatusTest, CancellationsAndTheirErrnosMapBothWays) {
 
 TEST(StatusTest, AnExceptionBecomesAnError) {
   EXPECT_EQ(CatchExceptions([]() -> absl::Status { throw std::range_error("far"); }),
-            absl::InternalError("exception: far"));
+            FromDependency(absl::InternalError("exception: far")));
   EXPECT_TRUE(absl::IsInternal(CatchExceptions([]() -> absl::Status { throw 1; })));
 }
 
@@ -42,6 +42,19 @@ TEST(StatusTest, TheMacrosReturnTheFirstErrorAndMoveValues) {
   EXPECT_EQ(*unwrap({}, std::make_unique<int>(7)), 7);
   EXPECT_TRUE(absl::IsAborted(unwrap(absl::AbortedError(""), absl::NotFoundError("")).status()));
   EXPECT_TRUE(absl::IsNotFound(unwrap({}, absl::NotFoundError("")).status()));
+}
+
+TEST(StatusTest, ContextKeepsTheMarkAndTheErrno) {
+  const absl::Status error = Annotate(ErrnoStatus(ENOENT, "open", "/a"), "loading");
+  EXPECT_EQ(error.message(), "loading: open /a: No such file or directory");
+  EXPECT_TRUE(absl::IsNotFound(error));
+  EXPECT_TRUE(IsFromDependency(error));
+  EXPECT_EQ(ErrnoOf(error), ENOENT);
+  EXPECT_TRUE(Repeats(error, ErrnoStatus(ENOENT, "open", "/a")));
+  EXPECT_FALSE(Repeats(error, ErrnoStatus(ENOENT, "open", "/b")));
+
+  EXPECT_FALSE(IsFromDependency(Annotate(absl::NotFoundError("mine"), "loading")));
+  EXPECT_TRUE(FromDependency(Annotate(absl::OkStatus(), "loading")).ok());
 }
 
 }  // namespace

@@ -55,8 +55,8 @@ absl::StatusOr<std::string> Stream::ReadToEnd(size_t max_size) {
 }
 
 absl::Status Stream::TooLong(size_t max_size) const {
-  return absl::ResourceExhaustedError(
-      absl::StrCat("read: the stream has over ", max_size, " bytes"));
+  return FromDependency(
+      absl::ResourceExhaustedError(absl::StrCat("read: the stream has over ", max_size, " bytes")));
 }
 
 absl::Status Stream::WritePieces(absl::Span<const std::string_view> pieces) {

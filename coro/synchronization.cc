@@ -38,7 +38,8 @@ absl::Status Event::Wait() {
   WEFT_RETURN_IF_ERROR(waiting.status());
   QueuedWait wait;
   internal::Lock lock(mutex_);
-  return set_ || waiting.WaitIn(waits_, wait, lock, "event") ? absl::OkStatus() : waiting.status();
+  if (set_ || waiting.WaitIn(waits_, wait, lock, "event")) return absl::OkStatus();
+  return waiting.status(internal::WaitKind::kEvent);
 }
 
 absl::Status Semaphore::Acquire(size_t count) {
@@ -52,8 +53,8 @@ absl::Status Semaphore::Acquire(size_t count) {
   if (Take(count)) return absl::OkStatus();
   const auto queueing = users_.StandInLine();
   if (waiting.WaitIn(requests_, request, lock, "semaphore")) return absl::OkStatus();
-  Grant(wakeups);  // It may have held up smaller requests.
-  return waiting.status();
+  Grant(wakeups);  // This request may have held up smaller ones.
+  return waiting.status(internal::WaitKind::kSemaphore);
 }
 
 bool Semaphore::TryAcquire(size_t count) {

@@ -41,22 +41,22 @@ absl::StatusOr<std::string_view> BufferedStream::ReadWhen(Find find) {
       return found;
     }
     if (buffered().size() >= options_.max_read) {
-      return absl::ResourceExhaustedError(
-          absl::StrCat("read: no delimiter in ", options_.max_read, " bytes"));
+      return FromDependency(absl::ResourceExhaustedError(
+          absl::StrCat("read: no delimiter in ", options_.max_read, " bytes")));
     }
     WEFT_ASSIGN_OR_RETURN(const size_t more, Fill());
     if (more > 0) continue;
     if (buffered().empty()) return std::string_view();
-    return absl::OutOfRangeError(
-        absl::StrCat("read: the stream ended partway, after ", buffered().size(), " bytes"));
+    return FromDependency(absl::OutOfRangeError(
+        absl::StrCat("read: the stream ended partway, after ", buffered().size(), " bytes")));
   }
 }
 
 absl::StatusOr<std::string_view> BufferedStream::ReadExactly(size_t size) {
   if (size == 0) return std::string_view();
   if (size > options_.max_read) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("read: ", size, " bytes are over the limit of ", options_.max_read));
+    return FromDependency(absl::ResourceExhaustedError(
+        absl::StrCat("read: ", size, " bytes are over the limit of ", options_.max_read)));
   }
   return ReadWhen([size](std::string_view bytes) { return bytes.size() >= size ? size : 0; });
 }

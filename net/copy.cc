@@ -120,7 +120,8 @@ absl::Status CopyBothWays(Stream& a, Stream& b, absl::Duration idle_timeout, Cop
       return run(forth);
     });
     if (ended < 2)
-      status.Update(absl::DeadlineExceededError("copy: the connection was idle for too long"));
+      status.Update(FromDependency(
+          absl::DeadlineExceededError("copy: the connection was idle for too long")));
   }
   status.Update(forth.write_error);
   status.Update(back.write_error);

@@ -25,8 +25,8 @@ using Read = absl::FunctionRef<absl::StatusOr<size_t>()>;
 constexpr absl::Duration kBrief = absl::Milliseconds(50);
 
 const absl::Status& Parking() {
-  static const absl::NoDestructor<absl::Status> status(
-      absl::CancelledError("the connection is to be parked: return this from the handler"));
+  static const absl::NoDestructor<absl::Status> status(FromDependency(
+      absl::CancelledError("the connection is to be parked: return this from the handler")));
   return *status;
 }
 
@@ -58,6 +58,7 @@ absl::StatusOr<size_t> WaitOrAskToPark(const Served& own, Stream& stream, Read r
     if (const size_t all = stream.Undelivered(); all <= connection.stream->Undelivered()) break;
   }
   connection.idle_until = std::min(Now() + limit, Deadline());
+  own.asked_to_park = true;
   return Parking();
 }
 
@@ -67,9 +68,13 @@ absl::StatusOr<size_t> WaitForRequest(Stream& stream, Read read, absl::Duration 
   if (own == nullptr || own->shard.index() != CurrentLoopIndex() || !own->shard.IsHandlerAlone())
     return WaitInFiber(read, limit);
   Connection& connection = *own->connection;
+  own->asked_to_park = false;
   // Input that is no request, such as part of a TLS record, must not restart the timeout.
   const Instant until = std::exchange(connection.idle_until, Instant::Never());
-  if (connection.arrival == kExpired) return connection.arrival = kPrompt, 0;
+  if (connection.arrival == kExpired) {
+    connection.arrival = kPrompt;
+    return 0;
+  }
   if (until != Instant::Never()) limit = std::min(limit, std::max(until - Now(), kBrief));
   return WaitOrAskToPark(*own, stream, read, limit);
 }
@@ -90,7 +95,12 @@ absl::StatusOr<bool> WaitOrPark(Stream& stream, absl::Duration idle_timeout) {
   return more > 0;
 }
 
-bool IsParking(const absl::Status& status) { return status == Parking(); }
+// The server remembers that it asked, so the handler may wrap the error in any way.
+bool IsParking(const absl::Status& status) {
+  const Served* const own = served.Get();
+  if (own == nullptr || own->shard.index() != CurrentLoopIndex()) return false;
+  return own->asked_to_park && Repeats(status, Parking());
+}
 
 std::unique_ptr<internal::KeptState>& internal::NewestState() {
   const Served* const own = served.Get();

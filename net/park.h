@@ -50,7 +50,8 @@ absl::StatusOr<size_t> ReadOrPark(Stream& stream, std::span<char> buffer,
 // or Serve is draining. The end of the stream counts as input.
 absl::StatusOr<bool> WaitOrPark(Stream& stream, absl::Duration idle_timeout);
 
-// Whether `status` is the error that parks the connection.
+// Whether `status` is the error that parks this handler's connection. The handler may have added
+// context to that error, in any way that keeps its message.
 bool IsParking(const absl::Status& status);
 
 namespace internal {

@@ -127,7 +127,7 @@ TEST_P(ServeTest, AFailureEndsOnlyItsOwnConnection) {
       EXPECT_EQ(ReadToEnd(stream).value_or("reset"), *command == '.' ? "bye" : "reset");
     }
   });
-  EXPECT_EQ(errors_, (std::vector{absl::InternalError("exception: thrown"),
+  EXPECT_EQ(errors_, (std::vector{FromDependency(absl::InternalError("exception: thrown")),
                                   absl::DataLossError("returned")}));
 }
 

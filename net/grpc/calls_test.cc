@@ -4,6 +4,7 @@
 #include <ranges>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
@@ -127,6 +128,48 @@ TEST_F(CallsTest, TheServersOwnTroubleIsLoggedAndNotShown) {
         absl::UnavailableError("/weft.test.Notes/Say failed, and its server's log has the cause"));
     EXPECT_THAT(reported_,
                 ::testing::AllOf(::testing::SizeIs(4), ::testing::Each(HasSubstr("secret"))));
+  });
+}
+
+TEST_F(CallsTest, NoErrorOfACallThatAMethodMadeIsShown) {
+  server_.Add("GET", "/secret",
+              [](http::Request&, http::Response& reply) { return reply.Send("long"); });
+  notes_.say = [](ServerCall&, const Note& request, Note&) -> absl::Status {
+    if (request.count() == 1)
+      return http::Client({.max_body_size = 1}).Get("http://server/secret").status();
+    if (request.count() == 2)
+      return Annotate(FromDependency(absl::AlreadyExistsError("secret")), "saving");
+    const Timeout timeout(absl::Seconds(1));
+    return NotesClient(*Channel::Create("secret:80")).Say({}, {.wait_for_ready = true}).status();
+  };
+  Run([&](const NotesClient& client, Simulation&) {
+    using enum absl::StatusCode;
+    for (const auto& [count, code] :
+         {std::pair{1, kResourceExhausted}, {2, kInternal}, {3, kDeadlineExceeded}}) {
+      const absl::Status status = client.Say(NoteOf("", count)).status();
+      EXPECT_EQ(status.code(), code);
+      EXPECT_THAT(status.message(), ::testing::Not(HasSubstr("secret")));
+    }
+    EXPECT_THAT(reported_,
+                ElementsAre(HasSubstr("GET http://server/secret"), HasSubstr("saving: secret"),
+                            HasSubstr("gRPC to secret:80: /weft.test.Notes/Say: timed out")));
+  });
+}
+
+TEST_F(CallsTest, ContextOnAWritesErrorDoesNotHideTheServersStatus) {
+  notes_.join = [](ServerCall&, Reader<Note>&, Note&) { return absl::AlreadyExistsError("taken"); };
+  Run([](const NotesClient& client, Simulation&) {
+    auto endless = [](RequestWriter<Note>& notes) -> absl::Status {
+      for (;;) WEFT_RETURN_IF_ERROR(Annotate(notes.Write(NoteOf("more")), "sending"));
+    };
+    EXPECT_EQ(client.Join(endless).status(), absl::AlreadyExistsError("taken"));
+  });
+}
+
+TEST_F(CallsTest, MethodsThatAreNamedLikeMacrosKeepTheirNamesOnTheWire) {
+  Run([](const NotesClient& client, Simulation&) {
+    EXPECT_EQ(client.EOF_({}).status().message(), "/weft.test.Notes/EOF is not implemented");
+    EXPECT_EQ(client.NULL_({}).status().message(), "/weft.test.Notes/NULL is not implemented");
   });
 }
 

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 
+#include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
@@ -70,8 +71,11 @@ absl::Status Channel::Call(std::string_view method, const CallOptions& options,
                            Body body) const {
   const internal::Target& target = *state_->target;
   auto attempt = [&](const CallOptions& final) {
-    return internal::ClientStream(target, state_->local(), method, final)
-        .Exchange(request, reply, body);
+    internal::ClientStream stream(target, state_->local(), method, final);
+    absl::Status status = stream.Exchange(request, reply, body);
+    // A status from the server, or of the caller's own, may be passed on to another client.
+    if (status.ok() || !IsFromDependency(status)) return status;
+    return Annotate(status, absl::StrCat("gRPC to ", target.name, ": ", EscapeForLog(method)));
   };
   if (target.options.interceptors.empty()) return attempt(options);
 

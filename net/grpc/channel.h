@@ -34,7 +34,8 @@ class Channel {
  public:
   // The target is "host:port", several of those with commas between, "unix:PATH" or
   // "unix-abstract:NAME". "dns:///", "ipv4:", "ipv6:" or "http://" may come first, and "https://"
-  // turns TLS on. It does not connect, and works outside a fiber too.
+  // turns TLS on. After a scheme, or with TLS, the port may be left out: it is then 443, or 80 for
+  // "http://". It does not connect, and works outside a fiber too.
   static absl::StatusOr<Channel> Create(std::string_view target, ChannelOptions options = {});
 
   // Copied even when moved, so that no channel is ever empty.

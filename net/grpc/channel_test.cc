@@ -2,6 +2,7 @@
 #include <map>
 #include <ranges>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -18,6 +19,7 @@
 #include "weft/loop/instant.h"
 #include "weft/loop/testing/process_state.h"
 #include "weft/net/grpc/health.h"
+#include "weft/net/grpc/internal/target.h"
 #include "weft/net/grpc/testing.h"
 #include "weft/net/http/tls_server.h"
 #include "weft/net/tls/certificates.h"
@@ -38,6 +40,18 @@ TEST(TargetTest, UsualSpellingsAreTakenAndOthersExplained) {
   for (const char* bad : {"", "a.test", "a.test:http", "xds:///a", "dns://8.8.8.8/a:1",
                           "unix:", "a:1,", "http://a.test/path"})
     EXPECT_THAT(Channel::Create(bad).status().message(), HasSubstr("the gRPC target")) << bad;
+}
+
+TEST(TargetTest, ASchemeWithoutAPortMeans443) {
+  for (const auto& [text, authority] : {std::pair{"dns:a.test", "a.test:443"},
+                                        {"dns:///a.test", "a.test:443"},
+                                        {"ipv4:127.0.0.1", "127.0.0.1:443"},
+                                        {"ipv6:[::1]", "[::1]:443"},
+                                        {"dns:53", "dns:53"}}) {
+    const auto target = internal::Target::Create(text, {});
+    ASSERT_OK(target);
+    EXPECT_EQ((*target)->options.authority, authority);
+  }
 }
 
 TEST_F(ChannelTest, CallsTakeTurnsAmongTheServersThatAreUp) {

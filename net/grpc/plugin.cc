@@ -1,5 +1,7 @@
 // protoc-gen-weft. For each NAME.proto it writes NAME.weft.h, with a base class and a client for
 // each service. Both are thin: "weft/net/grpc/service.h" and "weft/net/grpc/channel.h" do the work.
+//
+// This file keeps to C++17, since Bazel does not apply a project's --cxxopt to build tools.
 
 #include <google/protobuf/compiler/code_generator.h>
 #include <google/protobuf/compiler/cpp/names.h>
@@ -27,8 +29,10 @@ namespace {
 namespace protobuf = google::protobuf;
 namespace cpp = protobuf::compiler::cpp;
 
-// C++'s keywords, and the names that the classes have already. A method with one gets a last "_".
+// C++'s keywords, the macros that every program has, and the names that the classes have already. A
+// method with one of these names gets a last "_".
 constexpr std::string_view kTaken =
+    " BUFSIZ EOF NULL errno linux offsetof stderr stdin stdout unix"
     " alignas alignof and and_eq asm assert auto bitand bitor bool break case catch channel_ char "
     "char16_t char32_t char8_t class co_await co_return co_yield compl concept const const_cast "
     "consteval constexpr constinit continue decltype default delete do double dynamic_cast else "
@@ -70,9 +74,34 @@ std::string CommentOf(const Descriptor& item, std::string_view indent) {
        absl::StrSplit(absl::StripSuffix(place.leading_comments, "\n"), '\n')) {
     line = absl::StripTrailingAsciiWhitespace(line.substr(0, line.find('\r')));
     // A last backslash would take the next line into the comment.
-    absl::StrAppend(&comment, indent, "//", line, line.ends_with('\\') ? ".\n" : "\n");
+    absl::StrAppend(&comment, indent, "//", line, absl::EndsWith(line, "\\") ? ".\n" : "\n");
   }
   return comment;
+}
+
+std::string NameInCpp(const protobuf::MethodDescriptor& method) {
+  const protobuf::ServiceDescriptor& service = *method.service();
+  std::string name(method.name());
+  if (name == absl::StrCat(service.name(), "Base") ||
+      name == absl::StrCat(service.name(), "Client") ||
+      absl::StrContains(kTaken, " " + name + " ")) {
+    while (service.FindMethodByName(name) != nullptr) name += "_";
+  }
+  return name;
+}
+
+// Any other method's name may be a macro too, such as EINVAL or DEBUG. This hides such macros from
+// `classes`, so that the header always compiles.
+std::string WithoutMacros(const protobuf::ServiceDescriptor& service, std::string_view classes) {
+  std::string before = "\n";
+  std::string after = "\n";
+  for (int i = 0; i < service.method_count(); ++i) {
+    const std::string name = NameInCpp(*service.method(i));
+    if (name == "defined") continue;  // No macro can have this name.
+    absl::StrAppend(&before, "#pragma push_macro(\"", name, "\")\n#undef ", name, "\n");
+    absl::StrAppend(&after, "#pragma pop_macro(\"", name, "\")\n");
+  }
+  return absl::StrCat(before, classes, after);
 }
 
 std::string Classes(const protobuf::ServiceDescriptor& service) {
@@ -81,10 +110,7 @@ std::string Classes(const protobuf::ServiceDescriptor& service) {
   std::string additions, handlers, calls;
   for (int i = 0; i < service.method_count(); ++i) {
     const protobuf::MethodDescriptor& method = *service.method(i);
-    std::string name(method.name());
-    if (name == base || name == client || absl::StrContains(kTaken, " " + name + " ")) {
-      while (service.FindMethodByName(name) != nullptr) name += "_";
-    }
+    const std::string name = NameInCpp(method);
     auto fill = [&](std::string_view text) {
       return absl::StrReplaceAll(
           text, {{"$Request", cpp::QualifiedClassName(method.input_type())},
@@ -140,7 +166,7 @@ class Generator final : public protobuf::compiler::CodeGenerator {
             absl::StrCat("the name ", name, " is taken, and is needed for a class of the service");
         return false;
       }
-      classes += Classes(*file->service(i));
+      classes += WithoutMacros(*file->service(i), Classes(*file->service(i)));
     }
     const std::string space(absl::StripPrefix(cpp::Namespace(file), "::"));
     if (!space.empty())

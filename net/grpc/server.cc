@@ -1,6 +1,5 @@
 #include "weft/net/grpc/server.h"
 
-#include <cerrno>
 #include <optional>
 #include <utility>
 
@@ -23,20 +22,19 @@ metrics::Counter CallsOf(std::string_view method, absl::StatusCode code) {
   return calls.With({method, absl::StatusCodeToString(code)});
 }
 
-// What the client may see of it.
-absl::Status Presentable(const ServerCall& call, const absl::Status& status) {
-  if (status.ok() || ErrnoOf(status) == 0) return status;
-  // Without an errno it is the handler's own, or a wait's, which says nothing private.
-  const bool of_call = HasErrno(status);
-  if (absl::IsCancelled(status) && net::Draining() && (of_call || status.message() == "cancelled"))
+// What the client may see of a method's status. A dependency's error is logged instead, unless it
+// only says that the client has left or that the client's own `deadline` has passed.
+absl::Status Presentable(const ServerCall& call, const absl::Status& status, Instant deadline) {
+  if (status.ok() || !IsFromDependency(status)) return status;
+  if (absl::IsCancelled(status) && net::Draining())
     return absl::UnavailableError("the server is shutting down");
-  if (IsCancellation(status))
-    return !of_call
-               ? status
-               : absl::Status(status.code(), absl::IsCancelled(status) ? "cancelled" : "timed out");
-  net::ReportError({status.code(), absl::StrCat(call.method(), ": ", status.message())});
-  const bool passing = absl::IsUnavailable(status) || absl::IsResourceExhausted(status);
-  return {passing ? status.code() : absl::StatusCode::kInternal,
+  const bool client_gave_up = absl::IsCancelled(BeginWait()) || Now() >= deadline;
+  if (!client_gave_up || !IsCancellation(status)) net::ReportError(Annotate(status, call.method()));
+
+  if (absl::IsCancelled(status)) return absl::CancelledError("cancelled");
+  if (absl::IsDeadlineExceeded(status)) return absl::DeadlineExceededError("timed out");
+  const bool keeps_code = absl::IsUnavailable(status) || absl::IsResourceExhausted(status);
+  return {keeps_code ? status.code() : absl::StatusCode::kInternal,
           absl::StrCat(call.method(), " failed, and its server's log has the cause")};
 }
 
@@ -86,7 +84,8 @@ Server& Server::AddServiceAs(std::string_view name, Service& service,
 }
 
 Server& Server::Intercept(ServerInterceptor interceptor) {
-  return interceptors_.push_back(std::move(interceptor)), *this;
+  interceptors_.push_back(std::move(interceptor));
+  return *this;
 }
 
 absl::Status Server::Run(const Service::Method& method, size_t interceptor,
@@ -103,29 +102,32 @@ absl::Status Server::Answer(const Service::Method& method, const metrics::Counte
     return http::Error(415, "this is a gRPC method, which takes application/grpc");
   ServerCall call(request, response, options_.max_message_size, options_.compress);
   call.may_pause_ = method.reads_stream;
-  bool returned = false;
+  Instant deadline = Instant::Never();
   absl::Status status = CatchExceptions([&] {
     std::optional<Timeout> timeout;
-    absl::Status outcome;
     if (const auto text = request.headers().Get("grpc-timeout")) {
       const std::optional<absl::Duration> limit = internal::ParseTimeout(*text);
-      if (limit) timeout.emplace(request.arrival() + *limit);
-      outcome = limit ? BeginWait() : absl::InternalError("grpc-timeout is malformed");
+      if (!limit) return absl::InternalError("grpc-timeout is malformed");
+      deadline = request.arrival() + *limit;
+      timeout.emplace(deadline);
+      WEFT_RETURN_IF_ERROR(BeginWait());
     }
-    if (outcome.ok()) outcome = Run(method, 0, call);
-    returned = true;
-    return outcome;
+    return Run(method, 0, call);
   });
-  status = Presentable(call, returned ? status : WithErrno(status, EFAULT));
+  status = Presentable(call, status, deadline);
   if (!status.ok()) status = WithinLimit(call, status);
   absl::Status sent = call.Finish(status);
   if (absl::IsInvalidArgument(sent)) {  // Its metadata cannot be sent.
     call.trailing_metadata_.Clear();
     call.reply_metadata_.Clear();
-    status = Presentable(call, sent);
+    status = Presentable(call, sent, deadline);
     sent = call.Finish(status);
   }
-  status.ok() ? successes.Add() : CallsOf(call.method(), status.code()).Add();
+  if (status.ok()) {
+    successes.Add();
+  } else {
+    CallsOf(call.method(), status.code()).Add();
+  }
   // The stream has been reset, by the client or for a write that was cancelled.
   return IsCancellation(sent) ? absl::OkStatus() : sent;
 }

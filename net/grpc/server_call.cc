@@ -25,10 +25,11 @@ absl::StatusOr<bool> ServerCall::Next(internal::Message* message) {
     if (may_pause_ && !reader_.has_input()) limit = absl::InfiniteDuration();
     absl::StatusOr<size_t> size = request_.Read(buffer);
     if (size.ok() || IsCancellation(size.status())) return size;
-    const bool too_large = http::Failure::Of(size.status()).status == 413;
-    return absl::Status(
-        too_large ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kUnavailable,
-        size.status().message());
+    // The HTTP layer's detail is fit to show. The error's message may have addresses.
+    const http::Failure failure = http::Failure::Of(size.status());
+    if (failure.status == 413) return absl::ResourceExhaustedError(failure.detail);
+    return absl::UnavailableError(failure.detail.empty() ? "the request was cut short"
+                                                         : failure.detail);
   };
   return reader_.Read(source, request_.headers(), message);
 }

@@ -12,12 +12,14 @@ weft_library(
         "internal/checks.cc",
         "internal/departure.cc",
         "internal/field_lines.cc",
+        "internal/grpc_timeout.cc",
         "internal/home_loop.cc",
         "internal/http1.cc",
         "internal/http2_frames.cc",
         "internal/http2_server.cc",
         "internal/http2_session.cc",
         "internal/http2_stream.cc",
+        "internal/path_readings.cc",
         "internal/request_parser.cc",
         "internal/route_metrics.cc",
         "internal/route_tree.cc",
@@ -62,6 +64,8 @@ weft_library(
         "@nghttp2",
     ],
     internal_hdrs = [
+        "internal/grpc_timeout.h",
+        "internal/path_readings.h",
         "internal/truncation_watch.h",
         "internal/splice.h",
         "internal/block_cache.h",
@@ -236,8 +240,12 @@ weft_library(
 
 weft_library(
     name = "reverse_proxy",
-    srcs = ["reverse_proxy.cc"],
+    srcs = [
+        "internal/proxy_paths.cc",
+        "reverse_proxy.cc",
+    ],
     hdrs = ["reverse_proxy.h"],
+    internal_hdrs = ["internal/proxy_paths.h"],
     deps = [
         ":client",
         ":http",
@@ -250,6 +258,7 @@ weft_library(
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
+        "@abseil-cpp//absl/time",
     ],
 )
 
@@ -356,6 +365,7 @@ weft_test(
     name = "client_test",
     srcs = [
         "client_test.cc",
+        "proxy_routes_test.cc",
         "reverse_proxy_test.cc",
     ],
     deps = [

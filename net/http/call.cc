@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "weft/coro/status.h"
 #include "weft/net/http/internal/reader_stream.h"
 
 namespace weft::http {
@@ -20,8 +21,8 @@ Stream& IncomingReply::body() {
 
 absl::StatusOr<Stream*> IncomingReply::Upgraded() {
   if (status() != 101)
-    return absl::FailedPreconditionError(
-        absl::StrCat("the server answered the upgrade with ", status()));
+    return FromDependency(absl::FailedPreconditionError(
+        absl::StrCat("the server answered the upgrade with ", status())));
   return exchange_.home.Run([this] { return exchange_.TakeOver(); });
 }
 

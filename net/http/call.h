@@ -37,6 +37,8 @@ struct Call {
   std::optional<uint64_t> body_length;
   // Sent after the body, which is then chunked. `body_source` may add to them until it ends.
   const Headers* trailers = nullptr;
+  // Declares the body's length even so. HTTP/1.1 cannot carry both, and then drops the trailers.
+  bool prefer_length_to_trailers = false;
   // Is told of each 1xx reply other than 100 and 101, such as 103 Early Hints.
   std::function<void(int status, const Headers&)> on_interim;
   // Asks to switch to this protocol. See IncomingReply::Upgraded.

@@ -8,7 +8,6 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/cord.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
@@ -116,7 +115,9 @@ absl::Status SendWithRetries(internal::ConnectionPool& pool, const RetryOptions&
       if (const auto asked = PauseAskedFor(exchange.incoming()); asked && repeatable)
         pause = backoff.Next(*asked);
       delivered = !pause;
-      return delivered ? receive(exchange) : (Skip(exchange), absl::OkStatus());
+      if (delivered) return receive(exchange);
+      Skip(exchange);
+      return absl::OkStatus();
     };
     absl::Status status = SendTo(pool, url, call, judge, sent);
     // The caller's own timeout leaves no time for a pause.
@@ -128,14 +129,12 @@ absl::Status SendWithRetries(internal::ConnectionPool& pool, const RetryOptions&
   }
 }
 
-// Without the query, which often holds secrets.
+// Leaves out the query, which often holds secrets. An error that one of the caller's own functions
+// made is left as it is, since a gRPC server would pass the URL on with its message.
 absl::Status Named(const absl::Status& status, std::string_view method, const Url& url) {
-  absl::Status named(status.code(), absl::StrCat(EscapeForLog(method), " ", url.Origin(),
-                                                 url.target.substr(0, url.target.find('?')), ": ",
-                                                 status.message()));
-  status.ForEachPayload(
-      [&](std::string_view type, const absl::Cord& payload) { named.SetPayload(type, payload); });
-  return named;
+  if (!IsFromDependency(status)) return status;
+  return Annotate(status, absl::StrCat(EscapeForLog(method), " ", url.Origin(),
+                                       url.target.substr(0, url.target.find('?'))));
 }
 
 }  // namespace
@@ -177,7 +176,8 @@ absl::Status Client::Send(const Call& first,
             return receive(reply);
           }
           if (redirects == max_redirects)
-            return absl::ResourceExhaustedError(absl::StrCat("over ", max_redirects, " redirects"));
+            return FromDependency(
+                absl::ResourceExhaustedError(absl::StrCat("over ", max_redirects, " redirects")));
           WEFT_ASSIGN_OR_RETURN(Url to, url.Resolve(head.headers.Get("Location").value_or("")));
           next.emplace(head.status, std::move(to));
           Skip(exchange);
@@ -205,8 +205,8 @@ absl::StatusOr<Reply> Client::Fetch(const Call& call) {
       reply.trailers = incoming.trailers();
       if (more == 0) return absl::OkStatus();
     }
-    return absl::ResourceExhaustedError(
-        absl::StrCat("the reply is over max_body_size, ", limit, " bytes"));
+    return FromDependency(absl::ResourceExhaustedError(
+        absl::StrCat("the reply is over max_body_size, ", limit, " bytes")));
   }));
   return reply;
 }

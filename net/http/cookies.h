@@ -26,11 +26,14 @@ struct Cookie {
   std::string_view name;
   // Printable ASCII without quotes, semicolons or backslashes. PercentEncodePath makes any text so.
   std::string_view value;
+  // It begins with a slash.
   std::string_view path = "/";
+  // The site's host name, or a domain above it that the site owns. Only its form is checked.
   std::string_view domain;
   // Empty lasts until the browser closes. Zero deletes the cookie.
   std::optional<absl::Duration> max_age;
-  // Set anyway where browsers require it: for SameSite::kNone, and "__Host-" and "__Secure-" names.
+  // Set anyway where browsers require it: for SameSite::kNone, and names that begin with
+  // "__Host-", "__Http-" or "__Secure-".
   bool secure = false;
   bool http_only = true;
   SameSite same_site = SameSite::kLax;

@@ -41,5 +41,24 @@ WEFT_TEST(Cookies, AreSafeByDefaultAndCannotCarryAttributes) {
                 "Path=/; Max-Age=0; Secure; SameSite=None\r\nContent"));
 }
 
+WEFT_TEST(Cookies, ThatABrowserWouldDropOrMisreadAreRefused) {
+  const std::string long_path = "/" + std::string(1024, 'a');
+  const std::string too_long_once_quoted(4095, ' ');
+  Exchange(kGet, [&](Request&, Response& response) {
+    for (const Cookie& bad :
+         {Cookie{"__host-a", "1"}, Cookie{"__SECURE-a", "1"},
+          Cookie{.name = "__host-a", .path = "/sub", .secure = true},
+          Cookie{.name = "__Http-a", .http_only = false}, Cookie{"a", "1", "api"},
+          Cookie{"a", "1", long_path}, Cookie{"a", "1", "/", "a.test:80"},
+          Cookie{"a", "1", "/", "http://a.test"}, Cookie{"a", too_long_once_quoted}}) {
+      EXPECT_TRUE(absl::IsInvalidArgument(SetCookie(response, bad))) << bad.name << bad.path;
+    }
+    EXPECT_TRUE(response.headers().empty());
+    EXPECT_OK(SetCookie(response, {.name = "__host-a", .secure = true}));
+    EXPECT_OK(SetCookie(response, {.name = "a", .domain = ".a-b.test"}));
+    return absl::OkStatus();
+  });
+}
+
 }  // namespace
 }  // namespace weft::http

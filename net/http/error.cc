@@ -1,6 +1,5 @@
 #include "weft/net/http/error.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "absl/strings/cord.h"
@@ -14,26 +13,47 @@ namespace {
 
 constexpr std::string_view kPayload = "weft/http";  // The status's three digits, then the detail.
 
+using enum absl::StatusCode;
+
+// From google.rpc.Code. Of the codes that share a status, the first is the one that Error gives.
 constexpr std::pair<absl::StatusCode, int> kStatuses[] = {
-    {absl::StatusCode::kInvalidArgument, 400},  {absl::StatusCode::kUnauthenticated, 401},
-    {absl::StatusCode::kPermissionDenied, 403}, {absl::StatusCode::kNotFound, 404},
-    {absl::StatusCode::kInternal, 500},         {absl::StatusCode::kUnimplemented, 501},
-    {absl::StatusCode::kUnavailable, 503},      {absl::StatusCode::kResourceExhausted, 503},
-    {absl::StatusCode::kDeadlineExceeded, 504}};
+    {kInvalidArgument, 400},   {kFailedPrecondition, 400},
+    {kOutOfRange, 400},        {kUnauthenticated, 401},
+    {kPermissionDenied, 403},  {kNotFound, 404},
+    {kAlreadyExists, 409},     {kAborted, 409},
+    {kResourceExhausted, 429}, {kUnimplemented, 501},
+    {kUnavailable, 503},       {kDeadlineExceeded, 504}};
+
+int StatusFor(absl::StatusCode code) {
+  // This one is not in the table, since Error(499) must not be taken for a cancellation.
+  if (code == kCancelled) return 499;
+  for (const auto& [each, status] : kStatuses) {
+    if (each == code) return status;
+  }
+  return 500;
+}
+
+absl::StatusCode CodeFor(int status) {
+  for (const auto& [code, each] : kStatuses) {
+    if (each == status) return code;
+  }
+  return status < 500 ? kInvalidArgument : kInternal;
+}
+
+int StatusForDependency(absl::StatusCode code) {
+  if (code == kUnavailable || code == kResourceExhausted) return 503;
+  return code == kDeadlineExceeded ? 504 : 500;
+}
 
 }  // namespace
 
 absl::Status Error(int status, std::string_view detail, std::string_view cause) {
   if (status < 400 || status > 599)
-    return absl::InternalError(absl::StrCat(status, " is not an HTTP error"));
-  const auto* const known =
-      std::ranges::find(kStatuses, status, &std::pair<absl::StatusCode, int>::second);
-  const absl::StatusCode other =
-      status < 500 ? absl::StatusCode::kInvalidArgument : absl::StatusCode::kInternal;
-  absl::Status error(known != std::end(kStatuses) ? known->first : other,
-                     !cause.empty()    ? cause
-                     : !detail.empty() ? detail
-                                       : ReasonPhrase(status));
+    return FromDependency(absl::InternalError(absl::StrCat(status, " is not an HTTP error")));
+  std::string_view message = cause;
+  if (message.empty()) message = detail;
+  if (message.empty()) message = ReasonPhrase(status);
+  absl::Status error(CodeFor(status), message);
   error.SetPayload(kPayload, absl::Cord(absl::StrCat(status, detail)));
   return error;
 }
@@ -45,10 +65,8 @@ Failure Failure::Of(absl::Status error) {
     if (absl::SimpleAtoi(text.substr(0, 3), &failure.status)) failure.detail = text.substr(3);
     return failure;
   }
-  for (const auto& [code, status] : kStatuses) {
-    if (code == failure.cause.code() && (status >= 500 || ErrnoOf(failure.cause) == 0))
-      failure.status = status;
-  }
+  const absl::StatusCode code = failure.cause.code();
+  failure.status = IsFromDependency(failure.cause) ? StatusForDependency(code) : StatusFor(code);
   return failure;
 }
 

@@ -3,14 +3,19 @@
 //   if (!user) return absl::NotFoundError("for the log only");
 //   if (taken) return weft::http::Error(409, "that name is taken");
 //
-// A status that the handler made is mapped by its code, and its message stays private:
+// A status that the handler made, or that a gRPC server sent to it, is mapped by the table in
+// google.rpc.Code. Its message stays private.
 //
-//   InvalidArgument 400   PermissionDenied 403   Unimplemented 501      Unavailable 503
-//   Unauthenticated 401   NotFound 404           DeadlineExceeded 504   ResourceExhausted 503
-//   Anything else 500
+//   400 InvalidArgument, FailedPrecondition, OutOfRange      499 Cancelled
+//   401 Unauthenticated                                      500 Unknown, Internal, DataLoss
+//   403 PermissionDenied                                     501 Unimplemented
+//   404 NotFound                                             503 Unavailable
+//   409 AlreadyExists, Aborted                               504 DeadlineExceeded
+//   429 ResourceExhausted
 //
-// An error from one of Weft's own calls, such as a missing file, is never blamed on the client: it
-// gives 500 where the table has 4xx. The exception is a call that finds fault with the request.
+// An error from a dependency (see "weft/coro/status.h"), such as a missing file or a duplicate key,
+// is never blamed on the client. It gives 503 for Unavailable and ResourceExhausted, 504 for
+// DeadlineExceeded, and otherwise 500. A call that finds fault with the request returns an Error.
 //
 // Threads: any.
 

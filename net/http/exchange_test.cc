@@ -106,6 +106,40 @@ TEST_P(ExchangeTest, OnlyAStatusThatTheHandlerChoseBlamesTheClient) {
   EXPECT_THAT(errors_, ElementsAre(HasSubstr("/no/such/file"), HasSubstr("a URL begins")));
 }
 
+TEST_P(ExchangeTest, AHandlersOwnCodesFollowGoogleRpcAndADependencysNeverBlameTheClient) {
+  // By code, from Cancelled to Unauthenticated.
+  constexpr int kOwn[] = {499, 500, 400, 504, 404, 409, 403, 429,
+                          400, 409, 400, 501, 500, 503, 500, 401};
+  constexpr int kMarked[] = {500, 500, 500, 504, 500, 500, 500, 503,
+                             500, 500, 500, 500, 500, 503, 500, 500};
+  auto handler = [](Request& request, Response&) {
+    const absl::Status error(static_cast<absl::StatusCode>(std::stoi(std::string(request.query()))),
+                             "secret");
+    return request.path() == "/own" ? error : Annotate(FromDependency(error), "context");
+  };
+  Run(handler, [&] {
+    for (int code = 1; code <= 16; ++code) {
+      const Reply own = *client_->Get(absl::StrCat(url_, "own?", code));
+      const Reply marked = *client_->Get(absl::StrCat(url_, "marked?", code));
+      EXPECT_EQ(own.status, kOwn[code - 1]) << code;
+      EXPECT_EQ(marked.status, kMarked[code - 1]) << code;
+      EXPECT_THAT(own.body + marked.body, Not(HasSubstr("secret")));
+    }
+  });
+  EXPECT_THAT(errors_, ::testing::Contains("GET /marked: context: secret").Times(16));
+}
+
+TEST_P(ExchangeTest, TheClientMarksItsOwnErrorsAndLeavesTheCallersAlone) {
+  Run(Hello, [&] {
+    const absl::Status too_large = client_->Fetch({.url = url_, .max_body_size = 1}).status();
+    EXPECT_TRUE(IsFromDependency(too_large));
+    EXPECT_THAT(too_large.message(), HasSubstr(url_));
+    EXPECT_EQ(
+        client_->Send({.url = url_}, [](IncomingReply&) { return absl::NotFoundError("mine"); }),
+        absl::NotFoundError("mine"));
+  });
+}
+
 TEST_P(ExchangeTest, AFallbackArrivesFromInsideAnExpiredTimeout) {
   const std::string large = testing::Pattern(3'000'000);
   auto handler = [&](Request& request, Response& response) -> absl::Status {

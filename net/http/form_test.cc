@@ -85,5 +85,21 @@ WEFT_TEST(Forms, PartsAreLimitedInNumberAndHeader) {
               HasSubstr("over 100 bytes"));
 }
 
+WEFT_TEST(Forms, ABackslashInANameIsItself) {
+  auto first_name = [](Request& request, Response& response) -> absl::Status {
+    MultipartReader parts(request);
+    WEFT_ASSIGN_OR_RETURN(const Part* const part, parts.Next());
+    const std::string seen = part->name + "|" + part->filename.value_or("");
+    WEFT_RETURN_IF_ERROR(parts.Next().status());
+    return response.Send(seen);
+  };
+  for (const auto& [disposition, seen] : {std::pair{R"(name="a\\b")", R"(a\\b|)"},
+                                          {R"(name="a\")", R"(a\|)"},
+                                          {R"(name="a\"; filename="f")", R"(a\|f)"},
+                                          {R"(name="a\"b"; filename="f")", R"(a"b|f)"}}) {
+    EXPECT_EQ(Exchange(Post(kMultipart, PartOf(disposition, "x") + "--B--"), first_name), Ok(seen));
+  }
+}
+
 }  // namespace
 }  // namespace weft::http

@@ -77,8 +77,8 @@ class Inflater final : public internal::ReaderStream {
 
   absl::Status Fail(int status, std::string_view why) {
     return error_ = is_request_     ? Error(status, why)
-                    : status == 413 ? absl::ResourceExhaustedError(why)
-                                    : absl::DataLossError(why);
+                    : status == 413 ? FromDependency(absl::ResourceExhaustedError(why))
+                                    : FromDependency(absl::DataLossError(why));
   }
 
   Stream& source_;
@@ -106,17 +106,37 @@ bool AcceptsGzip(const Headers& request) {
   return by_name.value_or(by_star.value_or(false));
 }
 
-// Not events, since each open stream would hold a quarter of a megabyte.
-bool IsCompressible(const Response& response) {
-  const Headers& headers = response.headers();
+// Events are left out, since each open stream would hold a quarter of a megabyte.
+bool IsCompressible(const Headers& headers) {
   const std::string_view whole = headers.Get("Content-Type").value_or("text/plain");
   const std::string type =
       absl::AsciiStrToLower(absl::StripAsciiWhitespace(whole.substr(0, whole.find(';'))));
   const bool text = type.starts_with("text/") || type.ends_with("json") || type.ends_with("xml") ||
                     type.ends_with("javascript") || type == "application/wasm";
-  return text && type != "text/event-stream" && internal::HasBody(response.status()) &&
-         response.status() != 206 && !headers.Get("Content-Encoding") &&
+  return text && type != "text/event-stream" && !headers.Get("Content-Encoding") &&
          !headers.HasToken("Cache-Control", "no-transform");
+}
+
+void AddVary(Headers& reply) {
+  if (!reply.HasToken("Vary", "Accept-Encoding")) reply.Add("Vary", "Accept-Encoding");
+}
+
+void WeakenETag(Headers& reply) {
+  if (const auto tag = reply.Get("ETag"); tag && !tag->starts_with("W/"))
+    reply.Set("ETag", absl::StrCat("W/", *tag));
+}
+
+// A 304 must have the Vary and ETag of its 200, but seldom says what type or size that had. The
+// form in which the client sends the tag back shows whether the 200 was compressed.
+void DescribeNotModified(const Headers& request, bool accepts_gzip, Headers& reply) {
+  const std::optional<std::string_view> tag = reply.Get("ETag");
+  const std::vector<std::string_view> held = request.Tokens("If-None-Match");
+  const bool is_strong = tag && !tag->starts_with("W/");
+  const bool was_compressed = is_strong && std::ranges::count(held, absl::StrCat("W/", *tag)) > 0;
+  const bool was_left_alone = is_strong && accepts_gzip && std::ranges::count(held, *tag) > 0;
+  if (!IsCompressible(reply) || (was_left_alone && !was_compressed)) return;
+  AddVary(reply);
+  if (accepts_gzip) WeakenETag(reply);
 }
 
 // zlib clears its tables for each body, so a short one gets small tables.
@@ -147,28 +167,30 @@ std::string Deflate(z_stream& zlib, std::string_view bytes, int flush) {
 
 class Deflater final : public ResponseFilter {
  public:
-  Deflater(const GzipOptions& options, bool accepted) : options_(options), accepted_(accepted) {}
+  Deflater(const GzipOptions& options, const Headers& request)
+      : options_(options), request_(request), accepted_(AcceptsGzip(request)) {}
   ~Deflater() override { deflateEnd(&zlib_); }
 
   absl::Status Begin(std::optional<uint64_t> length) override {
     Headers& headers = response().headers();
-    const bool worthwhile =
-        length.value_or(options_.min_size) >= options_.min_size && IsCompressible(response());
-    if (worthwhile && !headers.HasToken("Vary", "Accept-Encoding"))
-      headers.Add("Vary", "Accept-Encoding");
+    const int status = response().status();
+    if (status == 304) DescribeNotModified(request_, accepted_, headers);
+    const bool worthwhile = internal::HasBody(status) && status != 206 &&
+                            length.value_or(options_.min_size) >= options_.min_size &&
+                            IsCompressible(headers);
+    if (worthwhile) AddVary(headers);
     active_ = worthwhile && accepted_;
     if (!active_) return ResponseFilter::Begin(length);
 
     deflateEnd(&zlib_);
     if (const int result = BeginDeflating(zlib_, options_.level, length.value_or(kStep));
         result != Z_OK) {
-      return absl::InternalError(
-          absl::StrCat("gzip at level ", options_.level, ": ", zError(result)));
+      return FromDependency(absl::InternalError(
+          absl::StrCat("gzip at level ", options_.level, ": ", zError(result))));
     }
     headers.Add("Content-Encoding", "gzip");
     headers.Remove("Accept-Ranges");
-    if (const auto tag = headers.Get("ETag"); tag && !tag->starts_with("W/"))
-      headers.Set("ETag", absl::StrCat("W/", *tag));
+    WeakenETag(headers);
     length_ = length;
     begun_ = finished_ = false;
     // With a length, the body may come in one piece, and then the reply can have a length too.
@@ -204,6 +226,7 @@ class Deflater final : public ResponseFilter {
   }
 
   const GzipOptions& options_;
+  const Headers& request_;
   const bool accepted_;
   z_stream zlib_{};
   std::optional<uint64_t> length_;
@@ -229,7 +252,7 @@ absl::Status DecompressRequest(Request& request, Response& response, Handler nex
 
 Middleware Gzip(const GzipOptions& options) {
   return [options](Request& request, Response& response, Handler next) {
-    Deflater deflater(options, AcceptsGzip(request.headers()));
+    Deflater deflater(options, request.headers());
     return WithFilter(
         request, response,
         [next](Request& from, Response& to) { return DecompressRequest(from, to, next); },

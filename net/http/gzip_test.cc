@@ -62,6 +62,34 @@ TEST_P(GzipTest, CompressesOnlyWhatIsAcceptedAndWorthIt) {
   });
 }
 
+TEST_P(GzipTest, NotModifiedHasTheVaryAndETagOfTheWholeReply) {
+  // Like nginx's, its 304 tells neither the type nor the size.
+  router_.Add("GET", "/{body}", [](Request& request, Response& response) {
+    response.AddHeader("ETag", "\"1\"");
+    if (request.headers().Get("If-None-Match")) {
+      response.SetStatus(304);
+      return response.Send();
+    }
+    response.AddHeader("Content-Type", request.query());
+    return response.Send(request.parameter("body"));
+  });
+  Run(router_, [&] {
+    for (const auto& [target, coding] : {std::pair{"long-enough-text?text/html", "gzip"},
+                                         {"long-enough-text?text/html", "identity"},
+                                         {"long-enough-image?image/png", "gzip"},
+                                         {"short?text/html", "gzip"}}) {
+      const std::string url = url_ + target;
+      Call call{.url = url, .headers = {{"Accept-Encoding", coding}}};
+      const Reply whole = *client_->Fetch(call);
+      call.headers.Add("If-None-Match", whole.headers.Get("ETag").value_or(""));
+      const Reply again = *client_->Fetch(call);
+      EXPECT_EQ(again.status, 304);
+      for (const char* name : {"Vary", "ETag"})
+        EXPECT_EQ(again.headers.Get(name), whole.headers.Get(name)) << target << " " << coding;
+    }
+  });
+}
+
 TEST_P(GzipTest, EachWriteOfAStreamLeavesAtOnce) {
   Event heard;
   router_.Add("GET", "/", [&](Request&, Response& response) {

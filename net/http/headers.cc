@@ -32,7 +32,10 @@ bool FindToken(const Headers& headers, std::string_view name, Found found) {
 
 std::vector<std::string_view> Headers::Tokens(std::string_view name) const {
   std::vector<std::string_view> tokens;
-  FindToken(*this, name, [&](std::string_view item) { return tokens.push_back(item), false; });
+  FindToken(*this, name, [&](std::string_view item) {
+    tokens.push_back(item);
+    return false;
+  });
   return tokens;
 }
 
@@ -81,7 +84,8 @@ void Headers::RemoveIf(absl::FunctionRef<bool(Header)> unwanted) {
   if (first == size()) return;
   Headers kept;
   for (size_t i = 0; i < size(); ++i) {
-    if (i < first || (i > first && !unwanted((*this)[i]))) kept.push_back((*this)[i]);
+    if (i < first || (i > first && !unwanted((*this)[i])))
+      kept.Add((*this)[i].name, (*this)[i].value);
   }
   *this = std::move(kept);
 }

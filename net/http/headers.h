@@ -44,7 +44,10 @@ class Headers {
     Iterator(const Headers& headers, size_t index) : headers_(&headers), index_(index) {}
 
     Header operator*() const { return (*headers_)[index_]; }
-    Iterator& operator++() { return ++index_, *this; }
+    Iterator& operator++() {
+      ++index_;
+      return *this;
+    }
     Iterator operator++(int) { return {*headers_, index_++}; }
     bool operator==(const Iterator&) const = default;
 
@@ -55,7 +58,7 @@ class Headers {
 
   Headers() = default;
   Headers(std::initializer_list<Header> fields) {
-    for (const Header field : fields) push_back(field);
+    for (const Header field : fields) Add(field.name, field.value);
   }
   // From any container of pairs, such as a map.
   template <std::ranges::input_range Pairs>
@@ -101,10 +104,6 @@ class Headers {
   void RemoveIf(absl::FunctionRef<bool(Header)> unwanted);
   // Keeps the memory for the next message.
   void Clear() { entries_.clear(); }
-
-  // Add, by the names that a standard sequence has.
-  void push_back(Header field) { Add(field.name, field.value); }
-  void emplace_back(std::string_view name, std::string_view value) { Add(name, value); }
 
  private:
   struct Entry {

@@ -21,7 +21,7 @@ namespace {
 TEST(HeadersTest, ComeFromListsAndPairsAndCanBeIterated) {
   const Headers from_map = std::map<std::string, std::string>{{"A", "1"}, {"b", "2, , x"}};
   Headers headers = {{"A", "1"}};
-  headers.push_back({"b", "2, , x"});
+  headers.Add("b", "2, , x");
   EXPECT_EQ(headers.text(), from_map.text());
   std::string seen;
   for (const auto& [name, value] : headers) absl::StrAppend(&seen, name, "=", value, ";");

@@ -61,7 +61,7 @@ inline Frame Head(uint32_t stream, const Headers& fields, bool last) {
 inline Frame Ask(uint32_t stream, std::string_view method, std::string_view path,
                  const Headers& more = {}) {
   Headers fields = {{":method", method}, {":scheme", "http"}, {":authority", "h"}, {":path", path}};
-  for (const Header field : more) fields.push_back(field);
+  for (const auto [name, value] : more) fields.Add(name, value);
   return Head(stream, fields, method != "POST");
 }
 

@@ -44,7 +44,8 @@ class BodyEditor final : public ResponseFilter {
     late_writes_ = cancelled.ok() ? 0 : late_writes_ + 1;
     if (late_writes_ > kMaxLateWrites) return cancelled;
     if (bytes.size() > max_size_ - body_.size())
-      return absl::InternalError(absl::StrCat("WithBody: ", internal::TooLarge(max_size_)));
+      return FromDependency(
+          absl::InternalError(absl::StrCat("WithBody: ", internal::TooLarge(max_size_))));
     body_ += bytes;
     return absl::OkStatus();
   }

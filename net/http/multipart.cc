@@ -18,6 +18,14 @@
 namespace weft::http {
 namespace {
 
+// To a browser a backslash is an ordinary character, and a quote only ever ends a value. Some
+// libraries escape a quote with a backslash, which shows when the value goes on after that quote.
+bool StartsWithEscapedQuote(std::string_view text) {
+  if (!absl::ConsumePrefix(&text, "\\\"")) return false;
+  text = absl::StripLeadingAsciiWhitespace(text);
+  return !text.empty() && !text.starts_with(';');
+}
+
 // Takes a parameter's value, quoted or not, off the start of `text`.
 std::string TakeValue(std::string_view& text) {
   text = absl::StripLeadingAsciiWhitespace(text);
@@ -25,8 +33,7 @@ std::string TakeValue(std::string_view& text) {
     return std::string(absl::StripAsciiWhitespace(text.substr(0, text.find(';'))));
   std::string value;
   for (; !text.empty() && text[0] != '"'; text.remove_prefix(1)) {
-    // Any other backslash is itself, as in a Windows path.
-    if (text.starts_with("\\\"") || text.starts_with("\\\\")) text.remove_prefix(1);
+    if (StartsWithEscapedQuote(text)) text.remove_prefix(1);
     value += text[0];
   }
   return value;

@@ -25,9 +25,21 @@
 #include "weft/net/memory_claim.h"
 
 namespace weft::http {
+
+class Router;
+
 namespace internal {
+
 struct Access;
-}
+
+// A route that a request has taken. Routers that call one another make a chain of these.
+struct RouteTaken {
+  const Router& router;
+  size_t index;
+  const RouteTaken* outer;
+};
+
+}  // namespace internal
 
 class Request {
  public:
@@ -95,6 +107,7 @@ class Request {
   bool limits_applied_ = false;
   Headers notes_;
   std::string_view pattern_;
+  const internal::RouteTaken* route_ = nullptr;
 };
 
 }  // namespace weft::http

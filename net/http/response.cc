@@ -90,12 +90,13 @@ absl::Status Response::SendFile(const File& file, int64_t offset, uint64_t size)
       WEFT_ASSIGN_OR_RETURN(const size_t got, file.Read({buffer.data(), wanted}, range.offset));
       const bool first = range.size == size;
       if (first && got < wanted)
-        return absl::DataLossError("the file is shorter than what was to be sent");
+        return FromDependency(absl::DataLossError("the file is shorter than what was to be sent"));
       bool shrank = got < wanted;
       if (got == range.size) {
         WEFT_ASSIGN_OR_RETURN(shrank, WasTruncated(range));
       }
-      if (shrank) return absl::DataLossError("the file shrank while it was being sent");
+      if (shrank)
+        return FromDependency(absl::DataLossError("the file shrank while it was being sent"));
       if (first) WEFT_RETURN_IF_ERROR(Start(size));
       WEFT_RETURN_IF_ERROR(Put({buffer.data(), got}));
       range.Skip(got);
@@ -188,7 +189,7 @@ absl::Status Response::Finish() {
 
 absl::Status Response::EmitHead(std::optional<uint64_t> length) {
   if (head_sent_) return InvalidInput("the response has already begun");
-  if (exchange_.aborted) return absl::CancelledError("the client has left");
+  if (exchange_.aborted) return FromDependency(absl::CancelledError("the client has left"));
   if ((status_ < 200 || status_ > 599) && !(upgrading_ && status_ == 101)) {
     return InvalidInput(absl::StrCat(status_, " is not a final HTTP status"));
   }
@@ -199,8 +200,10 @@ absl::Status Response::EmitHead(std::optional<uint64_t> length) {
     headers().Remove("Connection");
   }
   emitted_ = internal::BodyLength(length);
+  // HTTP/1.1 has trailers only after a chunked body, which has no length.
   if (!trailers_.empty()) length = std::nullopt;
-  takes_trailers_ = !length;
+  has_length_ = length.has_value();
+  takes_trailers_ = !length || (length != 0U && request_.version() == "HTTP/2.0");
   head_sent_ = true;
   exchange_.WriteHead(status_, headers(), length, close);
   return absl::OkStatus();
@@ -209,7 +212,10 @@ absl::Status Response::EmitHead(std::optional<uint64_t> length) {
 absl::Status Response::EmitBody(std::string_view bytes) {
   if (!head_sent_) return InvalidInput("a filter passed on a body before its head");
   WEFT_RETURN_IF_ERROR(emitted_.Add(bytes.size()));
-  WEFT_RETURN_IF_ERROR(exchange_.Write(bytes, emitted_.reached()));
+  // With HTTP/2, the last byte of a declared length ends the stream, unless trailers are waiting.
+  const bool trailers_follow = has_length_ && !trailers_.empty();
+  if (has_length_ && emitted_.reached() && !trailers_follow) takes_trailers_ = false;
+  WEFT_RETURN_IF_ERROR(exchange_.Write(bytes, emitted_.reached() && !trailers_follow));
   if (!omits_body()) bytes_written_ += bytes.size();
   return absl::OkStatus();
 }

@@ -76,8 +76,9 @@ class Response {
   Headers& headers() { return exchange_.reply_headers; }
   const Headers& headers() const { return exchange_.reply_headers; }
   // Sent after the body, except to HTTP/1.0. Once a response has begun with a length, it is too
-  // late.
+  // late with HTTP/1.1. With HTTP/2 there is time until the last byte is written.
   void AddTrailer(std::string_view name, std::string_view value);
+  bool takes_trailers() const { return takes_trailers_; }
 
   // Sends a 1xx reply at once, such as 103 with Link headers. The real one still follows.
   absl::Status SendInterim(int status, const Headers& headers);
@@ -155,6 +156,7 @@ class Response {
   bool head_sent_ = false;
   bool ended_ = false;
   bool upgrading_ = false;
+  bool has_length_ = false;  // The head that was sent declared one.
   bool takes_trailers_ = true;
   bool rendering_ = false;
   bool answered_error_ = false;  // The reply is the server's own, for an error that was returned.

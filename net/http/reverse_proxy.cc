@@ -14,13 +14,18 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "absl/time/time.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
 #include "weft/coro/stream.h"
 #include "weft/loop/io_buffer.h"
 #include "weft/net/copy.h"
 #include "weft/net/http/error.h"
+#include "weft/net/http/internal/access.h"
 #include "weft/net/http/internal/characters.h"
+#include "weft/net/http/internal/grpc_timeout.h"
+#include "weft/net/http/internal/proxy_paths.h"
+#include "weft/net/http/internal/server_rules.h"
 #include "weft/net/http/tls_server.h"
 #include "weft/net/http/url.h"
 
@@ -28,6 +33,8 @@ namespace weft::http {
 namespace {
 
 using internal::SameName;
+
+constexpr std::string_view kHttp2 = "HTTP/2.0";
 
 bool IsHopByHop(std::string_view name) {
   for (const std::string_view each :
@@ -38,11 +45,13 @@ bool IsHopByHop(std::string_view name) {
   return false;
 }
 
-// Some servers take an underscore in a name for a hyphen.
+// Whether an upstream may believe the header to be the proxy's own. IIS and some frameworks let the
+// last two replace the path. Some servers take an underscore in a name for a hyphen.
 bool IsForwarding(std::string_view name) {
   std::string plain = absl::AsciiStrToLower(name);
   std::ranges::replace(plain, '_', '-');
-  return plain == "forwarded" || plain == "x-real-ip" || plain.starts_with("x-forwarded-");
+  return plain == "forwarded" || plain == "x-real-ip" || plain.starts_with("x-forwarded-") ||
+         plain == "x-original-url" || plain == "x-rewrite-url";
 }
 
 // Calls `add` for each field that is meant for the far end.
@@ -93,37 +102,104 @@ absl::Status Tunnel(IncomingReply& reply, Response& response) {
   return net::CopyBothWays(*client, *upstream).ok() ? absl::OkStatus() : BeginWait();
 }
 
-absl::Status Relay(IncomingReply& reply, Response& response) {
+// Reads some of the reply's body. With its last bytes, or at its end, passes on the trailers.
+class BodyRelay {
+ public:
+  BodyRelay(IncomingReply& reply, Response& response) : reply_(reply), response_(response) {}
+
+  bool done() const { return done_; }
+
+  absl::StatusOr<std::string_view> Next() {
+    WEFT_ASSIGN_OR_RETURN(const size_t size, reply_.Read(buffer_.span()));
+    received_ += size;
+    // Writing the last byte of a length ends the response, so the trailers must be added first.
+    if (size > 0 && received_ == reply_.content_length()) {
+      char none = 0;
+      WEFT_RETURN_IF_ERROR(reply_.Read({&none, 1}).status());
+    }
+    done_ = size == 0 || received_ == reply_.content_length();
+    if (done_ && response_.takes_trailers()) {
+      ForEndToEnd(reply_.trailers(), [this](std::string_view name, std::string_view value) {
+        response_.AddTrailer(name, value);
+      });
+    }
+    return std::string_view(buffer_.data(), size);
+  }
+
+ private:
+  IncomingReply& reply_;
+  Response& response_;
+  const IoBuffer buffer_{
+      std::clamp<uint64_t>(reply_.content_length().value_or(16 << 10), 1, 64 << 10)};
+  uint64_t received_ = 0;
+  bool done_ = false;
+};
+
+// The length to declare to the client. HTTP/1.1 must do without one if trailers are expected.
+std::optional<uint64_t> LengthFor(const Request& request, const IncomingReply& reply) {
+  const bool expects_trailers =
+      request.headers().HasToken("TE", "trailers") || reply.headers().Get("Trailer");
+  const bool needs_chunks = expects_trailers && reply.version() == kHttp2 &&
+                            request.version() != kHttp2 && reply.content_length() != 0U;
+  return needs_chunks ? std::nullopt : reply.declared_length();
+}
+
+absl::Status Relay(const Request& request, IncomingReply& reply, const internal::Mount& mount,
+                   Response& response) {
   if (reply.status() > 599)
-    return absl::DataLossError(absl::StrCat("the status ", reply.status(), " is not HTTP's"));
+    return FromDependency(
+        absl::DataLossError(absl::StrCat("the status ", reply.status(), " is not HTTP's")));
+  BodyRelay body(reply, response);
+  std::string_view bytes;
+  // A head with a length leaves only with the first bytes, so waiting for those delays nothing.
+  const std::optional<uint64_t> length = LengthFor(request, reply);
+  if (length && reply.status() != 101) {
+    WEFT_ASSIGN_OR_RETURN(bytes, body.Next());
+  }
   ForEndToEnd(reply.headers(), [&](std::string_view name, std::string_view value) {
-    response.AddHeader(name, value);
+    if (SameName(name, "Location") || SameName(name, "Content-Location")) {
+      response.AddHeader(name, mount.PublicUrl(value));
+    } else {
+      response.AddHeader(name, value);
+    }
   });
   if (reply.status() == 101) return Tunnel(reply, response);
   response.SetStatus(reply.status());
-  WEFT_RETURN_IF_ERROR(response.Begin(reply.declared_length()));
-  const IoBuffer buffer(
-      std::clamp<uint64_t>(reply.content_length().value_or(16 << 10), 1, 64 << 10));
+  WEFT_RETURN_IF_ERROR(response.Begin(length));
   for (;;) {
-    WEFT_ASSIGN_OR_RETURN(const size_t size, reply.Read(buffer.span()));
-    if (size == 0) break;
-    WEFT_RETURN_IF_ERROR(response.Write({buffer.data(), size}));
+    if (!bytes.empty()) WEFT_RETURN_IF_ERROR(response.Write(bytes));
+    if (body.done()) return response.End();
+    WEFT_ASSIGN_OR_RETURN(bytes, body.Next());
   }
-  // HTTP/2 can have both a length and trailers, which HTTP/1.1 cannot.
-  if (reply.declared_length()) return response.End();
-  ForEndToEnd(reply.trailers(), [&](std::string_view name, std::string_view value) {
-    response.AddTrailer(name, value);
+}
+
+// A gRPC server resets a call at the client's deadline, and may be quicker to do so than the
+// client.
+bool ClientsDeadlineHasPassed(const Request& request) {
+  const std::optional<absl::Duration> limit =
+      internal::ParseTimeout(request.headers().Get("grpc-timeout").value_or(""));
+  return limit && Now() >= request.arrival() + *limit;
+}
+
+absl::Status PassOnCancellation(const Request& request) {
+  internal::ServerExchange& exchange = internal::Access::ExchangeOf(request);
+  return exchange.home.Run([&] {
+    exchange.Abort();
+    return internal::Ended();
   });
-  return response.End();
 }
 
 }  // namespace
 
 struct ReverseProxy::State {
-  State(std::string its_base, ReverseProxyOptions its_options)
-      : base(std::move(its_base)), options(std::move(its_options)), client(options.client) {}
+  State(const Url& upstream, ReverseProxyOptions its_options)
+      : origin(upstream.Origin()),
+        base(absl::StripSuffix(upstream.target, "/")),
+        options(std::move(its_options)),
+        client(options.client) {}
 
-  const std::string base;  // Without a last slash.
+  const std::string origin;
+  const std::string base;  // The upstream's path, without a last slash.
   const ReverseProxyOptions options;
   Client client;
 };
@@ -136,24 +212,19 @@ absl::StatusOr<ReverseProxy> ReverseProxy::Create(std::string_view upstream,
   options.client.max_redirects = 0;
   options.client.decoder.reset();
   if (options.strip_prefix.ends_with('/')) options.strip_prefix.pop_back();
-  return ReverseProxy(std::make_shared<State>(std::string(absl::StripSuffix(url.ToString(), "/")),
-                                              std::move(options)));
+  if (!options.strip_prefix.empty() && !options.strip_prefix.starts_with('/'))
+    options.strip_prefix.insert(0, "/");
+  return ReverseProxy(std::make_shared<State>(url, std::move(options)));
 }
 
 absl::Status ReverseProxy::operator()(Request& request, Response& response) const {
   const ReverseProxyOptions& options = state_->options;
-  std::string_view path = request.path();
-  if (!path.starts_with('/')) return Error(400, "the target must be a path");
-  // The upstream would resolve it, and so leave the part that this proxy is meant to expose.
-  const std::optional<std::string> plain = PercentDecode(path);
-  if (!plain || HasDotSegment(*plain) || absl::StrContains(path, '#'))
-    return Error(400, "the path has a broken escape, a #, or a . or .. segment");
-  if (const std::string_view rest = absl::StripPrefix(path, options.strip_prefix);
-      rest.empty() || rest.starts_with('/'))
-    path = rest;
-
+  WEFT_RETURN_IF_ERROR(internal::CheckProxiedPath(request));
+  const std::optional<std::string_view> rest =
+      internal::AfterPrefix(request.path(), options.strip_prefix);
   std::string url = absl::StrCat(
-      state_->base, path, absl::StrContains(request.target(), '?') ? "?" : "", request.query());
+      state_->origin, internal::SafePath(absl::StrCat(state_->base, rest.value_or(request.path()))),
+      absl::StrContains(request.target(), '?') ? "?" : "", request.query());
   Call call{.method = request.method(),
             .headers = HeadersFor(request, options),
             .upgrade = UpgradeOf(request)};
@@ -167,9 +238,13 @@ absl::Status ReverseProxy::operator()(Request& request, Response& response) cons
   };
   Headers trailers;
   absl::Status unreadable;
-  if (request.content_length() != 0U) {
+  const bool is_http2 = request.version() == kHttp2;
+  const bool expects_trailers =
+      is_http2 && (request.headers().Get("Trailer") || !request.trailers().empty());
+  if (request.content_length() != 0U || expects_trailers) {
     call.body_length = request.content_length();
-    if (!call.body_length) call.trailers = &trailers;
+    if (!call.body_length || is_http2) call.trailers = &trailers;
+    call.prefer_length_to_trailers = !expects_trailers;
     call.body_source = [&](std::span<char> buffer) {
       absl::StatusOr<size_t> size = request.Read(buffer);
       if (!size.ok() && !IsCancellation(size.status())) unreadable = size.status();
@@ -181,9 +256,14 @@ absl::Status ReverseProxy::operator()(Request& request, Response& response) cons
     };
   }
 
+  const internal::Mount mount{.url = url,
+                              .host = call.headers.Get("Host").value_or(""),
+                              .base = state_->base,
+                              .stripped = rest ? std::string_view(options.strip_prefix) : ""};
   const absl::Status status = state_->client.Send(
-      call, [&response](IncomingReply& reply) { return Relay(reply, response); });
+      call, [&](IncomingReply& reply) { return Relay(request, reply, mount, response); });
   WEFT_RETURN_IF_ERROR(unreadable);
+  if (!status.ok() && ClientsDeadlineHasPassed(request)) return PassOnCancellation(request);
   if (status.ok() || absl::IsCancelled(status) || response.begun()) return status;
   return Error(absl::IsDeadlineExceeded(status) ? 504 : 502, {}, status.message());
 }

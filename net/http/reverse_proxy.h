@@ -9,6 +9,14 @@
 // client gets 502 or 504, or a reset once the reply has begun.
 // A drain lets streams and upgraded connections go on for its grace period, and then resets them.
 //
+// A path gets 400 if the upstream could take it for that of a different route, and so skip that
+// route's middleware: see Router::IsAmbiguous. A Location or Content-Location that points into the
+// upstream is turned into the path that leads there through the proxy.
+//
+// HTTP/1.1 cannot carry both a length and trailers. So when an HTTP/2 message with a length goes on
+// by HTTP/1.1, its trailers pass only if a Trailer header announced them, they had come with the
+// start of its body, or the client sent "TE: trailers".
+//
 // Threads: any number of fibers, on any loops. Copies share their connections.
 
 #ifndef WEFT_NET_HTTP_REVERSE_PROXY_H_
@@ -32,7 +40,7 @@ namespace weft::http {
 struct ReverseProxyOptions {
   // Redirects and compression are passed on, whatever it says.
   ClientOptions client;
-  // Taken off the start of a path that has it.
+  // Taken off a path that begins with these whole segments, however they are percent-encoded.
   std::string strip_prefix;
   // Sends the client's Host header instead of the upstream's.
   bool keep_host = false;
@@ -45,6 +53,8 @@ struct ReverseProxyOptions {
 
 class ReverseProxy {
  public:
+  static constexpr bool kForwardsPath = true;  // For Router.
+
   // A path in `upstream` is put before each request's.
   static absl::StatusOr<ReverseProxy> Create(std::string_view upstream,
                                              ReverseProxyOptions options = {});

@@ -1,11 +1,14 @@
 #include "weft/net/http/router.h"
 
+#include <algorithm>
 #include <forward_list>
 #include <optional>
 #include <set>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/inlined_vector.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -13,6 +16,7 @@
 #include "absl/strings/strip.h"
 #include "weft/coro/status.h"
 #include "weft/net/http/internal/access.h"
+#include "weft/net/http/internal/path_readings.h"
 #include "weft/net/http/url.h"
 #include "weft/queue/require.h"
 
@@ -44,9 +48,24 @@ struct Path {
     return nullptr;
   }
 
+  void LowerCase() {
+    for (std::string_view& segment : segments) {
+      if (std::ranges::any_of(segment, absl::ascii_isupper))
+        segment = decoded.emplace_front(absl::AsciiStrToLower(segment));
+    }
+  }
+
   absl::InlinedVector<std::string_view, 16> segments;
   std::forward_list<std::string> decoded;
 };
+
+// Whether `a` is more specific than `b`, at the first segment where both have one and they differ.
+bool IsMoreSpecific(std::span<const Segment> a, std::span<const Segment> b) {
+  for (size_t i = 0; i < a.size() && i < b.size(); ++i) {
+    if (a[i].kind != b[i].kind) return a[i].kind < b[i].kind;
+  }
+  return false;
+}
 
 void Apply(const RouteLimits& own, Limits& limits) {
   limits.max_body_size = own.max_body_size.value_or(limits.max_body_size);
@@ -60,11 +79,18 @@ void Apply(const RouteLimits& own, Limits& limits) {
 
 RouteGroup& RouteGroup::Add(std::string_view method, std::string_view pattern, RouteHandler handler,
                             const RouteLimits& limits) {
+  return AddRoute(method, pattern, std::move(handler), limits, false);
+}
+
+RouteGroup& RouteGroup::AddRoute(std::string_view method, std::string_view pattern,
+                                 RouteHandler handler, const RouteLimits& limits,
+                                 bool forwards_path) {
   const std::string& prefix = router_->groups_[index_].prefix;
   Router::Route route{.pattern = absl::StrCat(prefix, pattern),
                       .group = index_,
                       .limits = limits,
-                      .handler = std::move(handler)};
+                      .handler = std::move(handler),
+                      .forwards_path = forwards_path};
   auto require = [&](bool ok, std::string_view rule) {
     WEFT_REQUIRE(ok, absl::StrCat("route ", method, " ", route.pattern, ": ", rule).c_str());
   };
@@ -84,6 +110,9 @@ RouteGroup& RouteGroup::Add(std::string_view method, std::string_view pattern, R
   }
   require(router_->tree_.RoutesAt(route.segments).emplace(method, router_->routes_.size()).second,
           "another route takes the same requests");
+  std::vector<Segment> lower_case = route.segments;
+  for (Segment& segment : lower_case) absl::AsciiStrToLower(&segment.text);
+  router_->lower_case_tree_.RoutesAt(lower_case).emplace(method, router_->routes_.size());
   router_->routes_.push_back(std::move(route));
   return *this;
 }
@@ -107,11 +136,13 @@ RouteGroup RouteGroup::Group(std::string_view prefix, const RouteLimits& limits)
 
 Router& Router::Add(std::string_view method, std::string_view pattern, RouteHandler handler,
                     const RouteLimits& limits) {
-  return RouteGroup(*this, 0).Add(method, pattern, std::move(handler), limits), *this;
+  RouteGroup(*this, 0).Add(method, pattern, std::move(handler), limits);
+  return *this;
 }
 
 Router& Router::Use(Middleware middleware) {
-  return RouteGroup(*this, 0).Use(std::move(middleware)), *this;
+  RouteGroup(*this, 0).Use(std::move(middleware));
+  return *this;
 }
 
 RouteGroup Router::Group(std::string_view prefix, const RouteLimits& limits) {
@@ -125,6 +156,10 @@ absl::Status Router::operator()(Request& request, Response& response) const {
     return Run(choice.group, {}, request, response,
                [&](Request&, Response& to) { return to.SendError(choice.status, choice.detail); });
   }
+  const internal::RouteTaken taken{*this, static_cast<size_t>(route - routes_.data()),
+                                   request.route_};
+  request.route_ = &taken;
+  const absl::Cleanup leave = [&] { request.route_ = taken.outer; };
   return Run(route->group, route->limits, request, response, [route](Request& from, Response& to) {
     WEFT_RETURN_IF_ERROR(Access::CheckLength(from));
     return route->handler(from, to);
@@ -141,15 +176,8 @@ absl::Status Router::operator()(Request& request, Response& response) const {
   Path path;
   if (const char* why = path.Parse(text)) return refuse(0, 400, why);
 
-  const Route* route = nullptr;
-  const bool found = tree_.Match(path.segments, [&](const internal::RouteTree::Routes& routes) {
-    auto own = routes.find(request.method());
-    if (own == routes.end() && request.method() == "HEAD") own = routes.find("GET");
-    if (own == routes.end()) own = routes.find("*");
-    if (own != routes.end()) route = &routes_[own->second];
-    return route != nullptr;
-  });
-  if (!found) {
+  const Route* route = Find(tree_, request.method(), path.segments);
+  if (route == nullptr) {
     std::set<std::string_view> allowed;
     tree_.Match(path.segments, [&](const internal::RouteTree::Routes& routes) {
       if (route == nullptr) route = &routes_[routes.begin()->second];
@@ -172,12 +200,74 @@ absl::Status Router::operator()(Request& request, Response& response) const {
       parameters.emplace_back(name, *first);
     } else {
       parameters.emplace_back(name, absl::StrJoin(first, path.segments.end(), "/"));
+      if (HidesAnotherRoute(*route, request))
+        return refuse(0, 400, "the path is another route's, with an encoded or doubled slash");
     }
-    // Joined to a directory, it would replace that.
-    if (parameters.back().second.starts_with('/'))
+    // Joined to a directory, an absolute path would replace that directory.
+    if (parameters.back().second.starts_with('/') && !name.empty() && !route->forwards_path)
       return refuse(0, 400, "a parameter in the path begins with a slash");
   }
   return {route};
+}
+
+const Router::Route* Router::Find(const internal::RouteTree& tree, std::string_view method,
+                                  std::span<const std::string_view> segments) const {
+  const Route* route = nullptr;
+  tree.Match(segments, [&](const internal::RouteTree::Routes& routes) {
+    auto own = routes.find(method);
+    if (own == routes.end() && method == "HEAD") own = routes.find("GET");
+    if (own == routes.end()) own = routes.find("*");
+    if (own != routes.end()) route = &routes_[own->second];
+    return route != nullptr;
+  });
+  return route;
+}
+
+const Router::Route* Router::Find(const internal::RouteTree& tree, std::string_view method,
+                                  std::string_view path) const {
+  Path parsed;
+  if (parsed.Parse(path) != nullptr) return nullptr;
+  if (&tree == &lower_case_tree_) parsed.LowerCase();
+  return Find(tree, method, parsed.segments);
+}
+
+// A "{name...}" parameter is decoded and joined, so its handler cannot tell "a%2Fb" from "a/b".
+bool Router::HidesAnotherRoute(const Route& route, const Request& request) const {
+  const std::string_view path = request.path();
+  if (!absl::StrContains(path, '%') && !absl::StrContains(path, "//")) return false;
+  for (const std::string& reading : internal::FileSystemReadings(path)) {
+    const Route* const other = Find(tree_, request.method(), reading);
+    if (other != nullptr && other != &route) return true;
+  }
+  return false;
+}
+
+bool Router::IsAmbiguous(const Request& request) {
+  for (const std::string& reading : internal::UpstreamReadings(request.path())) {
+    for (const auto* taken = request.route_; taken != nullptr; taken = taken->outer) {
+      const Router& router = taken->router;
+      if (router.IsAmbiguous(router.routes_[taken->index], request.method(), reading)) return true;
+    }
+  }
+  return false;
+}
+
+bool Router::IsAmbiguous(const Route& route, std::string_view method,
+                         const std::string& reading) const {
+  for (const internal::RouteTree* tree : {&tree_, &lower_case_tree_}) {
+    const Route* other = Find(*tree, method, reading);
+    // Routes that differ only in case share one place in the lower-case tree.
+    const bool is_twin = other != nullptr && tree == &lower_case_tree_ &&
+                         absl::EqualsIgnoreCase(other->pattern, route.pattern);
+    if (other != nullptr && other != &route && !is_twin) return true;
+
+    // Express, for one, ignores a last slash. Only a more specific route counts here, since "/app"
+    // and "/app/{rest...}" are the usual pair for one upstream.
+    if (reading.size() == 1 || !reading.ends_with('/')) continue;
+    other = Find(*tree, method, absl::StripSuffix(reading, "/"));
+    if (other != nullptr && IsMoreSpecific(other->segments, route.segments)) return true;
+  }
+  return false;
 }
 
 absl::Status Router::Run(size_t group, const RouteLimits& limits, Request& request,

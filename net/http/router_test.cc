@@ -49,6 +49,21 @@ WEFT_TEST(Routes, TheMostSpecificRouteWins) {
     EXPECT_THAT(ask(line), StartsWith("HTTP/1.1 400"));
 }
 
+WEFT_TEST(Routes, TheRestOfAPathCannotSpellAGuardedRoute) {
+  auto show = [](Request& request, Response& response) {
+    return response.Send(request.parameter("rest"));
+  };
+  Router router;
+  router.Add("GET", "/files/{rest...}", show);
+  router.Add("GET", "/files/a/private/{rest...}", [](Request&, Response&) { return Error(401); });
+  router.Add("GET", "/raw/{...}", Hello);
+  for (const char* line :
+       {"GET /files/a%2Fprivate/x", "GET /files/a//private/x", "GET /files/a/private%2fx"})
+    EXPECT_THAT(Exchange(Get(line), router), StartsWith("HTTP/1.1 400")) << line;
+  EXPECT_EQ(Exchange(Get("GET /files/a%2Fpublic/x"), router), Ok("a/public/x"));
+  EXPECT_EQ(Exchange(Get("GET /raw/%2F/x"), router), Ok("hello"));
+}
+
 TEST(RouterDeathTest, AMistakenRouteNamesItself) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   Router router;

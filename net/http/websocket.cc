@@ -44,6 +44,13 @@ absl::StatusOr<std::optional<WebSocketMessage>> WebSocket::Receive() {
   return session_.home.Run([this] { return session_.Receive(); });
 }
 
+absl::Status WebSocket::DiscardInput() {
+  return session_.home.Run([this] {
+    session_.DiscardInput();
+    return absl::OkStatus();
+  });
+}
+
 absl::Status WebSocket::Send(std::string_view text) {
   if (!internal::IsUtf8(text))
     return InvalidInput("a WebSocket's text must be UTF-8; use SendBinary");
@@ -57,7 +64,10 @@ absl::Status WebSocket::SendBinary(std::string_view bytes) {
 absl::Status WebSocket::Close(uint16_t code, std::string_view reason) {
   if (!internal::IsCloseCode(code))
     return InvalidInput(absl::StrCat(code, " is not a WebSocket's close code"));
-  return session_.home.Run([&] { return session_.Close(code, reason), absl::OkStatus(); });
+  return session_.home.Run([&] {
+    session_.Close(code, reason);
+    return absl::OkStatus();
+  });
 }
 
 std::string_view WebSocket::protocol() const { return session_.protocol; }

@@ -9,13 +9,15 @@
 //   }
 //   return weft::http::AcceptWebSocket(request, response, Echo);
 //
-// Pings, pongs, fragments and the closing handshake are seen to, even while the function is not in
-// Receive, until 64 KiB of messages wait for it. If it has never called Receive and 10 s have
-// passed, those are dropped instead, and Receive then fails.
+// Messages are kept for Receive, however late its first call. Pings, pongs, fragments and the
+// closing handshake are seen to, even while the function is not in Receive, until 64 KiB of
+// messages wait for it, or `max_message_size` before its first call. Reading then pauses. So a
+// function that only sends should call DiscardInput.
 //
 // When the function returns, the socket closes with 1000, or 1011 after an error. A drain closes it
-// with 1001. Once it is closing or lost, the function is cancelled: at once if it only sends, and
-// otherwise `close_timeout` after it has taken the last message. Messages are not compressed.
+// with 1001. Once it is closing or lost, the function is cancelled: at once if it has neither
+// called Receive nor a message waiting, and otherwise `close_timeout` after it has taken the last.
+// If the peer has gone, it has 30 s to take each that waits. Messages are not compressed.
 //
 // Threads: one fiber at a time receives, and any number send, on any loops.
 // Lifetime: the socket lasts until the function returns. To send to many, use a weft::Topic.
@@ -47,6 +49,9 @@ class WebSocket {
   // The next whole message. Empty once the peer has closed the socket, and an error if it was lost,
   // the peer broke the protocol, or a ping went unanswered. Cancelling loses nothing.
   absl::StatusOr<std::optional<WebSocketMessage>> Receive();
+
+  // Drops the messages that have come and all later ones. Receive fails from then on.
+  absl::Status DiscardInput();
 
   // These queue the message, which leaves as soon as the fiber waits. If 64 KiB is queued already,
   // they first wait for the peer. Cancelling sends nothing. Text must be UTF-8.

@@ -42,11 +42,11 @@ absl::Status ConnectWebSocket(Client& client, Call call,
     const Headers& headers = reply.headers();
     const std::string_view protocol = headers.Get("Sec-WebSocket-Protocol").value_or("");
     if (headers.Get("Sec-WebSocket-Accept") != internal::AcceptValueFor(key))
-      return absl::DataLossError("the server's Sec-WebSocket-Accept is wrong");
+      return FromDependency(absl::DataLossError("the server's Sec-WebSocket-Accept is wrong"));
     if (headers.Get("Sec-WebSocket-Extensions") ||
         (!protocol.empty() && std::ranges::count(options.protocols, protocol) == 0)) {
-      return absl::DataLossError(
-          "the server chose an extension or a subprotocol that was not offered");
+      return FromDependency(absl::DataLossError(
+          "the server chose an extension or a subprotocol that was not offered"));
     }
     internal::WebSocketSession session(*stream, /*is_server=*/false, options);
     session.protocol = protocol;

@@ -260,10 +260,14 @@ TEST_P(WebSocketTest, AClientThatOnlySendsStillHearsOfARefusal) {
             });
 }
 
-TEST_P(WebSocketTest, AHangUpIsNoticedBehindAFullInbox) {
+TEST_P(WebSocketTest, AFunctionThatDiscardsInputEndsWhenThePeerHangsUp) {
   Event ended;
-  auto use = [&](WebSocket&) {
-    return testing::Forever().IgnoreError(), ended.Set(), absl::OkStatus();
+  auto use = [&](WebSocket& socket) {
+    EXPECT_OK(socket.DiscardInput());
+    EXPECT_TRUE(absl::IsInvalidArgument(socket.Receive().status()));
+    testing::Forever().IgnoreError();
+    ended.Set();
+    return absl::OkStatus();
   };
   Accepting(use,
             [&] {

@@ -109,8 +109,9 @@ struct Served {
   mutable std::atomic<bool> drained_while_idle = false;
 
   // For the handler's loop.
-  mutable Connection* connection;  // Null once the handler has returned.
-  mutable uint64_t waits = 0;      // For a request.
+  mutable Connection* connection;      // Null once the handler has returned.
+  mutable uint64_t waits = 0;          // For a request.
+  mutable bool asked_to_park = false;  // By the handler's latest wait for a request.
 };
 
 extern constinit FiberLocal<Served> served;

@@ -108,7 +108,8 @@ absl::Status Shard::Start(Connection& connection) {
   if (stop.cancelled()) {
     server_.unstarted.fetch_sub(1, std::memory_order_relaxed);
     handlers_.fetch_sub(1, std::memory_order_relaxed);
-    return server_.Close(connection), absl::OkStatus();
+    server_.Close(connection);
+    return absl::OkStatus();
   }
   return CatchExceptions([&] {
     return scope_->Spawn({.name = connection.Unpack().peer_address().ToString(),
@@ -145,8 +146,12 @@ void Shard::Handle(Connection& connection) {
     absl::Status status = CatchExceptions([&] { return server_.handler(*connection.stream); });
     own.connection = nullptr;
     parked = !status.ok() && IsParking(status) && MayPark(connection, status);
-    if (parked) return lot_.Park(connection), absl::OkStatus();
-    return EndConnection(connection, std::move(status), own), absl::OkStatus();
+    if (parked) {
+      lot_.Park(connection);
+    } else {
+      EndConnection(connection, std::move(status), own);
+    }
+    return absl::OkStatus();
   });
   handlers_.fetch_sub(1, std::memory_order_relaxed);
   if (parked && trouble.ok()) return;

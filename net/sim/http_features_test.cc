@@ -16,7 +16,6 @@
 #include "weft/coro/per_loop.h"
 #include "weft/coro/status.h"
 #include "weft/coro/testing/each_backend.h"
-#include "weft/coro/topic.h"
 #include "weft/net/http/cookies.h"
 #include "weft/net/http/events.h"
 #include "weft/net/http/form.h"
@@ -155,26 +154,6 @@ TEST(HttpFeatures, AreRightOrAnErrorUnderFaultsAndAllWorkAfterwards) {
   });
 }
 
-TEST(HttpFeatures, ATopicKeepsASteadyReaderAndDropsATrickle) {
-  ForSeeds(5, [](Simulation& sim) {
-    return sim.Run([] {
-      Topic<int> topic({.capacity = 80});
-      auto read = [&](absl::Duration pause, bool dropped) {
-        Subscription subscription(topic);
-        for (int i = 0; i < 500 && subscription.Receive().ok(); ++i) Sleep(pause).IgnoreError();
-        EXPECT_EQ(subscription.dropped(), dropped);
-      };
-      auto publish = [&] {
-        WEFT_RETURN_IF_ERROR(Sleep(absl::Seconds(5)));
-        for (int i = 0; i < 500; ++i) WEFT_RETURN_IF_ERROR(topic.Publish(i));
-        return absl::OkStatus();
-      };
-      return All([&] { read(absl::Milliseconds(80), false); },
-                 [&] { read(absl::Milliseconds(120), true); }, publish);
-    });
-  });
-}
-
 // Runs `server` and `client` on the two ends of a WebSocket.
 void OnOneSocket(absl::FunctionRef<absl::Status(WebSocket&)> server,
                  absl::FunctionRef<absl::Status(WebSocket&)> client) {
@@ -217,18 +196,51 @@ TEST(HttpFeatures, AWebSocketKeepsEveryMessageForASlowReader) {
   });
 }
 
-TEST(HttpFeatures, AWebSocketThatOnlySendsOutlivesAnyNumberOfHeartbeats) {
-  OnOneSocket([](WebSocket&) { return testing::Forever(); },
-              [](WebSocket& socket) {
-                for (int i = 0; i < 3000; ++i) {
-                  WEFT_RETURN_IF_ERROR(socket.Send("heartbeat"));
-                  WEFT_RETURN_IF_ERROR(Sleep(absl::Milliseconds(100)));
-                }
-                WEFT_RETURN_IF_ERROR(socket.Close(4000));
-                EXPECT_OK(socket.Receive());
-                EXPECT_EQ(socket.close_code(), 4000);
-                return absl::OkStatus();
-              });
+TEST(HttpFeatures, AWebSocketKeepsEveryMessageForAFunctionThatBeginsLate) {
+  auto late = [](int count) {
+    return [count](WebSocket& socket) {
+      EXPECT_OK(Sleep(absl::Seconds(20)));
+      return TakeSlowly(socket, count, {});
+    };
+  };
+  // Far more than the inbox holds.
+  OnOneSocket(late(3000), [](WebSocket& socket) {
+    for (int i = 0; i < 3000; ++i) WEFT_RETURN_IF_ERROR(socket.Send(std::string(1000, 'a')));
+    return Sleep(absl::Minutes(1));
+  });
+  // The peer has closed long before.
+  OnOneSocket(late(1), [](WebSocket& socket) { return socket.Send("a"); });
+}
+
+TEST(HttpFeatures, AWebSocketsHangUpIsNoticedBehindAFullInbox) {
+  auto never_receives = [](WebSocket&) {
+    const Timeout timeout(absl::Minutes(1));
+    EXPECT_TRUE(absl::IsCancelled(testing::Forever()));
+    return absl::OkStatus();
+  };
+  OnOneSocket(never_receives, [](WebSocket& socket) {
+    for (int i = 0; i < 1030; ++i) WEFT_RETURN_IF_ERROR(socket.Send(std::string(1000, 'a')));
+    return absl::OkStatus();
+  });
+}
+
+TEST(HttpFeatures, AWebSocketThatOnlySendsOutlivesHeartbeats) {
+  for (const bool discards : {false, true}) {
+    auto server = [&](WebSocket& socket) {
+      if (discards) WEFT_RETURN_IF_ERROR(socket.DiscardInput());
+      return testing::Forever();
+    };
+    OnOneSocket(server, [&](WebSocket& socket) {
+      for (int i = 0; i < 3000; ++i) {
+        WEFT_RETURN_IF_ERROR(socket.Send(std::string(discards ? 1000 : 10, 'a')));
+        WEFT_RETURN_IF_ERROR(Sleep(absl::Milliseconds(100)));
+      }
+      WEFT_RETURN_IF_ERROR(socket.Close(4000));
+      EXPECT_OK(socket.Receive());
+      EXPECT_EQ(socket.close_code(), 4000);
+      return absl::OkStatus();
+    });
+  }
 }
 
 }  // namespace

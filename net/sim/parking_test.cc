@@ -324,5 +324,29 @@ TEST(IdleMemory, AChannelAndAnInputBufferGiveItBackAndKeepItWhileBusy) {
   });
 }
 
+TEST_F(Parking, SurvivesAnyContextOnItsErrorButIsNotTriggeredByItsWords) {
+  ForSeeds(4, [&](Simulation& sim) {
+    std::string words;
+    AddServer(sim, [&](TcpStream& tcp) {
+      if (!words.empty() && net::FindConnectionState<int>() == nullptr)
+        return absl::CancelledError(words);
+      const absl::Status status = Count(tcp);
+      if (status.ok()) return status;
+      words = status.message();
+      return sim.seed() % 2 == 0 ? Annotate(status, "session")
+                                 : absl::InternalError("session: " + status.ToString());
+    });
+    return sim.Run([&] {
+      WEFT_ASSIGN_OR_RETURN(TcpStream stream, TcpStream::Connect("server:1"));
+      WEFT_RETURN_IF_ERROR(Talk(sim, stream));
+      EXPECT_THAT(errors_, ::testing::IsEmpty());
+      absl::StatusOr<TcpStream> second = TcpStream::Connect("server:1");
+      if (second.ok()) EXPECT_FALSE(second->ReadToEnd(9).ok());
+      EXPECT_EQ(errors_.size(), 1U);
+      return absl::OkStatus();
+    });
+  });
+}
+
 }  // namespace
 }  // namespace weft::sim

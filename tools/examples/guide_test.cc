@@ -36,6 +36,13 @@ absl::StatusOr<int> FetchPrice(int item) {
   return item * 10;
 }
 
+absl::StatusOr<std::string> LoadMenu(const std::string& path) {
+  absl::StatusOr<std::string> menu = weft::ReadFile(path);
+  if (!menu.ok()) return weft::Annotate(menu.status(), "loading the menu");  // Stays private.
+  if (menu->empty()) return absl::NotFoundError("there is no menu today");   // For the client.
+  return menu;
+}
+
 absl::StatusOr<int> PriceOfPair(int a, int b) {
   WEFT_ASSIGN_OR_RETURN(auto prices,
                         weft::All([&] { return FetchPrice(a); }, [&] { return FetchPrice(b); }));
@@ -210,6 +217,13 @@ TEST(Guide, ShowsOnlyCodeThatIsHere) {
     EXPECT_NE(code.find(block), std::string::npos) << block;
   }
   EXPECT_GT(blocks, 5);
+}
+
+TEST(GuideTest, OnlyAStatusOfOnesOwnIsForTheClient) {
+  weft::testing::RunInFiber([] {
+    EXPECT_TRUE(weft::IsFromDependency(LoadMenu("/no/such/menu").status()));
+    EXPECT_EQ(LoadMenu("/dev/null").status(), absl::NotFoundError("there is no menu today"));
+  });
 }
 
 }  // namespace

@@ -1,9 +1,11 @@
 #include "weft/coro/internal/scheduler/fiber_record.h"
 
+#include <array>
 #include <mutex>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
+#include "weft/coro/status.h"
 
 namespace weft::internal {
 
@@ -58,10 +60,24 @@ void Cancel(Fiber& first, CancelBlock& from, CancelReason reason) {
   }
 }
 
-absl::Status ErrorFor(CancelReason reason) {
-  static const absl::NoDestructor<absl::Status> cancelled(absl::CancelledError("cancelled"));
-  static const absl::NoDestructor<absl::Status> timed_out(absl::DeadlineExceededError("timed out"));
-  return reason == CancelReason::kTimedOut ? *timed_out : *cancelled;
+absl::Status ErrorFor(CancelReason reason, WaitKind kind) {
+  auto timed_out = [](const char* message) {
+    return FromDependency(absl::DeadlineExceededError(message));
+  };
+  static const absl::NoDestructor<absl::Status> cancelled(
+      FromDependency(absl::CancelledError("cancelled")));
+  // These are in the order of WaitKind.
+  static const absl::NoDestructor timeouts(std::array{
+      timed_out("timed out"),
+      timed_out("wait for a channel: timed out"),
+      timed_out("wait for a semaphore: timed out"),
+      timed_out("wait for an event: timed out"),
+      timed_out("wait for a condition variable: timed out"),
+      timed_out("wait for a topic: timed out"),
+      timed_out("wait for the thread pool: timed out"),
+  });
+  if (reason != CancelReason::kTimedOut) return *cancelled;
+  return (*timeouts)[static_cast<size_t>(kind)];
 }
 
 // Made at start-up, so that cancelling never needs memory.

@@ -144,7 +144,12 @@ inline void Fiber::Pop(CancelBlock& block) {
 // Cancels `block` and everything beneath it, up to any shields. On the fiber's loop.
 void Cancel(Fiber& fiber, CancelBlock& block, CancelReason reason);
 
-absl::Status ErrorFor(CancelReason reason);
+// The kinds of wait that a timeout's message names. Other calls add a name or an address
+// themselves.
+enum class WaitKind : uint8_t { kUnnamed, kChannel, kSemaphore, kEvent, kCondition, kTopic, kPool };
+
+// It allocates nothing.
+absl::Status ErrorFor(CancelReason reason, WaitKind kind = WaitKind::kUnnamed);
 inline absl::Status StatusOf(CancelReason reason) {
   return reason == CancelReason::kNone ? absl::OkStatus() : ErrorFor(reason);
 }

@@ -36,8 +36,8 @@ Scheduler::Scheduler(Loop& loop, StackPool& stacks, SchedulerOptions options)
 absl::StatusOr<Fiber*> Scheduler::Create(size_t stack_size, const Closure& closure,
                                          Context::Entry entry, bool shared, bool packed) {
   if (fiber_count() >= max_fibers_) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("spawn: loop ", index_, " has its max_fibers_per_loop of ", fiber_count()));
+    return FromDependency(absl::ResourceExhaustedError(
+        absl::StrCat("spawn: loop ", index_, " has its max_fibers_per_loop of ", fiber_count())));
   }
   if (stack_size == 0) stack_size = asked_stack_size_;
   if (closure.size + closure.alignment > std::max(stack_size, kMinStackSize) / 2) {

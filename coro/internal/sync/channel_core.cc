@@ -231,7 +231,7 @@ absl::Status ChannelCore::Complete(Offer& offer) {
   return Attempt(offer, wakeups) || waiting.WaitIn(QueueFor(offer), offer, lock, NameOf(offer),
                                                    SpinnerFor(offer.sends, waiting))
              ? StatusOf(offer)
-             : waiting.status();
+             : waiting.status(WaitKind::kChannel);
 }
 
 [[gnu::noinline]] absl::Status ChannelCore::CompleteBuffered(Offer& offer) {
@@ -240,8 +240,9 @@ absl::Status ChannelCore::Complete(Offer& offer) {
   if (MoveOneAtEnd(offer, &waiting)) return absl::OkStatus();
   Wakeups wakeups;
   WholeLock lock(*this);
-  return Attempt(offer, wakeups) || Await(waiting, offer, lock) ? StatusOf(offer)
-                                                                : waiting.status();
+  return Attempt(offer, wakeups) || Await(waiting, offer, lock)
+             ? StatusOf(offer)
+             : waiting.status(WaitKind::kChannel);
 }
 
 absl::StatusOr<size_t> ChannelCore::CompleteSome(Offer& offer, size_t most,
@@ -260,7 +261,8 @@ absl::StatusOr<size_t> ChannelCore::CompleteSome(Offer& offer, size_t most,
     return count + MoveRuns(offer.sends ? in_ : out_, most - count, move_run);
   }
   if (count > 0) return count;
-  if (!offer.found_closed && !Await(waiting, offer, lock)) return waiting.status();
+  if (!offer.found_closed && !Await(waiting, offer, lock))
+    return waiting.status(WaitKind::kChannel);
   WEFT_RETURN_IF_ERROR(StatusOf(offer));
   if (offer.found_closed) return 0;
   moved();

@@ -35,9 +35,9 @@ class WaitingCall {
   bool cancelled() const {
     return fiber_ != nullptr && fiber_->cancel_reason() != CancelReason::kNone;
   }
-  // Not OK if the fiber is cancelled.
-  absl::Status status() const {
-    return cancelled() ? ErrorFor(fiber_->cancel_reason()) : absl::OkStatus();
+  // Not OK if the fiber is cancelled. Give a `kind` once the call has waited.
+  absl::Status status(WaitKind kind = WaitKind::kUnnamed) const {
+    return cancelled() ? ErrorFor(fiber_->cancel_reason(), kind) : absl::OkStatus();
   }
 
   support::Spinner* SpinnerIfIdle() const {
@@ -56,7 +56,10 @@ class WaitingCall {
     wait.waiter = &waiter;
     queue.PushBack(wait);
     lock.unlock();
-    if (fiber_ == nullptr) return waiter.BlockThread(), true;
+    if (fiber_ == nullptr) {
+      waiter.BlockThread();
+      return true;
+    }
     if (spinner != nullptr && Spin(*spinner, waiter.woken_)) return true;
 
     bool woken = true;

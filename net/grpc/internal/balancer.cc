@@ -73,13 +73,12 @@ void Balancer::Start(std::string_view name, bool& busy, absl::AnyInvocable<void(
 Instant Balancer::BackOff(absl::Duration& backoff, const absl::Status& why) {
   if (!BeginWait().ok()) {
     // This says nothing of the server. The pause keeps a call that waits for one from spinning.
-    last_failure_ = absl::UnavailableError("the Runtime is ending");
+    last_failure_ = FromDependency(absl::UnavailableError("the Runtime is ending"));
     const Shield shield;
     return Sleep(absl::Milliseconds(1)).IgnoreError(), Instant::Past();
   }
-  last_failure_ = WithErrno(
-      absl::UnavailableError(absl::StrCat("gRPC to ", target_->name, ": ", why.message())),
-      ErrnoOf(why) != 0 ? ErrnoOf(why) : EHOSTUNREACH);
+  last_failure_ = WithErrno(absl::UnavailableError(why.message()),
+                            ErrnoOf(why) != 0 ? ErrnoOf(why) : EHOSTUNREACH);
   backoff = std::min(std::max(2 * backoff, kFirstBackoff), target_->options.max_backoff);
   return Now() + backoff / 2 +
          backoff * static_cast<int64_t>(CurrentLoop().host().Random() % 512) / 1024;
@@ -121,7 +120,7 @@ void Balancer::Connect(Backend& backend) {
   auto connection = target_->Connect(backend.address,
                                      [self = shared_from_this()] { self->changed_.NotifyAll(); });
   if (connection.ok() && !(*connection)->TakesRequests())
-    connection = absl::UnavailableError("the server is closing its connections");
+    connection = FromDependency(absl::UnavailableError("the server is closing its connections"));
   if (!connection.ok()) {
     backend.retry_at = BackOff(backend.backoff, connection.status());
     backend.last_failure = ++failures_;

@@ -26,8 +26,8 @@ using http::internal::Turn;
 constexpr int kMaxAttempts = 5;
 
 const absl::Status& EndedByServer() {
-  static const absl::NoDestructor<absl::Status> status(
-      absl::OutOfRangeError("the call has ended: return this, and it gives its own status"));
+  static const absl::NoDestructor<absl::Status> status(FromDependency(
+      absl::OutOfRangeError("the call has ended: return this, and it gives its own status")));
   return *status;
 }
 
@@ -75,7 +75,7 @@ absl::Status ClientStream::RunBody(absl::FunctionRef<absl::Status(Duplex&)> body
     status = body(*this);
   }));
   if (attempt_->cancelled_writer && absl::IsCancelled(status)) return BeginWait();
-  stopped_by_write_ = stopped_by_write_ && status == EndedByServer();
+  stopped_by_write_ = stopped_by_write_ && Repeats(status, EndedByServer());
   return stopped_by_write_ ? absl::OkStatus() : status;
 }
 
@@ -168,7 +168,8 @@ absl::Status ClientStream::Conclude(absl::Status status) {
 
 absl::Status ClientStream::StatusOfLoss(const absl::Status& why) const {
   // The server resets a call whose deadline has passed, and that may come just before the timer.
-  if (Now() >= deadline_) return absl::DeadlineExceededError("the deadline has passed");
+  if (Now() >= deadline_)
+    return FromDependency(absl::DeadlineExceededError("the deadline has passed"));
   using enum absl::StatusCode;
   const Http2Error reset = attempt_->reset().value_or(Http2Error::kRefused);
   const absl::StatusCode code = reset == Http2Error::kRefused    ? kUnavailable
@@ -176,19 +177,19 @@ absl::Status ClientStream::StatusOfLoss(const absl::Status& why) const {
                                 : reset == Http2Error::kCalm     ? kResourceExhausted
                                 : reset == Http2Error::kSecurity ? kPermissionDenied
                                                                  : kInternal;
-  return WithErrno({code, absl::StrCat("gRPC to ", target_.name, ": ", why.message())}, ECONNRESET);
+  return WithErrno({code, why.message()}, ECONNRESET);
 }
 
 absl::Status ClientStream::StatusAtEnd() {
   const http::internal::Message& reply = attempt_->message;
   if (reply.refusal)
-    return absl::ResourceExhaustedError(
-        absl::StrCat("the server's metadata: ", reply.refusal->reason));
+    return FromDependency(absl::ResourceExhaustedError(
+        absl::StrCat("the server's metadata: ", reply.refusal->reason)));
   const http::Headers& fields =
       reply.trailers.empty() && attempt_->received() == 0 ? reply.headers : reply.trailers;
   if (options_.reply != nullptr) options_.reply->trailing_metadata = DecodeMetadata(fields);
   if (std::optional<absl::Status> status = DecodeStatus(fields)) return *std::move(status);
-  return absl::InternalError("the server ended the call without a status");
+  return FromDependency(absl::InternalError("the server ended the call without a status"));
 }
 
 absl::Status ClientStream::AwaitHead() {
@@ -205,7 +206,7 @@ absl::Status ClientStream::AwaitHead() {
   if (reply.refusal) return absl::OkStatus();
   const bool has_status = reply.headers.Get("grpc-status").has_value();
   if (!has_status && (reply.status != 200 || !IsGrpc(reply.headers)))
-    return Conclude(StatusOfHttp(reply.status));
+    return Conclude(FromDependency(StatusOfHttp(reply.status)));
   if (options_.reply != nullptr && !has_status)
     options_.reply->metadata = DecodeMetadata(reply.headers);
   return absl::OkStatus();
@@ -226,7 +227,7 @@ absl::StatusOr<bool> ClientStream::Next(Message* message) {
   if (more.ok() ? *more : reader_.fault().ok()) return more;
   // A server that fails in the middle of a message has the better explanation.
   absl::Status status = more.ok() || reader_.truncated() ? StatusAtEnd() : absl::OkStatus();
-  status.Update(reader_.fault());
+  status.Update(FromDependency(reader_.fault()));
   WEFT_RETURN_IF_ERROR(Conclude(std::move(status)));
   return false;
 }
@@ -246,9 +247,10 @@ absl::StatusOr<bool> ClientStream::Read(Message& message) {
 
 absl::Status ClientStream::ReadOnly(Message& reply) {
   WEFT_ASSIGN_OR_RETURN(const bool any, Next(&reply));
-  if (!any) return absl::InternalError("the server sent no reply");
+  if (!any) return FromDependency(absl::InternalError("the server sent no reply"));
   WEFT_ASSIGN_OR_RETURN(const bool more, Next(nullptr));
-  return more ? absl::InternalError("the server sent more than one reply") : absl::OkStatus();
+  return more ? FromDependency(absl::InternalError("the server sent more than one reply"))
+              : absl::OkStatus();
 }
 
 // Replies that the caller has not read are dropped.
@@ -267,8 +269,8 @@ absl::Status ClientStream::AwaitStatus() {
   }
   WEFT_RETURN_IF_ERROR(outcome_ ? *outcome_ : StatusAtEnd());
   if (!dropped || !stopped_by_write_) return absl::OkStatus();
-  return absl::FailedPreconditionError(
-      "the server ended the call during a write, and some of its replies were never read");
+  return FromDependency(absl::FailedPreconditionError(
+      "the server ended the call during a write, and some of its replies were never read"));
 }
 
 }  // namespace weft::grpc::internal

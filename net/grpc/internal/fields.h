@@ -11,6 +11,7 @@
 #include "absl/time/time.h"
 #include "weft/net/grpc/metadata.h"
 #include "weft/net/http/headers.h"
+#include "weft/net/http/internal/grpc_timeout.h"
 
 namespace weft::grpc::internal {
 
@@ -19,9 +20,8 @@ inline constexpr std::string_view kContentType = "application/grpc";
 // Whether it is gRPC with protobuf messages.
 bool IsGrpc(const http::Headers& fields);
 
-// For grpc-timeout. It rounds up, so that the caller's own timeout comes first.
-std::string FormatTimeout(absl::Duration time);
-std::optional<absl::Duration> ParseTimeout(std::string_view text);
+using http::internal::FormatTimeout;
+using http::internal::ParseTimeout;
 
 absl::Status EncodeMetadata(const Metadata& metadata, http::Headers& fields);
 // It leaves out what EncodeMetadata would refuse, and values that are not base64 when they should

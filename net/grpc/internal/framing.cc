@@ -44,7 +44,7 @@ void Scratch::Reserve(size_t size, std::string_view keep) {
 
 absl::Status OutgoingMessage::Set(const Message& message, bool compress) {
   size_t size = message.ByteSizeLong();
-  if (size > INT_MAX) return OverTheLimit(INT_MAX);
+  if (size > INT_MAX) return FromDependency(OverTheLimit(INT_MAX));
   if (!message.IsInitialized())
     return InvalidInput(absl::StrCat("a ", message.GetTypeName(), " lacks required fields: ",
                                      message.InitializationErrorString()));

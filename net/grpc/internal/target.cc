@@ -17,6 +17,23 @@
 #include "weft/net/unix.h"
 
 namespace weft::grpc::internal {
+namespace {
+
+// Takes off one of the schemes whose default port is 443 in gRPC's naming rules.
+bool ConsumeResolverScheme(std::string_view& text) {
+  if (absl::ConsumePrefix(&text, "dns:///")) return true;
+  if (absl::StrContains(text, "://")) return false;
+  for (const std::string_view scheme : {"dns:", "ipv4:", "ipv6:"}) {
+    if (!text.starts_with(scheme)) continue;
+    // "dns:7000" is a host named dns, and its port.
+    if (std::ranges::all_of(text.substr(scheme.size()), absl::ascii_isdigit)) return false;
+    text.remove_prefix(scheme.size());
+    return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 absl::StatusOr<std::shared_ptr<const Target>> Target::Create(std::string_view text,
                                                              ChannelOptions options) {
@@ -44,11 +61,10 @@ absl::Status Target::Parse(std::string_view text) {
   } else if (absl::ConsumePrefix(&text, "http://")) {
     if (options.tls) return InvalidInput("it begins with http://, but the options ask for TLS");
     port = 80;
-  } else if (!absl::ConsumePrefix(&text, "dns:///") && absl::StrContains(text, "://")) {
+  } else if (ConsumeResolverScheme(text)) {
+    port = 443;
+  } else if (absl::StrContains(text, "://")) {
     return InvalidInput("its scheme is none of dns:///, unix:, http:// and https://");
-  } else if (std::ranges::count(text, ':') > 1) {
-    for (const std::string_view scheme : {"dns:", "ipv4:", "ipv6:"})
-      absl::ConsumePrefix(&text, scheme);
   }
   if (options.tls) port = 443;
   if (unix_name_.empty()) {
@@ -78,7 +94,8 @@ absl::Status Target::Resolve(std::vector<SocketAddress>& all) const {
       if (std::ranges::find(all, address) == all.end()) all.push_back(address);
     }
   }
-  return all.empty() && failure.ok() ? absl::UnavailableError("it has no address") : failure;
+  return all.empty() && failure.ok() ? FromDependency(absl::UnavailableError("it has no address"))
+                                     : failure;
 }
 
 absl::StatusOr<std::shared_ptr<Stream>> Target::Open(const SocketAddress& address) const {

@@ -36,8 +36,8 @@ std::string_view WithoutIds(std::string_view path) {
   return {path.begin(), std::ranges::adjacent_find(path, starts_id)};
 }
 
-// These three are not inline, to keep their frames from beneath every handler. A handler that waits
-// for long, as a WebSocket's does, then fits in two pages.
+// The functions below are not inline, to keep their frames from beneath every handler. A handler
+// that waits for long, as a WebSocket's does, then fits in two pages.
 
 [[gnu::noinline]] void InTraceOf(const Headers& headers, absl::FunctionRef<void()> answer) {
   std::optional<TraceContext> trace = TraceContext::Of(headers);
@@ -57,8 +57,17 @@ std::string_view WithoutIds(std::string_view path) {
   if (!BeginWait().ok() && EchoesTheEnd(status)) return;
   if (absl::IsCancelled(status) && net::Draining()) return;
   if (could_be_clients && Failure::Of(status).status < 500) return;
-  net::ReportError(
-      {status.code(), absl::StrCat(request.method(), " ", request.path(), ": ", status.message())});
+  net::ReportError(Annotate(status, absl::StrCat(request.method(), " ", request.path())));
+}
+
+// For a refusal that came after the reply had begun. The client sees only a reset, so the log must
+// say which of the server's limits was met.
+[[gnu::noinline]] void ReportIfOverLimit(const Request& request, const Refusal& refusal) {
+  if (refusal.status != 413 && refusal.status != 408) return;
+  const std::string_view limit = refusal.status == 413 ? "max_body_size" : "body_timeout";
+  net::ReportError(Annotate(
+      Error(refusal.status, refusal.reason),
+      absl::StrCat(request.method(), " ", request.path(), ": the reply was cut short by ", limit)));
 }
 
 }  // namespace
@@ -66,7 +75,11 @@ std::string_view WithoutIds(std::string_view path) {
 void Access::Answer(ServerExchange& exchange, Handler handler, const ServerOptions& options) {
   auto answer = [&] { AnswerInTrace(exchange, handler, options); };
   const Headers& headers = exchange.incoming().headers;
-  headers.Get("traceparent") ? InTraceOf(headers, answer) : answer();
+  if (headers.Get("traceparent")) {
+    InTraceOf(headers, answer);
+  } else {
+    answer();
+  }
 }
 
 void Access::AnswerInTrace(ServerExchange& exchange, Handler handler,
@@ -91,7 +104,11 @@ void Access::AnswerInTrace(ServerExchange& exchange, Handler handler,
     if (!status.ok() && !exchange.dismissed && !BeginWait().ok() && !response.ended_)
       exchange.Abort();
     status = response.Conclude(std::move(status));
-    if (status.ok() || exchange.incoming().refusal) return;
+    if (status.ok()) return;
+    if (const std::optional<Refusal>& refusal = exchange.incoming().refusal) {
+      if (!response.answered_error_) ReportIfOverLimit(request, *refusal);
+      return;
+    }
     Report(request, status, response.answered_error_ || !response.head_sent_);
   });
   if (!response.head_sent_) response.status_ = kClientLeft;
@@ -137,8 +154,10 @@ absl::Status Access::Decode(Request& request, Response& response, Handler next,
   constexpr size_t kLongestRoute = 128;
   bool ran = false;
   absl::Status status = net::RunOrShed(
-      absl::StrCat(KnownMethod(request.method()), " ", route.substr(0, kLongestRoute)),
-      [&] { return ran = true, function(); });
+      absl::StrCat(KnownMethod(request.method()), " ", route.substr(0, kLongestRoute)), [&] {
+        ran = true;
+        return function();
+      });
   if (ran || !WasShed(status)) return status;
   response.AddHeader("Retry-After", "1");
   return response.SendError(503, status.message());

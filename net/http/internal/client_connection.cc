@@ -175,11 +175,12 @@ absl::Status ClientConnection::ReadHead(const Call& call, Upload& upload) {
     }
     if (status == 101 && !Headers{{"Upgrade", call.upgrade}}.HasToken(
                              "Upgrade", reply_.headers.Get("Upgrade").value_or(""))) {
-      return absl::UnimplementedError("the server switched to a protocol that was not asked for");
+      return FromDependency(
+          absl::UnimplementedError("the server switched to a protocol that was not asked for"));
     }
     if (status != 100) return absl::OkStatus();
   }
-  return absl::DataLossError("malformed reply: too many interim replies");
+  return FromDependency(absl::DataLossError("malformed reply: too many interim replies"));
 }
 
 absl::StatusOr<bool> ClientConnection::ReceiveMore() {
@@ -208,8 +209,8 @@ absl::StatusOr<size_t> ClientConnection::Read(std::span<char> buffer) {
 }
 
 absl::Status ClientConnection::Malformed() const {
-  return absl::DataLossError(
-      absl::StrCat("malformed reply: ", reply_.refusal.value_or(Refusal{}).reason));
+  return FromDependency(absl::DataLossError(
+      absl::StrCat("malformed reply: ", reply_.refusal.value_or(Refusal{}).reason)));
 }
 
 }  // namespace weft::http::internal

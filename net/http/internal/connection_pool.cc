@@ -73,7 +73,10 @@ ConnectionPool::Lease::~Lease() {
 absl::Status ConnectionPool::Lease::AwaitRoom() {
   if (pool_.options_.max_connections_per_host == 0)
     return InvalidInput("max_connections_per_host is 0");
-  WEFT_RETURN_IF_ERROR(host_->room.Acquire());
+  if (const absl::Status status = host_->room.Acquire(); !status.ok()) {
+    if (host_->room.available() > 0) return status;
+    return ErrnoStatus(ErrnoOf(status), "wait for room under max_connections_per_host");
+  }
   has_room_ = true;
   return absl::OkStatus();
 }
@@ -91,7 +94,7 @@ absl::StatusOr<ConnectionPool::Connection> ConnectionPool::Lease::Take(bool may_
     const std::shared_ptr<Dial> dial = entry->second;
     lock.unlock();
     if (is_first) return OpenForOthers(*dial);
-    WEFT_RETURN_IF_ERROR(dial->done.Wait());
+    WEFT_RETURN_IF_ERROR(ErrnoStatus(ErrnoOf(dial->done.Wait()), "connect"));
     WEFT_RETURN_IF_ERROR(dial->status);
   }
   if (std::unique_ptr<ClientConnection> idle = may_be_old ? TakeIdle() : nullptr)

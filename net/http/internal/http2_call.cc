@@ -126,8 +126,8 @@ absl::StatusOr<size_t> Http2Call::Read(std::span<char> buffer) {
 }
 
 absl::Status Http2Call::Malformed() const {
-  return absl::DataLossError(
-      absl::StrCat("malformed reply: ", message.refusal.value_or(Refusal{}).reason));
+  return FromDependency(absl::DataLossError(
+      absl::StrCat("malformed reply: ", message.refusal.value_or(Refusal{}).reason)));
 }
 
 }  // namespace weft::http::internal

@@ -16,6 +16,7 @@
 #include "absl/time/time.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/event.h"
+#include "weft/coro/status.h"
 #include "weft/coro/stream.h"
 #include "weft/loop/instant.h"
 #include "weft/net/http/call.h"
@@ -46,7 +47,7 @@ class Http2Call final : private Exchange, private Http2Request {
   }
   absl::Status End(const Headers& trailers) override;
   absl::StatusOr<Stream*> TakeOver() override {
-    return absl::UnimplementedError("HTTP/2 has no upgrades");
+    return FromDependency(absl::UnimplementedError("HTTP/2 has no upgrades"));
   }
   void Abort() override { Reset(Http2Error::kCancel); }
   void OnClose() override;

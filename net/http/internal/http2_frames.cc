@@ -537,7 +537,7 @@ void Http2Session::Reset(Http2Stream& stream, Http2Error error) {
   const int32_t id = stream.state_.id;
   nghttp2_session_set_stream_user_data(engine_, id, nullptr);
   stream.state_.reset = error;
-  Detach(stream, absl::CancelledError());
+  Detach(stream, FromDependency(absl::CancelledError()));
   Check(nghttp2_submit_rst_stream(engine_, 0, id, static_cast<uint32_t>(error)));
   // A call was given up on a silent server, which may not be sent a PING yet. Later ones try
   // afresh.

@@ -220,7 +220,11 @@ void Http2Exchange::OnHead() {
 
 // A handler whose reply is whole may have more to do.
 void Http2Exchange::OnClose() {
-  if (!progress_.in_use) return timer_.Stop(), server_.Retire(*this);
+  if (!progress_.in_use) {
+    timer_.Stop();
+    server_.Retire(*this);
+    return;
+  }
   if (finished() || (finishing() && ended_by_peer())) return;
   aborted = true;
   if (scope_ != nullptr) scope_->Cancel();
@@ -299,8 +303,18 @@ absl::StatusOr<size_t> Http2Exchange::Read(std::span<char> buffer) {
         message.content_length ? *message.content_length - progress_.body_read : buffer.size();
     const auto more = progress_.body_timeout.Run(limits.body_timeout, progress_.body_read,
                                                  [&] { return Await(buffer, expected); });
-    if (more && !more->ok()) return aborted ? Ended() : more->status();
-    more ? void(size = **more) : Refuse(408, "the body took too long");
+    if (!more) {
+      Refuse(408, "the body took too long");
+    } else if (more->ok()) {
+      size = **more;
+    } else if (open()) {
+      return more->status();
+    } else {
+      // The client has left, perhaps after a whole reply. As with HTTP/1.1, a read that finds so
+      // cancels the handler, and its error is then no news for the log.
+      Dismiss();
+      return Ended();
+    }
   }
   progress_.body_read += size;
   if (progress_.body_read > limits.max_body_size) Refuse(413, TooLarge(limits.max_body_size));
@@ -326,8 +340,11 @@ absl::Status Http2Exchange::WriteInterim(int status, const Headers& headers) {
 
 void Http2Exchange::WriteHead(int status, const Headers& headers, std::optional<uint64_t> length,
                               bool close) {
-  if (const absl::Status fits = CheckHeadSize(headers); !fits.ok())
-    return net::ReportError(fits), Reset(Http2Error::kInternal);
+  if (const absl::Status fits = CheckHeadSize(headers); !fits.ok()) {
+    net::ReportError(fits);
+    Reset(Http2Error::kInternal);
+    return;
+  }
   const bool is_head = message.method == "HEAD";
   if (!HasBody(status)) length.reset();
   progress_.owes_continue = false;
@@ -357,8 +374,11 @@ absl::Status Http2Exchange::Write(std::string_view bytes, bool last) {
     Queue(bytes);
   } else if (!bytes.empty()) {
     progress_.late_writes.Reset();
-    if (absl::Status status = Send(bytes, limits.write_timeout); !status.ok())
-      return aborted ? Ended() : (Abort(), status);
+    if (absl::Status status = Send(bytes, limits.write_timeout); !status.ok()) {
+      if (aborted) return Ended();
+      Abort();
+      return status;
+    }
   }
   if (last && progress_.has_length) Finish({});
   return absl::OkStatus();
@@ -374,7 +394,8 @@ absl::Status Http2Exchange::End(const Headers& trailers) {
 
 bool Http2Exchange::AwaitSent() {
   if (finishing() && AwaitFinished(limits.write_timeout).ok()) return server_.Flush().ok();
-  return Reset(Http2Error::kInternal), false;
+  Reset(Http2Error::kInternal);
+  return false;
 }
 
 void Http2Exchange::Dismiss() {

@@ -138,8 +138,9 @@ absl::StatusOr<size_t> Http2Stream::Await(std::span<char> buffer, uint64_t expec
 
 absl::Status Http2Stream::AwaitInput() {
   if (open()) return readable_.Wait("an HTTP/2 stream's input");
-  return closed_by_.ok() ? absl::DataLossError("the HTTP/2 stream ended without a message")
-                         : closed_by_;
+  return closed_by_.ok()
+             ? FromDependency(absl::DataLossError("the HTTP/2 stream ended without a message"))
+             : closed_by_;
 }
 
 void Http2Stream::Discard() {
@@ -196,7 +197,7 @@ void Http2Stream::MoveOutput(size_t size, std::string& to) {
 
 void Http2Stream::Finish(const Headers& trailers) {
   if (!open() || state_.finishing) return;
-  for (const Header field : trailers) trailers_.push_back(field);
+  for (const auto [name, value] : trailers) trailers_.Add(name, value);
   state_.finishing = true;
   Resume();
 }

@@ -11,7 +11,7 @@ namespace weft::http::internal {
 std::optional<uint64_t> DeclaredLength(const Call& call) {
   const bool framed = HasRequestBody(call) || call.method == "POST" || call.method == "PUT" ||
                       call.method == "PATCH";
-  if (!framed || call.trailers != nullptr) return std::nullopt;
+  if (!framed || (call.trailers != nullptr && !call.prefer_length_to_trailers)) return std::nullopt;
   return call.body_source ? call.body_length : call.body.size();
 }
 

@@ -14,6 +14,7 @@
 #include "absl/time/time.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/fiber.h"
+#include "weft/coro/status.h"
 #include "weft/loop/instant.h"
 
 namespace weft::http::internal {
@@ -81,7 +82,7 @@ std::string_view CurrentDate();
 
 // What a write gives after an abort or a dismissal.
 inline absl::Status Ended() {
-  return absl::CancelledError("the client has left, or wants no body");
+  return FromDependency(absl::CancelledError("the client has left, or wants no body"));
 }
 
 }  // namespace weft::http::internal

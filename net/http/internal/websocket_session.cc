@@ -20,8 +20,6 @@ constexpr size_t kMaxInbox = size_t{64} << 10;
 // How long the user may stay out of Receive before the helper reads.
 constexpr absl::Duration kAway = absl::Milliseconds(100);
 constexpr absl::Duration kBetweenLastMessages = absl::Seconds(30);
-// A function that has not called Receive after this long is taken to only send.
-constexpr absl::Duration kOnlySends = absl::Seconds(10);
 // How often the helper looks for a hang-up while it cannot read.
 constexpr absl::Duration kWhileFull = absl::Milliseconds(500);
 // For the close frame, when the caller itself was cancelled.
@@ -58,7 +56,8 @@ absl::Status WebSocketSession::Run(absl::FunctionRef<absl::Status()> use) {
       status = CatchExceptions(use);
     }
     // These only repeat what became of the socket.
-    if (status == Closed() || status == error_ || status == wire_.write_error() ||
+    if ((close_sent_ && Repeats(status, Closed())) || Repeats(status, error_) ||
+        Repeats(status, wire_.write_error()) ||
         (absl::IsCancelled(status) && stop_user_.cancelled())) {
       status = absl::OkStatus();
     }
@@ -74,8 +73,8 @@ absl::Status WebSocketSession::Run(absl::FunctionRef<absl::Status()> use) {
     status.Update(wire_.write_error());
     if (!user_saw_close_ && close_code > 1001 && close_code != 1005 &&
         close_code != code_sent_first_) {
-      status.Update(absl::AbortedError(absl::StrCat("the server closed the WebSocket with ",
-                                                    close_code, " ", EscapeForLog(close_reason))));
+      status.Update(FromDependency(absl::AbortedError(absl::StrCat(
+          "the server closed the WebSocket with ", close_code, " ", EscapeForLog(close_reason)))));
     }
   }
   return status;
@@ -105,9 +104,7 @@ void WebSocketSession::Finish(uint16_t code) {
 }
 
 absl::StatusOr<std::optional<WebSocketMessage>> WebSocketSession::Receive() {
-  if (dropped_input_)
-    return absl::DataLossError(
-        "WebSocket: messages were dropped, as Receive was not called for 10 s");
+  if (discards_input_) return InvalidInput("WebSocket: Receive was called after DiscardInput");
   user_receives_ = true;
   away_timer_.Stop();
   if (helper_) helper_->Cancel();
@@ -138,7 +135,7 @@ absl::Status WebSocketSession::ReadOn(size_t size) {
       Handle(*std::move(frame));
     } else if (const std::optional<Violation>& violation = parser_.violation()) {
       Close(violation->code, violation->reason);
-      SetOver(absl::DataLossError(absl::StrCat("WebSocket: ", violation->reason)));
+      SetOver(FromDependency(absl::DataLossError(absl::StrCat("WebSocket: ", violation->reason))));
     } else if (is_server_ && parser_.partial_size() > claim_.size()) {
       WEFT_RETURN_IF_ERROR(ClaimMemory());
     } else {
@@ -165,8 +162,9 @@ void WebSocketSession::Handle(Frame frame) {
     close_reason = frame.payload.erase(0, 2);
     SetOver(absl::OkStatus());
   } else if (frame.opcode != Opcode::kPong) {
-    inbox_.erase(inbox_.begin(), inbox_.begin() + static_cast<ptrdiff_t>(std::exchange(taken_, 0)));
     claim_.Reset();
+    if (discards_input_) return;
+    inbox_.erase(inbox_.begin(), inbox_.begin() + static_cast<ptrdiff_t>(std::exchange(taken_, 0)));
     inbox_size_ += frame.payload.size() + sizeof(WebSocketMessage);
     inbox_.push_back({std::move(frame.payload), frame.opcode == Opcode::kBinary});
   }
@@ -197,21 +195,24 @@ void WebSocketSession::ReadForUser() {
   if (helper_ || in_receive_) return;
   const CancelOn until_user_returns(helper_.emplace());
   const absl::Cleanup done = [this] { helper_.reset(); };
-  while (ReadOn(kMaxInbox).ok() && !over_) {
+  while (ReadOn(InboxLimit()).ok() && !over_) {
     // The inbox is full. What is left from a peer that has hung up is bounded by the socket's
     // buffer.
     if (wire_.stream().StateOfPeer() != PeerState::kOpen) return ReadOn(SIZE_MAX).IgnoreError();
-    if (UserOnlySends()) {
-      dropped_input_ = true;
-      EmptyInbox();
-    } else if (!Sleep(kWhileFull).ok()) {
-      return;
-    }
+    if (!Sleep(kWhileFull).ok()) return;
   }
 }
 
-bool WebSocketSession::UserOnlySends() const {
-  return !user_receives_ && loop_.Now() >= opened_ + kOnlySends;
+// A function that has never called Receive may be one that only sends. It gets as much room as one
+// message could take anyway, so that a peer's heartbeats do not soon hide its pings and its close.
+size_t WebSocketSession::InboxLimit() const {
+  return user_receives_ ? kMaxInbox : std::max(kMaxInbox, options_.max_message_size);
+}
+
+void WebSocketSession::DiscardInput() {
+  discards_input_ = true;
+  EmptyInbox();
+  if (over_) HurryUser();
 }
 
 void WebSocketSession::EmptyInbox() {
@@ -266,12 +267,19 @@ void WebSocketSession::SetOver(absl::Status error) {
 }
 
 // A function that calls Receive learns of the end there. It gets time to finish with the message
-// that it has, and longer while more are waiting for it.
+// that it has, and longer while more are waiting for it, even if it has yet to take the first.
 void WebSocketSession::HurryUser() {
-  if ((!user_receives_ && inbox_.empty()) || UserOnlySends()) return stop_user_.Cancel();
-  const bool behind = user_receives_ && over_ && !inbox_.empty();
+  if (discards_input_ || (!user_receives_ && inbox_.empty())) return stop_user_.Cancel();
+  const bool behind = over_ && !inbox_.empty();
   StopUserAfter(behind ? kBetweenLastMessages : options_.close_timeout);
+  if (behind && !user_receives_ && error_.ok())
+    RunAfter(away_timer_, opened_ + options_.close_timeout - loop_.Now(),
+             &WebSocketSession::AnswerClose);
 }
+
+// The function may be one that only sends. The peer should not wait for that function's end, and
+// the function learns of the close from its next Send.
+void WebSocketSession::AnswerClose() { Close(close_code, {}); }
 
 void WebSocketSession::StopUserAfter(absl::Duration delay) {
   stop_timer_.Start(loop_, delay, [this] { stop_user_.Cancel(); });
@@ -285,7 +293,7 @@ void WebSocketSession::KeepAlive() {
   if (over_) return;
   const bool silent = !std::exchange(heard_, false);
   // No pong can be read while the inbox is full, and no ping sent while a write is under way.
-  const bool can_answer = inbox_size_ < kMaxInbox && !wire_.writing();
+  const bool can_answer = inbox_size_ < InboxLimit() && !wire_.writing();
   if ((silent && pinged_ && can_answer) || !wire_.write_error().ok()) {
     SetOver(wire_.write_error().ok() ? ErrnoStatus(ETIMEDOUT, "WebSocket ping")
                                      : wire_.write_error());

@@ -1,7 +1,7 @@
 // One open WebSocket, at either end: its reading, writing, keep-alive and closing.
 //
 // The user's fiber reads, in Receive. When it has stayed away for a moment, a helper reads in its
-// place, up to 64 KiB of messages, so that pings and closes are still answered.
+// place, until the inbox is full, so that pings and closes are still answered.
 //
 // Threads: the home loop. Callers go through `home`.
 
@@ -39,6 +39,7 @@ class WebSocketSession {
 
   // As WebSocket's.
   absl::StatusOr<std::optional<WebSocketMessage>> Receive();
+  void DiscardInput();
   absl::Status Send(Opcode opcode, std::string_view payload);
   void Close(uint16_t code, std::string_view reason);
 
@@ -53,7 +54,7 @@ class WebSocketSession {
   void Handle(Frame frame);
   void ReadIfUserStaysAway();
   void ReadForUser();
-  bool UserOnlySends() const;
+  size_t InboxLimit() const;
   void EmptyInbox();
   // What to tell the user of a failed call.
   absl::Status Explain(const absl::Status& failure);
@@ -65,6 +66,7 @@ class WebSocketSession {
   // Nothing more will be read.
   void SetOver(absl::Status error);
   void HurryUser();
+  void AnswerClose();
   void StopUserAfter(absl::Duration delay);
   void Finish(uint16_t code);
 
@@ -80,7 +82,7 @@ class WebSocketSession {
   size_t taken_ = 0;            // From its front. It is cleared once all are.
   size_t inbox_size_ = 0;       // In bytes, with some for each message.
   bool user_receives_ = false;  // It has called Receive at least once.
-  bool dropped_input_ = false;  // Because it had not, and the inbox filled.
+  bool discards_input_ = false;
   bool in_receive_ = false;
   bool user_saw_close_ = false;
   std::optional<CancelHandle> helper_;  // Set while it reads.
