@@ -9,9 +9,15 @@
 //     WEFT_RETURN_IF_ERROR(stream.WriteAll(*line));
 //   }
 //
-// In a burst, publishers wait for subscribers that are keeping up, so those lose nothing. A
-// subscriber that is not is dropped. So the slowest one that is kept sets the pace. A value is
-// stored once, however many there are.
+// Publishers go at the pace of the fastest subscriber. The topic keeps a bounded backlog for slower
+// ones, and stores each value once, however many they are. When the backlog is full:
+//
+// - In a steady feed, which took longer than `patience` to fill it, the slowest are dropped at
+// once.
+// - In a burst, publishers wait for them, so that they lose nothing. A subscriber has `patience` to
+//   take each `capacity` values. All such waits draw on one allowance of ten times `patience`,
+//   which is earned back at 4% of the time that passes. As it runs out, less and less time is
+//   given.
 //
 // Threads: fibers only, on any loops.
 // Lifetime: a topic outlives its subscriptions and every wait on it.
@@ -19,8 +25,11 @@
 #ifndef WEFT_CORO_TOPIC_H_
 #define WEFT_CORO_TOPIC_H_
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <ranges>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -33,21 +42,30 @@
 namespace weft {
 
 struct TopicOptions {
-  // How far a subscriber may fall behind before publishers wait for it. At least 1.
+  // How far every subscriber may fall behind before publishers wait for one of them. At least 1.
   size_t capacity = 1024;
-  // One that far behind is dropped if it has taken under an eighth of `capacity` in this time. With
-  // zero, publishers do not wait for it.
+  // A subscriber that is that far behind is dropped if it has taken under an eighth of `capacity`
+  // in this time. With zero it is dropped at once, and publishers never wait.
   absl::Duration patience = absl::Seconds(1);
+  // The backlog is full at this many values, or at `max_backlog_bytes`, but never under `capacity`.
+  size_t max_backlog = std::min(capacity, SIZE_MAX / 64) * 64;
+  // Only the elements of a string or another container are counted, or else the size of the type.
+  size_t max_backlog_bytes = size_t{64} << 20;
 };
 
 template <typename T>
 class Topic {
  public:
-  explicit Topic(const TopicOptions& options = {}) : core_(options.capacity, options.patience) {}
+  explicit Topic(const TopicOptions& options = {})
+      : core_(
+            {options.capacity, options.patience, options.max_backlog, options.max_backlog_bytes}) {}
 
   // For those who are subscribed now. Cancelling publishes nothing.
   absl::Status Publish(T value) {
-    return core_.Publish(std::make_shared<const T>(std::move(value)));
+    size_t bytes = sizeof(T);
+    if constexpr (std::ranges::sized_range<T>)
+      bytes += std::ranges::size(value) * sizeof(std::ranges::range_value_t<T>);
+    return core_.Publish(std::make_shared<const T>(std::move(value)), bytes);
   }
 
   size_t subscribers() const { return core_.subscribers(); }

@@ -7,8 +7,10 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -32,40 +34,69 @@ struct TopicReader : ListNode<> {
 class TopicCore {
  public:
   using Value = std::shared_ptr<const void>;
+  // As TopicOptions.
+  struct Limits {
+    size_t capacity;
+    absl::Duration patience;
+    size_t max_backlog;
+    size_t max_backlog_bytes;
+  };
 
-  TopicCore(size_t capacity, absl::Duration patience);
+  explicit TopicCore(const Limits& limits);
 
   void Add(TopicReader& reader);
   void Remove(TopicReader& reader);
-  absl::Status Publish(Value value);
+  absl::Status Publish(Value value, size_t bytes);
   absl::StatusOr<Value> Receive(TopicReader& reader);
   size_t subscribers() const;
 
  private:
   struct Entry {
     Value value;
+    size_t bytes;
     Instant published_at;
+    Instant offered_at;  // When it would have been published, had publishers never waited.
     size_t readers_left;
+  };
+  // A pause in a burst, for the slowest readers to make room in a full backlog.
+  struct Hold {
+    Instant since;
+    Instant until;
+    uint64_t target;  // A reader that has not reached this value by `until` is dropped.
   };
   // What a call does once it has unlocked. Declare it before the lock.
   struct Afterwards;
 
-  bool full() const { return entries_.size() >= capacity_; }
+  uint64_t end() const { return first_ + entries_.size(); }
+  bool AllReadersAreBehind() const;
+  bool BacklogIsFull() const;
+  bool PublisherMustWait() const;
   void AwaitRoom(Instant due);
-  void Detach(TopicReader& reader, Afterwards& afterwards);
-  void PopFinished(Afterwards& afterwards);
-  // Drops the readers that hold up a full topic and are out of time. Gives the earliest deadline of
-  // those that still have time.
-  Instant DropSlowReaders(Instant now, Afterwards& afterwards);
 
-  const size_t capacity_;
-  const absl::Duration patience_;
-  Semaphore turn_{1};          // So that publishers keep their order.
+  // Drops the readers that are `capacity` behind, and have made no progress for `patience`.
+  void DropStuckReaders(Instant now, Afterwards& afterwards);
+  // Begins or ends a hold, or drops the readers that keep the backlog full.
+  void BoundBacklog(Instant now, Afterwards& afterwards);
+  void EndHold(Instant now, Afterwards& afterwards);
+  void DropIf(absl::FunctionRef<bool(const TopicReader&)> is_too_slow, Afterwards& afterwards);
+  void Detach(TopicReader& reader, Afterwards& afterwards);
+  // Frees the values that every reader has taken, and wakes a publisher that can go on.
+  void NoteProgress(Afterwards& afterwards);
+
+  const Limits limits_;
+  Semaphore turn_{1};          // So that publishers keep their order. It also guards `waited_`.
+  absl::Duration waited_;      // By all publishers so far.
   mutable BriefMutex mutex_;   // Guards the rest.
   std::deque<Entry> entries_;  // Those that some reader has yet to take.
+  size_t bytes_ = 0;           // Of those.
   uint64_t first_ = 0;         // The number of the oldest.
   List<TopicReader> readers_;
   size_t reader_count_ = 0;
+  Instant next_check_ = Instant::Past();  // For stuck readers.
+  bool check_put_off_ = false;            // Because the loop was late.
+  std::optional<Hold> hold_;
+  absl::Duration allowance_spent_;  // On holds, less what has been earned back.
+  Instant last_hold_ended_;
   List<QueuedWait> publisher_;  // The one that has `turn_`.
   List<QueuedWait> receivers_;
 };
