@@ -13,6 +13,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 
 namespace weft {
@@ -25,6 +26,7 @@ class ProbeListener {
 
   virtual ~ProbeListener() = default;
   virtual bool OnFaultPoint(std::string_view name) = 0;
+  virtual void OnInjectedFailure(const absl::Status& failure) = 0;
   virtual void OnSometimes(std::string_view name, bool reached) = 0;
   virtual void OnTrace(std::string line) = 0;
 };
@@ -34,6 +36,10 @@ class ProbeListener {
 [[nodiscard]] inline bool FaultPoint(std::string_view name) {
   return ProbeListener::current != nullptr && ProbeListener::current->OnFaultPoint(name);
 }
+
+// A fault point whose rare path is an Unavailable error. It is the one error of a fault point's
+// with which a simulated host may exit, and be restarted. Always OK outside a simulation.
+absl::Status InjectedFailure(std::string_view name);
 
 // A state that the tests should reach. ForSeeds fails if some seeds came here, and none with
 // `reached` true. Simulation::MustReach also covers a mark that no seed comes to.

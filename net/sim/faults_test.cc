@@ -4,10 +4,12 @@
 
 #include <cerrno>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -282,6 +284,63 @@ TEST(FaultPoints, FireInSomeSeedsAndNeitherAfterHealingNorOutsideASimulation) {
   int evaluated = 0;
   WEFT_TRACE(++evaluated);
   EXPECT_EQ(evaluated, 0);
+}
+
+// Runs a host that takes a `step` every 100 ms and exits with its error, under faults of the disk.
+absl::Status RunSteps(Simulation& sim, const std::function<absl::Status()>& step) {
+  sim.AddHost("db", [&]() -> absl::Status {
+    for (;;) {
+      WEFT_RETURN_IF_ERROR(Sleep(absl::Milliseconds(100)));
+      WEFT_RETURN_IF_ERROR(step());
+    }
+  });
+  return sim.RunWithFaults([] { return Sleep(absl::Seconds(10)); }, [] { return absl::OkStatus(); },
+                           {.power_cuts = false, .kills = false, .pauses = false});
+}
+
+TEST(Excuses, DoNotCoverAFailureThatMerelyFollowsAFault) {
+  for (uint64_t seed = 1; seed <= 100; ++seed) {
+    Simulation sim(seed);
+    bool failed = false;
+    const absl::Status status = RunSteps(sim, [&] {
+      if (FaultPoint("harmless")) Yield();
+      InjectedFailure("ignored").IgnoreError();
+      ReplaceFile("/ignored", "x").IgnoreError();
+      if (sim.Elapsed() < absl::Seconds(5) || std::exchange(failed, true)) return absl::OkStatus();
+      return absl::DataLossError("invariant broken");
+    });
+    EXPECT_TRUE(absl::IsDataLoss(status)) << seed;
+    EXPECT_EQ(sim.ExcusedExits(), 0U);
+  }
+}
+
+TEST(Excuses, DoNotCoverABugBehindAFaultPoint) {
+  auto step = [] {
+    return FaultPoint("small batch") ? absl::DataLossError("bug") : absl::OkStatus();
+  };
+  EXPECT_TRUE(FindFailure(50, [&](Simulation& sim) { return RunSteps(sim, step); }).has_value());
+}
+
+TEST(Excuses, CoverTheFaultsOwnErrorInAnyContextAndAreCounted) {
+  const std::function<absl::Status()> steps[] = {
+      [] { return InjectedFailure("load"); },
+      [] { return ReplaceFile("/data", std::string(5000, 'x')); },
+      [] {
+        const absl::Status status = ReplaceFile("/data", "x");
+        return status.ok() ? status : absl::InternalError("saving: " + status.ToString());
+      }};
+  for (const auto& step : steps) {
+    size_t excused = 0;
+    ::testing::internal::CaptureStderr();
+    ForSeeds(30, [&](Simulation& sim) {
+      WEFT_RETURN_IF_ERROR(RunSteps(sim, step));
+      EXPECT_GE(sim.ExcusedExits(), sim.Starts("db") - 1);
+      excused += sim.ExcusedExits();
+      return absl::OkStatus();
+    });
+    EXPECT_THAT(::testing::internal::GetCapturedStderr(), HasSubstr("were excused: "));
+    EXPECT_GT(excused, 0U);
+  }
 }
 
 }  // namespace

@@ -41,6 +41,14 @@ void Tell(const internal::Trial& trial, Outcome outcome, bool shrink) {
         << std::exchange(lead, "") << result.message();
 }
 
+void TellOfExcuses(uint64_t count) {
+  if (count == 0) return;
+  std::fputs(
+      absl::StrCat("Exits that an injected fault caused, and that were excused: ", count, "\n")
+          .c_str(),
+      stderr);
+}
+
 void Replay(const internal::Trial& trial, bool traces) {
   const std::optional<internal::Scenario> scenario =
       internal::Scenario::Parse(Variable("WEFT_SEED"));
@@ -53,6 +61,7 @@ void Replay(const internal::Trial& trial, bool traces) {
   Outcome outcome = trial.Run(*scenario, traces ? Record::kAlways : Record::kIfFailed);
   if (traces) std::fputs(outcome.trace.c_str(), stdout);
   if (outcome.failed() || outcome.skipped) return Tell(trial, std::move(outcome), false);
+  TellOfExcuses(outcome.excused_exits);
   for (const std::string& name : scenario->only.value_or(std::set<std::string>())) {
     if (name != "none" && std::ranges::count(outcome.faults, name, &internal::Fault::name) == 0)
       std::fputs(absl::StrCat("This run passed, but its fault ", name,
@@ -77,6 +86,7 @@ void Search(uint64_t usual_count, uint64_t here, internal::Test test, const Opti
   std::optional<Outcome> outcome = sweep.RunHere(1, here);
   if (!outcome && here < *count) outcome = sweep.RunOnEveryCore(here + 1, *count);
   if (outcome) return Tell(trial, *std::move(outcome), true);
+  TellOfExcuses(sweep.excused_exits());
   for (const auto& [name, reached] : sweep.states()) {
     if (!reached && *count >= usual_count)
       ADD_FAILURE() << "None of " << *count << " seeds reached \"" << name << "\"";

@@ -20,7 +20,8 @@ namespace weft::sim {
 // fails, by an error, an exception, an EXPECT or a crash, and prints that seed. Unless it crashed,
 // `test` is then called again with fewer faults, for up to 30 seconds. The report leads with those
 // that matter, and names files with the trace and the timeline. If every seed passes, each state
-// that Sometimes or MustReach named must have been reached.
+// that Sometimes or MustReach named must have been reached, and the total of
+// Simulation::ExcusedExits is printed unless it is 0.
 //
 // In the environment:
 //   WEFT_SEED=N   runs that seed alone, once. It also takes the longer form that a report gives.

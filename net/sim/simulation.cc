@@ -280,6 +280,13 @@ size_t Simulation::OpenSockets(std::string_view host) const {
 
 bool Simulation::IsUp(std::string_view host) const { return engine_->Get(host).alive(); }
 size_t Simulation::Starts(std::string_view host) const { return engine_->Get(host).starts(); }
+
+size_t Simulation::ExcusedExits() const {
+  size_t count = 0;
+  for (const Node& node : engine_->nodes()) count += node.excused();
+  return count;
+}
+
 absl::Duration Simulation::Elapsed() const { return engine_->world().now() - Instant(); }
 void Simulation::MustReach(std::string_view state) { engine_->states().emplace(state, false); }
 std::string Simulation::Trace() const { return engine_->world().trace().Text(); }

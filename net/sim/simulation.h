@@ -65,8 +65,9 @@ class Simulation {
 
   // Runs `work` under this seed's own mix of faults. When it returns, all of them heal, hosts that
   // are down restart, and a virtual second passes, so that the test can check for progress. A host
-  // that exits with an error within a minute of one of its disk's faults is restarted. Call it
-  // inside Run, one at a time. Healing puts a link, clock or disk back as it was before the fault.
+  // that exits with the very error that a fault of its disk gave it is excused, and restarted. Call
+  // it inside Run, one at a time. Healing puts a link, clock or disk back as it was before the
+  // fault.
   absl::Status WithFaults(absl::FunctionRef<absl::Status()> work, const FaultMix& mix = {});
 
   // As Run, with `work` in WithFaults and then `check`. The hosts get no quiet second, so their
@@ -133,6 +134,9 @@ class Simulation {
   // Whether its `main` is running, even if paused, and how often that has been started.
   bool IsUp(std::string_view host) const;
   size_t Starts(std::string_view host) const;
+  // How often a host's `main` has failed and been restarted, because of an error that WithFaults or
+  // weft::InjectedFailure gave it.
+  size_t ExcusedExits() const;
   absl::Duration Elapsed() const;
   // ForSeeds fails unless some seed reaches weft::Sometimes with this name, and true.
   void MustReach(std::string_view state);

@@ -212,8 +212,11 @@ bool Engine::OnFaultPoint(std::string_view name) {
   if (!faults_.Allows(fault)) return false;
   faults_.Add(std::move(fault), current_.node->machine(),
               absl::StrCat("fault point \"", name, "\""));
-  if (current_.node != &nodes_.front()) current_.node->ExcuseExit();
   return true;
+}
+
+void Engine::OnInjectedFailure(const absl::Status& failure) {
+  if (current_.node != &nodes_.front()) current_.node->Excuse(failure);
 }
 
 void Engine::OnSometimes(std::string_view name, bool reached) {

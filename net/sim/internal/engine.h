@@ -77,6 +77,7 @@ class Engine final : private ProbeListener {
   std::shared_ptr<const Actor> FindActor();
 
   bool OnFaultPoint(std::string_view name) override;
+  void OnInjectedFailure(const absl::Status& failure) override;
   void OnSometimes(std::string_view name, bool reached) override;
   void OnTrace(std::string line) override;
 

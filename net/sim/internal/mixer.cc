@@ -282,7 +282,7 @@ void Mixer::InjectDiskError(Node& node) {
                    engine_.faults().Add(
                        name, node.machine(),
                        absl::StrCat(call.name, " ", *call.path, " fails with EIO"));
-                   node.ExcuseExit();
+                   node.ExcuseErrno(EIO);
                    return EIO;
                  });
 }
@@ -296,7 +296,7 @@ void Mixer::InjectFullDisk(Node& node) {
   if (disk.tree().root() == nullptr || !Hold("room " + node.name(), make_room)) return;
   Record(node, "the disk is full");
   disk.options().capacity = std::min(disk.options().capacity, disk.used());
-  node.ExcuseExit(duration_);
+  node.ExcuseErrno(ENOSPC, duration_);
 }
 
 void Mixer::InjectSlowDisk(Node& node) {

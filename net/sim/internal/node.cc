@@ -1,11 +1,13 @@
 #include "weft/net/sim/internal/node.h"
 
+#include <algorithm>
+#include <cstring>
 #include <optional>
 #include <utility>
 
-#include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "weft/coro/patterns.h"
+#include "weft/coro/status.h"
 
 namespace weft::sim::internal {
 namespace {
@@ -35,13 +37,6 @@ void Node::SetOptions(HostOptions options) {
   program_.options = std::move(options);
 }
 
-void Node::SetPaused(bool paused) {
-  if (paused_ && excused_until_ > paused_since_)
-    excused_until_ = excused_until_ + (world_->now() - paused_since_);
-  paused_ = paused && !dead();
-  paused_since_ = world_->now();
-}
-
 std::vector<std::string> Node::CutPower() {
   start_at_ = Instant::Never();
   paused_ = false;
@@ -63,21 +58,41 @@ void Node::StartAfter(absl::Duration delay) {
 
 Boot& Node::Start() {
   start_at_ = Instant::Never();
+  std::erase_if(causes_, [this](const Cause& cause) { return cause.fault_ends <= world_->now(); });
   return *boots_.emplace_back(std::make_unique<Boot>(world_, program_));
+}
+
+void Node::Excuse(absl::Status cause, absl::Duration lasts) {
+  std::erase_if(causes_, [&](const Cause& old) { return old.error == cause; });
+  causes_.push_back({std::move(cause), world_->now() + lasts});
+}
+
+void Node::ExcuseErrno(int error, absl::Duration lasts) {
+  Excuse(WithErrno(absl::UnknownError(strerrordesc_np(error)), error), lasts);
+}
+
+// The program may have kept either the cause's errno or its words.
+bool Node::WasCausedByFault(const absl::Status& failure) const {
+  return std::ranges::any_of(causes_, [&](const Cause& cause) {
+    const int error = ErrnoOf(cause.error);
+    return (error != 0 && error == ErrnoOf(failure)) || Repeats(failure, cause.error);
+  });
 }
 
 absl::Status Node::Supervise() {
   const absl::Status& result = boot()->result();
-  if (program_.options.restart_on_error || world_->now() < excused_until_) {
+  const bool is_excused = WasCausedByFault(result);
+  if (is_excused) {
+    ++excused_;
+    world_->Note(machine(), "the exit is excused, since an injected fault caused it");
+  }
+  if (is_excused || program_.options.restart_on_error) {
     Kill();
     StartAfter(world_->choices().Between(Concern::kOrder, absl::Milliseconds(100),
                                          absl::Milliseconds(500)));
     return absl::OkStatus();
   }
-  absl::Status named(result.code(), absl::StrCat(name(), ": ", result.message()));
-  result.ForEachPayload(
-      [&](std::string_view key, const absl::Cord& value) { named.SetPayload(key, value); });
-  return named;
+  return Annotate(result, name());
 }
 
 }  // namespace weft::sim::internal

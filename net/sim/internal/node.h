@@ -42,30 +42,39 @@ class Node {
   // These leave it down. The first describes what the disk lost.
   std::vector<std::string> CutPower();
   void Kill();
-  void SetPaused(bool paused);
+  void SetPaused(bool paused) { paused_ = paused && !dead(); }
   // Replaces any earlier plan. An infinite delay is never.
   void StartAfter(absl::Duration delay);
   // Whether a new life is due, and the last has ended.
   bool due() const { return start_at_ <= world_->now() && !running(); }
   Boot& Start();
 
-  // The seed has chosen a fault that a program may answer by exiting, within a minute of its end.
-  void ExcuseExit(absl::Duration lasts = {}) {
-    excused_until_ = std::max(excused_until_, world_->now() + lasts + absl::Minutes(1));
-  }
+  // Lets `main` exit with `cause`, an error that an injected fault gives to the host's calls, in
+  // any life that begins before the fault ends.
+  void Excuse(absl::Status cause, absl::Duration lasts = {});
+  // The same for a fault of the disk's, whose calls fail with `error`.
+  void ExcuseErrno(int error, absl::Duration lasts = {});
+  size_t excused() const { return excused_; }
   bool failed() const { return boot() != nullptr && boot()->failed() && !dead(); }
   // Once it has failed: the error, unless that is only a reason to restart it.
   absl::Status Supervise();
 
  private:
+  struct Cause {
+    absl::Status error;
+    Instant fault_ends;
+  };
+
+  bool WasCausedByFault(const absl::Status& failure) const;
+
   const std::shared_ptr<World> world_;
   Program program_;
   std::vector<std::unique_ptr<Boot>> boots_;  // Old ones stay, as events may still name them.
   std::shared_ptr<SimHost> bare_kernel_;      // Answers for the machine while it has no process.
   Instant start_at_ = Instant::Past();
-  Instant excused_until_ = Instant::Past();
+  std::vector<Cause> causes_;  // For this life.
+  size_t excused_ = 0;
   bool paused_ = false;
-  Instant paused_since_;
 };
 
 }  // namespace weft::sim::internal

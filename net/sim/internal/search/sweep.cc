@@ -50,6 +50,7 @@ void Lower(std::atomic<uint64_t>& value, uint64_t to) {
 
 struct Sweep::Shared {
   std::atomic<uint64_t> next;
+  std::atomic<uint64_t> excused_exits = 0;
   std::atomic<bool> leaked = false;
   std::atomic<uint64_t> failed = UINT64_MAX;               // The lowest seed that has.
   std::array<std::atomic<uint64_t>, kMaxWorkers> seeds{};  // What each worker is running, or 0.
@@ -76,6 +77,7 @@ std::optional<Outcome> Sweep::RunOne(const Scenario& scenario) {
       trial_.Run(scenario, prints_traces_ ? Trial::Record::kAlways : Trial::Record::kIfFailed);
   if (prints_traces_) std::fputs(outcome.trace.c_str(), stdout);
   Merge(outcome.states);
+  excused_exits_ += outcome.excused_exits;
   if (!outcome.failed() && !outcome.skipped) return std::nullopt;
   return outcome;
 }
@@ -94,6 +96,7 @@ void Sweep::Work(Shared& shared, size_t worker, uint64_t last, int states_file) 
     shared.seeds[worker] = seed;
     const Outcome outcome = trial_.Run({seed});
     Merge(outcome.states);
+    shared.excused_exits += outcome.excused_exits;
     if (outcome.failed() || outcome.skipped) Lower(shared.failed, seed);
   }
   std::string lines;
@@ -140,6 +143,7 @@ std::optional<Outcome> Sweep::RunOnEveryCore(uint64_t first, uint64_t last) {
     ShowProgress(std::min(shared.next - 1, last));
   }
 
+  excused_exits_ += shared.excused_exits;
   if (const uint64_t seed = shared.failed; seed <= last) {
     return RunOne({seed}).value_or(Outcome{
         {seed},

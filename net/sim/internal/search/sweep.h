@@ -26,6 +26,7 @@ class Sweep {
   std::optional<Outcome> RunOnEveryCore(uint64_t first, uint64_t last);
 
   const States& states() const { return states_; }
+  uint64_t excused_exits() const { return excused_exits_; }
 
  private:
   struct Shared;
@@ -38,6 +39,7 @@ class Sweep {
   const uint64_t total_;
   const bool prints_traces_;
   States states_;
+  uint64_t excused_exits_ = 0;
   const absl::Time start_ = absl::Now();
   absl::Time shown_ = start_;
 };

@@ -95,6 +95,7 @@ Outcome Trial::Run(const Scenario& scenario, Record record, absl::Duration time_
       failed = failed || run.results.GetTestPartResult(i).failed();
     if (failed || scenario.only) outcome.faults = engine.faults().faults();
     outcome.states = engine.states();
+    outcome.excused_exits = simulation.ExcusedExits();
     outcome.digest = engine.world().choices().digest();
     outcome.elapsed = simulation.Elapsed();
     if (record == Record::kAlways || (record == Record::kIfFailed && failed)) {

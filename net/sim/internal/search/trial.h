@@ -28,6 +28,7 @@ struct Outcome {
   std::optional<std::string> skipped;                   // Why, if the test said GTEST_SKIP.
   std::vector<Fault> faults;
   States states;
+  uint64_t excused_exits = 0;
   uint64_t digest = 0;
   absl::Duration elapsed;
   // Only where asked for.
