@@ -93,6 +93,20 @@ TEST_P(InteropTest, CurlAndWrkUseTheServer) {
   });
 }
 
+TEST_P(InteropTest, ASessionIsResumedOnlyUnderItsOwnServerName) {
+  WhileServing(true, [&] {
+    for (const char* version : {"-tls1_2", "-tls1_3"}) {
+      const std::string client = absl::StrCat(
+          "printf 'GET / HTTP/1.0\\r\\n\\r\\n' | openssl s_client -ign_eof -connect $AT ", version);
+      EXPECT_THAT(Run(client + " -servername a.test -sess_out session"), HasSubstr("\nNew, "));
+      EXPECT_THAT(Run(client + " -servername a.test -sess_in session"), HasSubstr("\nReused, "));
+      const std::string other = Run(client + " -servername b.test -sess_in session");
+      EXPECT_THAT(other, HasSubstr("\nNew, "));
+      EXPECT_THAT(other, HasSubstr(" b.test ."));
+    }
+  });
+}
+
 TEST_P(InteropTest, CurlAndOpensslUseTheTlsServer) {
   WhileServing(true, [&] {
     EXPECT_EQ(Run("curl -s --cacert root.pem --cert identity.pem https://$AT/"),

@@ -85,7 +85,8 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(std::shared_ptr<const Set
   engine->settings_ = std::move(settings);
   SSL* const ssl = engine->ssl();
   BIO* const bio = ssl != nullptr ? BIO_new(Method()) : nullptr;
-  if (bio == nullptr) return absl::ResourceExhaustedError(absl::StrCat("TLS: ", TakeError()));
+  if (bio == nullptr)
+    return FromDependency(absl::ResourceExhaustedError(absl::StrCat("TLS: ", TakeError())));
   BIO_set_data(bio, engine.get());
   BIO_set_init(bio, 1);
   SSL_set_bio(ssl, bio, bio);

@@ -22,10 +22,21 @@ constexpr size_t kMaxServers = 256;
 // BoringSSL sessions never change.
 Owned<SSL_SESSION> CopyOf(SSL_SESSION* session) {
 #ifdef OPENSSL_IS_BORINGSSL
-  return SSL_SESSION_up_ref(session), Owned<SSL_SESSION>(session);
+  SSL_SESSION_up_ref(session);
+  return Owned<SSL_SESSION>(session);
 #else
   return Owned<SSL_SESSION>(SSL_SESSION_dup(session));
 #endif
+}
+
+// A session may be resumed only in the context that made it. Deriving the context from the
+// ClientHello's server_name extension keeps one name's session from being used for another, as
+// RFC 6066 requires. The libraries leave that check to the application.
+bool TieSessionToName(SSL* ssl, const unsigned char* extension, size_t size) {
+  unsigned char digest[EVP_MAX_MD_SIZE];
+  unsigned digest_size = 0;
+  return EVP_Digest(extension, size, digest, &digest_size, EVP_sha256(), nullptr) == 1 &&
+         SSL_set_session_id_context(ssl, digest, digest_size) == 1;
 }
 
 }  // namespace
@@ -122,7 +133,16 @@ bool Resumption::GiveUp() {
 
 // It rotates its own keys, and holds tickets back by itself. But nothing can be put in a ticket, so
 // a server that checks clients' certificates issues none.
-void Resumption::PrepareServer(SSL_CTX* context) { SSL_CTX_set_num_tickets(context, 1); }
+void Resumption::PrepareServer(SSL_CTX* context) {
+  SSL_CTX_set_num_tickets(context, 1);
+  SSL_CTX_set_select_certificate_cb(context, [](const SSL_CLIENT_HELLO* hello) {
+    const unsigned char* name = nullptr;
+    size_t size = 0;
+    SSL_early_callback_ctx_extension_get(hello, TLSEXT_TYPE_server_name, &name, &size);
+    return TieSessionToName(hello->ssl, name, size) ? ssl_select_cert_success
+                                                    : ssl_select_cert_error;
+  });
+}
 
 void Resumption::BeginServer(SSL* ssl, TicketKeys&, Instant) {
   if (SSL_get_verify_mode(ssl) == SSL_VERIFY_NONE) SSL_clear_options(ssl, SSL_OP_NO_TICKET);
@@ -133,9 +153,15 @@ void Resumption::BeforeWrite(SSL*) {}
 #else
 
 void Resumption::PrepareServer(SSL_CTX* context) {
-  constexpr unsigned char kContext[] =
-      "weft";  // Without one, clients with certificates cannot resume.
-  SSL_CTX_set_session_id_context(context, kContext, sizeof kContext);
+  auto on_hello = [](SSL* ssl, int* alert, void*) {
+    const unsigned char* name = nullptr;
+    size_t size = 0;
+    SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_server_name, &name, &size);
+    if (TieSessionToName(ssl, name, size)) return SSL_CLIENT_HELLO_SUCCESS;
+    *alert = SSL_AD_INTERNAL_ERROR;
+    return SSL_CLIENT_HELLO_ERROR;
+  };
+  SSL_CTX_set_client_hello_cb(context, on_hello, nullptr);
   SSL_CTX_set_timeout(context, absl::ToInt64Seconds(2 * kKeyPeriod));
   auto choose_key = [](SSL* ssl, unsigned char* name, unsigned char* iv, EVP_CIPHER_CTX* cipher,
                        EVP_MAC_CTX* mac, int seals) {

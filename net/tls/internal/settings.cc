@@ -63,8 +63,8 @@ absl::Status TrustTheSystem(SSL_CTX* context) {
     if (file == nullptr && directory == nullptr && access(usual, R_OK) == 0) file = usual;
   }
   if (file == nullptr && directory == nullptr) {
-    return absl::FailedPreconditionError(
-        "TLS: the system has no root certificates; install ca-certificates, or set SSL_CERT_FILE");
+    return FromDependency(absl::FailedPreconditionError(
+        "TLS: the system has no root certificates; install ca-certificates, or set SSL_CERT_FILE"));
   }
   // It may be a list. The library looks there only during a handshake, and then blames the peer.
   if (file == nullptr && !absl::StrContains(directory, ':') && access(directory, X_OK) != 0)
@@ -105,8 +105,8 @@ absl::Status MakeContext(Settings& settings, Version min_version) {
   const int minimum = std::max(wanted, static_cast<int>(SSL_CTX_get_min_proto_version(context)));
   if (const int maximum = static_cast<int>(SSL_CTX_get_max_proto_version(context));
       maximum != 0 && maximum < minimum) {
-    return absl::FailedPreconditionError(
-        "TLS: the MaxProtocol of the system's OpenSSL configuration is below the minimum version");
+    return FromDependency(absl::FailedPreconditionError(
+        "TLS: the MaxProtocol of the system's OpenSSL configuration is below the minimum version"));
   }
   if (SSL_CTX_set_min_proto_version(context, minimum) != 1 ||
       (!ciphers.empty() && SSL_CTX_set_cipher_list(context, ciphers.c_str()) != 1)) {
