@@ -1,13 +1,22 @@
 // One connection to PostgreSQL, through libpq. A service wants "weft/net/postgres/database.h".
 //
-// Cancelling a call, as by a Timeout, cancels its query on the server, and waits up to a second for
-// that. If the query has finished first, the call gives its result. If the server does not answer,
-// the connection is closed, and what became of the query is unknown.
+// The code of an error says whether it is safe to try again:
 //
-// A lost connection is Unavailable. For the server's own errors see SqlState; they are
-// AlreadyExists for a duplicate key, FailedPrecondition for another constraint, OutOfRange for a
-// bad value, and Aborted for a transaction that is worth trying again. COPY and LISTEN are not
-// supported.
+//   Unavailable        The server could not be reached, or the connection was lost before anything
+//                      could commit.
+//   DeadlineExceeded,  The call was cancelled, as by a Timeout, and the server has undone the
+//   query. Cancelled          That takes up to a second more. A query that finished first gives its
+//   result. Unknown            The query may have committed: the connection was lost outside a
+//   transaction or
+//                      in its COMMIT, the server did not confirm a cancel, or it stopped waiting
+//                      for a synchronous standby. Weft cannot tell that a SELECT changes nothing.
+//   Aborted            The transaction was rolled back, and is worth trying again.
+//
+// SQL that commits by itself, as a procedure can, keeps what it had committed before an error.
+//
+// For the server's other errors see SqlState. They are AlreadyExists for a duplicate key,
+// FailedPrecondition for another constraint, and OutOfRange for a bad value. COPY and LISTEN are
+// Unimplemented, and close the connection.
 //
 // Threads: one fiber at a time, on any loop. It does not work in a simulation.
 
@@ -15,7 +24,6 @@
 #define WEFT_NET_POSTGRES_CONNECTION_H_
 
 #include <memory>
-#include <string>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
@@ -23,23 +31,27 @@
 #include "absl/status/statusor.h"
 #include "weft/net/postgres/values.h"
 
-struct pg_conn;
-
 namespace weft::postgres {
 
 class Connection {
  public:
   // `where` is a libpq connection string or URI, and may be empty: the PG variables of the
-  // environment fill in the rest. Unless it says otherwise, connecting may take 10 s, a server that
-  // acknowledges nothing for 30 s is lost, and text is UTF-8. This runs on the pool, and cancelling
-  // abandons it.
+  // environment fill in the rest. Unless it says otherwise, connecting may take 10 s, a server
+  // whose machine is silent for 30 s is lost, and text is UTF-8. This runs on the pool, and
+  // cancelling abandons it.
+  //
+  // A failure is Unavailable only if it may pass. A wrong role or password is Unauthenticated, a
+  // wrong database NotFound, and a malformed string or a refused certificate InvalidArgument.
   static absl::StatusOr<Connection> Open(std::string_view where);
+
+  Connection(Connection&&) noexcept;
+  Connection& operator=(Connection&&) noexcept;
+  ~Connection();
 
   // One statement. Without parameters it may be several, and the result is the last one's.
   absl::StatusOr<Rows> Query(std::string_view sql, Parameters parameters = {});
 
   // Commits if `body` returns OK. Otherwise, or if it throws, rolls back. They do not nest.
-  // If the connection is lost while it commits, the error is Unknown.
   absl::Status Transaction(absl::FunctionRef<absl::Status()> body);
 
   // Whether it is open, and in neither a query nor a transaction.
@@ -48,23 +60,11 @@ class Connection {
   bool IsGood() const;
 
  private:
-  struct Finish {
-    void operator()(pg_conn* connection) const;
-  };
-
   friend class Database;
 
-  Connection() = default;
-  static absl::StatusOr<Connection> OpenBlocking(const std::string& where);
+  explicit Connection(std::unique_ptr<internal::Session> session);
 
-  absl::Status Send(const std::string& sql, Parameters parameters);
-  // Until the query is over. It keeps the first error, or else the last result.
-  absl::Status Collect(absl::StatusOr<Rows>& outcome);
-  absl::Status Interrupt(absl::StatusOr<Rows>& outcome);
-  // Closes the connection, and gives libpq's reason.
-  absl::Status Lost();
-
-  std::unique_ptr<pg_conn, Finish> connection_;
+  std::unique_ptr<internal::Session> session_;
 };
 
 }  // namespace weft::postgres

@@ -1,10 +1,11 @@
-#include <cstddef>
-#include <memory>
+#include <cmath>
+#include <limits>
 #include <optional>
 #include <ranges>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -15,40 +16,15 @@
 #include "weft/coro/cancel.h"
 #include "weft/coro/offload.h"
 #include "weft/coro/patterns.h"
+#include "weft/coro/retry.h"
 #include "weft/coro/status.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/net/postgres/database.h"
-#include "weft/net/postgres/test_server.h"
+#include "weft/net/postgres/testing.h"
 
 namespace weft::postgres {
 namespace {
 
-using ::testing::HasSubstr;
-
-class PostgresTest : public testing::FiberTest {
- protected:
-  static void SetUpTestSuite() {
-    if (TestServer::Available()) server_ = std::make_unique<TestServer>();
-  }
-  static void TearDownTestSuite() { server_ = nullptr; }
-
-  void Run(absl::FunctionRef<void(Database&)> body, size_t connections = 1) {
-    if (server_ == nullptr) GTEST_SKIP() << "PostgreSQL is not on PATH";
-    auto main = [&] {
-      Database database(server_->where(), connections);
-      ASSERT_OK(database.Query("DROP TABLE IF EXISTS t; CREATE TABLE t (n int PRIMARY KEY)"));
-      body(database);
-    };
-    testing::RunInFiber(main, Options());
-  }
-
-  static std::string Value(Database& database, std::string_view sql, Parameters parameters = {}) {
-    const absl::StatusOr<Rows> rows = database.Query(sql, parameters);
-    return rows.ok() ? std::string(rows->first().value_or("NULL")) : rows.status().ToString();
-  }
-
-  static inline std::unique_ptr<TestServer> server_;
-};
 WEFT_ON_EACH_BACKEND(PostgresTest);
 
 TEST_P(PostgresTest, ValuesComeBackAsTheyWent) {
@@ -67,6 +43,25 @@ TEST_P(PostgresTest, ValuesComeBackAsTheyWent) {
   });
 }
 
+TEST_P(PostgresTest, NumbersAreSentAsTheyWereWritten) {
+  Run([](Database& database) {
+    EXPECT_EQ(Value(database,
+                    "SELECT 19.99 = $1::numeric AND 19.99 = $2::numeric AND 19.99 = $3::numeric",
+                    {19.99, 19.99F, 19.99L}),
+              "t");
+    EXPECT_EQ(Value(database, "SELECT $1::numeric(10, 2)", {2.675}), "2.68");
+    EXPECT_EQ(Value(database, "SELECT $1::int8", {1e15}), "1000000000000000");
+    EXPECT_EQ(Value(database, "SELECT $1::numeric", {3e10F}), "30000000000");
+    EXPECT_EQ(Value(database, "SELECT $1::numeric", {-std::nan("")}), "NaN");
+    using Limits = std::numeric_limits<double>;
+    for (const double number :
+         {0.1 + 0.2, -1 / 3.0, 1e-7, Limits::max(), Limits::min(), -Limits::infinity()})
+      EXPECT_EQ(std::stod(Value(database, "SELECT $1::float8", {number})), number);
+    const char* const absent = nullptr;
+    EXPECT_EQ(Value(database, "SELECT $1::text", {absent}), "NULL");
+  });
+}
+
 TEST_P(PostgresTest, ErrorsHaveTheirStateAndLeaveThePoolWorking) {
   Run([](Database& database) {
     EXPECT_EQ(SqlState(database.Query("SELECT $1::text", {std::string("a\0b", 3)}).status()),
@@ -75,6 +70,12 @@ TEST_P(PostgresTest, ErrorsHaveTheirStateAndLeaveThePoolWorking) {
         absl::IsAlreadyExists(database.Query("INSERT INTO t VALUES (1), (1); SELECT 1").status()));
     EXPECT_THAT(Value(database, "SELEC"), HasSubstr("syntax error"));
     EXPECT_THAT(Value(database, "COPY t FROM STDIN"), HasSubstr("COPY is not supported"));
+    EXPECT_THAT(Value(database, "LISTEN news"), HasSubstr("LISTEN is not supported"));
+    EXPECT_TRUE(absl::IsUnimplemented(
+        Connection::Open(server_->where())->Query("SELECT 1; listen news").status()));
+    EXPECT_FALSE(IsTransient(database.Query("SELECT $1::int, $2::int", {1}).status()));
+    EXPECT_TRUE(IsFromDependency(database.Query("SELECT 'data'::int").status()));
+    EXPECT_THAT(Value(database, "BEGIN"), HasSubstr("use Transaction"));
     EXPECT_THAT(Value(database, "BEGIN; INSERT INTO t VALUES (1)"), HasSubstr("use Transaction"));
     EXPECT_EQ(Value(database, "SELECT count(*) FROM t"), "0");
     EXPECT_THAT(Connection::Open("host=/no/such").status().message(), HasSubstr("/no/such"));
@@ -123,13 +124,16 @@ TEST_P(PostgresTest, ATransactionCommitsOnlyIfAllWentWell) {
     EXPECT_FALSE(
         insert_then([](Connection&) -> absl::Status { throw std::runtime_error(""); }).ok());
     EXPECT_FALSE(insert_then([](Connection& own) {
-                   return own.Query("SELEC").IgnoreError(), absl::OkStatus();
+                   own.Query("SELEC").IgnoreError();
+                   return absl::OkStatus();
                  }).ok());
     const CancelHandle cancel;
     {
       const CancelOn block(cancel);
-      EXPECT_TRUE(absl::IsCancelled(
-          insert_then([&](Connection&) { return cancel.Cancel(), absl::OkStatus(); })));
+      EXPECT_TRUE(absl::IsCancelled(insert_then([&](Connection&) {
+        cancel.Cancel();
+        return absl::OkStatus();
+      })));
     }
     EXPECT_EQ(Value(database, "SELECT count(*) FROM t"), "0");
     EXPECT_OK(insert_then([](Connection&) { return absl::OkStatus(); }));
@@ -158,6 +162,45 @@ TEST_P(PostgresTest, AWrongPasswordIsNotWorthRetrying) {
     EXPECT_OK(Connection::Open(where + " password=right"));
     EXPECT_TRUE(absl::IsUnauthenticated(Connection::Open(where + " password=wrong").status()));
     EXPECT_TRUE(absl::IsUnauthenticated(Connection::Open(where).status()));
+  });
+}
+
+TEST_P(PostgresTest, OnlyAFailureToConnectThatMayPassIsTransient) {
+  Run([](Database& database) {
+    ASSERT_OK(
+        database.Query("DROP USER IF EXISTS crowded; CREATE USER crowded CONNECTION LIMIT 0"));
+    using enum absl::StatusCode;
+    for (const auto& [more, code] : {std::pair{"dbname=typo", kNotFound},
+                                     {"user=typo", kUnauthenticated},
+                                     {"options='-c typo=1'", kFailedPrecondition},
+                                     {"typo=1", kInvalidArgument},
+                                     {"sslmode=typo", kInvalidArgument},
+                                     {"port=99999", kInvalidArgument},
+                                     {"service=typo", kInvalidArgument},
+                                     {"user=crowded", kUnavailable},
+                                     {"host=/no/such", kUnavailable}}) {
+      const absl::Status status =
+          Database(server_->where() + " " + more).Query("SELECT 1").status();
+      EXPECT_EQ(status.code(), code) << more << ": " << status;
+    }
+  });
+}
+
+TEST_P(PostgresTest, NoErrorRepeatsThePassword) {
+  Run([](Database&) {
+    for (const std::string& where :
+         {std::string("postgresql://weft:hunter%zz2@127.0.0.1:1/postgres"),
+          std::string("postgresql://weft:a@hunter2@127.0.0.1:1/postgres"),
+          std::string("postgresql://weft:hunter/2@127.0.0.1:1/postgres"),
+          std::string("postgresql://weft:hunter2@[::1/postgres"),
+          std::string("postgresql+driver://weft:hunter2@127.0.0.1:1/postgres"),
+          std::string(" postgresql://weft:hunter2@127.0.0.1:1/postgres?sslmode=disable"),
+          std::string("host=127.0.0.1;password=hunter2"), server_->where() + " password=a hunter2",
+          server_->where() + " dbname=a;password=hunter2"}) {
+      const absl::Status status = Connection::Open(where).status();
+      EXPECT_FALSE(status.ok() || IsTransient(status)) << status;
+      EXPECT_THAT(status.ToString(), ::testing::Not(HasSubstr("hunter")));
+    }
   });
 }
 

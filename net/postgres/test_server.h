@@ -19,6 +19,10 @@ class TestServer {
 
   // A connection string. Only a user named "guarded" needs a password.
   std::string where() const;
+  // The path of its Unix socket.
+  std::string socket() const { return directory_ / ".s.PGSQL.5432"; }
+  // All that it has logged.
+  std::string Log() const { return directory_.Read("log"); }
   // Closes every connection, and takes new ones again.
   void Restart() const;
 

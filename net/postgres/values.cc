@@ -2,29 +2,39 @@
 
 #include <libpq-fe.h>
 
-#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <iterator>
+#include <limits>
 
 #include "absl/strings/cord.h"
 #include "absl/strings/numbers.h"
-#include "weft/coro/status.h"
-#include "weft/loop/support/format.h"
+#include "weft/net/postgres/internal/errors.h"
 #include "weft/queue/require.h"
 
 namespace weft::postgres {
 namespace {
 
-constexpr std::string_view kPayload = "weft/sqlstate";
-
-// By the start of a state. The first that fits applies.
-constexpr std::pair<std::string_view, absl::StatusCode> kCodes[] = {
-    {"08", absl::StatusCode::kUnavailable},      {"22", absl::StatusCode::kOutOfRange},
-    {"23505", absl::StatusCode::kAlreadyExists}, {"23", absl::StatusCode::kFailedPrecondition},
-    {"40", absl::StatusCode::kAborted},          {"53", absl::StatusCode::kResourceExhausted},
-    {"57P", absl::StatusCode::kUnavailable}};
+template <std::floating_point T>
+std::string ShortestDigits(T number) {
+  if (std::isnan(number)) return "NaN";
+  if (std::isinf(number)) return number > 0 ? "Infinity" : "-Infinity";
+  // An integer column would refuse "1e+05", so numbers that could be exact integers are written
+  // out.
+  const T size = std::abs(number);
+  const bool write_out = size >= 1 && size <= std::ldexp(T{1}, std::numeric_limits<T>::digits);
+  char text[64];
+  const std::to_chars_result result =
+      write_out ? std::to_chars(std::begin(text), std::end(text), number, std::chars_format::fixed)
+                : std::to_chars(std::begin(text), std::end(text), number);
+  return {text, result.ptr};
+}
 
 }  // namespace
 
-std::string Parameter::Digits(double number) { return support::Format("%.17g", number); }
+std::string Parameter::Digits(float number) { return ShortestDigits(number); }
+std::string Parameter::Digits(double number) { return ShortestDigits(number); }
+std::string Parameter::Digits(long double number) { return ShortestDigits(number); }
 
 Rows::Rows(pg_result* result) : result_(result, PQclear) {}
 
@@ -54,17 +64,8 @@ uint64_t Rows::affected() const {
 }
 
 std::string SqlState(const absl::Status& status) {
-  const auto payload = status.GetPayload(kPayload);
+  const auto payload = status.GetPayload(internal::kSqlStatePayload);
   return payload ? std::string(*payload) : std::string();
-}
-
-absl::Status internal::ServerError(std::string_view state, std::string_view message) {
-  const auto* const known = std::ranges::find_if(
-      kCodes, [state](const auto& each) { return state.starts_with(each.first); });
-  absl::Status error(known != std::end(kCodes) ? known->second : absl::StatusCode::kInternal,
-                     absl::StrCat("postgres: ", EscapeForLog(message), " (", state, ")"));
-  error.SetPayload(kPayload, absl::Cord(state));
-  return error;
 }
 
 }  // namespace weft::postgres

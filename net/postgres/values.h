@@ -21,6 +21,9 @@
 struct pg_result;
 
 namespace weft::postgres {
+namespace internal {
+class Session;
+}
 
 // The value of a $1, $2 and so on. It is sent apart from the SQL, so it needs no quoting.
 class Parameter {
@@ -28,10 +31,14 @@ class Parameter {
   // NOLINTBEGIN(google-explicit-constructor): they stand in braced lists.
   Parameter(std::nullopt_t) {}
   Parameter(std::string_view text) : text_(text) {}
-  Parameter(const char* text) : text_(text) {}
+  // A null pointer is NULL.
+  Parameter(const char* text) {
+    if (text != nullptr) text_ = text;
+  }
   Parameter(std::string text) : text_(std::move(text)) {}
   Parameter(std::same_as<bool> auto flag) : text_(flag ? "true" : "false") {}
-  Parameter(std::floating_point auto number) : text_(Digits(static_cast<double>(number))) {}
+  // The fewest digits that read back as the same number, so 19.99 equals a numeric 19.99.
+  Parameter(std::floating_point auto number) : text_(Digits(number)) {}
   template <std::integral T>
     requires(sizeof(T) > 1)
   Parameter(T number) : text_(absl::StrCat(number)) {}
@@ -44,7 +51,9 @@ class Parameter {
   const std::optional<std::string>& text() const { return text_; }
 
  private:
+  static std::string Digits(float number);
   static std::string Digits(double number);
+  static std::string Digits(long double number);
 
   std::optional<std::string> text_;
 };
@@ -66,7 +75,7 @@ class Rows {
   uint64_t affected() const;
 
  private:
-  friend class Connection;
+  friend class internal::Session;
   explicit Rows(pg_result* result);
 
   std::shared_ptr<pg_result> result_;
@@ -75,10 +84,6 @@ class Rows {
 // The five characters by which the server classed an error, such as "23505" for a duplicate key.
 // Empty if `status` is not the server's.
 std::string SqlState(const absl::Status& status);
-
-namespace internal {
-absl::Status ServerError(std::string_view state, std::string_view message);
-}
 
 }  // namespace weft::postgres
 

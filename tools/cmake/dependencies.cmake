@@ -34,7 +34,7 @@ weft_find_optional(WEFT_HTTP //third_party:beast Boost::headers Boost 1.81 CONFI
 weft_find_optional(WEFT_HTTP @nghttp2 libnghttp2::nghttp2 libnghttp2)
 weft_find_optional(WEFT_GRPC @protobuf protobuf::libprotoc protobuf CONFIG)
 weft_find_optional(WEFT_GZIP @zlib ZLIB::ZLIB ZLIB)
-weft_find_optional(WEFT_POSTGRES //third_party:libpq PostgreSQL::PostgreSQL PostgreSQL)
+weft_find_optional(WEFT_POSTGRES //third_party:libpq PostgreSQL::PostgreSQL PostgreSQL 14)
 weft_find_optional(WEFT_TESTING @googletest//:gtest GTest::gtest GTest CONFIG)
 
 if(DEFINED weft_for_@protobuf)
