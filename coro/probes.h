@@ -37,8 +37,8 @@ class ProbeListener {
   return ProbeListener::current != nullptr && ProbeListener::current->OnFaultPoint(name);
 }
 
-// A fault point whose rare path is an Unavailable error. It is the one error of a fault point's
-// with which a simulated host may exit, and be restarted. Always OK outside a simulation.
+// A fault point whose rare path is an Unavailable error. A simulated host that exits with this
+// error is restarted, where any other would fail the run. Always OK outside a simulation.
 absl::Status InjectedFailure(std::string_view name);
 
 // A state that the tests should reach. ForSeeds fails if some seeds came here, and none with

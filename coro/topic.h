@@ -10,14 +10,15 @@
 //   }
 //
 // Publishers go at the pace of the fastest subscriber. The topic keeps a bounded backlog for slower
-// ones, and stores each value once, however many they are. When the backlog is full:
+// ones, and stores each value once, however many they are. What happens when that backlog is full
+// depends on how fast its values were offered, leaving out any time that publishers waited:
 //
-// - In a steady feed, which took longer than `patience` to fill it, the slowest are dropped at
-// once.
-// - In a burst, publishers wait for them, so that they lose nothing. A subscriber has `patience` to
-//   take each `capacity` values. All such waits draw on one allowance of ten times `patience`,
-//   which is earned back at 4% of the time that passes. As it runs out, less and less time is
-//   given.
+// - Over more than an eighth of `patience`, they are a steady feed. The slowest subscribers are
+//   dropped at once, so that they hold up nobody.
+// - Otherwise they are a burst. Publishers wait for the slowest, and drop only those that take
+//   under `capacity` values in `patience`. Holding up a faster subscriber in this way uses up an
+//   allowance of ten times `patience`, which comes back at 4% of the time that passes. The less of
+//   it is left, the sooner the slowest are dropped.
 //
 // Threads: fibers only, on any loops.
 // Lifetime: a topic outlives its subscriptions and every wait on it.

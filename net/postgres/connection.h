@@ -2,15 +2,14 @@
 //
 // The code of an error says whether it is safe to try again:
 //
-//   Unavailable        The server could not be reached, or the connection was lost before anything
-//                      could commit.
-//   DeadlineExceeded,  The call was cancelled, as by a Timeout, and the server has undone the
-//   query. Cancelled          That takes up to a second more. A query that finished first gives its
-//   result. Unknown            The query may have committed: the connection was lost outside a
-//   transaction or
-//                      in its COMMIT, the server did not confirm a cancel, or it stopped waiting
-//                      for a synchronous standby. Weft cannot tell that a SELECT changes nothing.
-//   Aborted            The transaction was rolled back, and is worth trying again.
+// - Unavailable: the server could not be reached, or the connection was lost before anything could
+//   commit.
+// - Aborted: the transaction was rolled back, and is worth trying again.
+// - DeadlineExceeded or Cancelled: the call was cancelled, and the server has undone the query.
+//   That takes up to a second more. A query that finished first gives its result instead.
+// - Unknown: the query may have committed. The connection was lost outside a transaction or in its
+//   COMMIT, or a cancel was not confirmed or came too late to be sure of. Weft cannot tell that a
+//   SELECT changes nothing.
 //
 // SQL that commits by itself, as a procedure can, keeps what it had committed before an error.
 //
@@ -51,7 +50,8 @@ class Connection {
   // One statement. Without parameters it may be several, and the result is the last one's.
   absl::StatusOr<Rows> Query(std::string_view sql, Parameters parameters = {});
 
-  // Commits if `body` returns OK. Otherwise, or if it throws, rolls back. They do not nest.
+  // Commits if `body` returns OK. Otherwise, or if it throws, rolls back. They do not nest, and it
+  // is an error for `body` to commit or roll back by itself.
   absl::Status Transaction(absl::FunctionRef<absl::Status()> body);
 
   // Whether it is open, and in neither a query nor a transaction.

@@ -4,11 +4,10 @@
 //   weft::postgres::Database database("dbname=shop");
 //   WEFT_ASSIGN_OR_RETURN(auto rows, database.Query("SELECT name FROM items WHERE id = $1", {id}));
 //
-// Each call finds its session as if it were new. What the last caller left, such as settings, a
-// role, temporary tables or advisory locks, has been discarded. So give settings in the connection
-// string or in `on_connect`, and use a Connection of your own for a session that must last. An
-// advisory lock is released when the call ends. One that a stored function took without the call's
-// SQL naming it is released only when the connection is next used.
+// What one call leaves in its session, such as settings, a role or temporary tables, is discarded
+// before the next. So give settings in the connection string or in `on_connect`, and use a
+// Connection of your own for a session that must last. An advisory lock is released when the call
+// ends, or if only a stored function names it, when the connection is next used.
 //
 // Threads: fibers only, any number, on any loops.
 // Lifetime: it outlives its calls.
@@ -26,6 +25,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "weft/coro/status.h"
 #include "weft/net/postgres/connection.h"
 
 namespace weft::postgres {
@@ -36,7 +36,8 @@ struct DatabaseOptions {
   // Sets up each new connection, in the fiber of the call that needs it. Its error is that call's.
   // The settings and the role that it chooses last as long as the connection. A custom setting,
   // such as app.tenant, lasts only if its name is in the hook's SQL or parameters. It is an error
-  // to leave anything else, such as a prepared statement or a temporary table.
+  // to leave anything else, such as a prepared statement or a temporary table. It cannot be used
+  // through a pooler such as PgBouncer.
   std::function<absl::Status(Connection&)> on_connect;
 };
 
@@ -57,6 +58,7 @@ class Database {
 
  private:
   struct Pool;
+  struct Seat;
   class Loan;
 
   absl::Status Use(absl::FunctionRef<absl::Status(Connection&)> use);

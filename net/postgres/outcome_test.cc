@@ -111,7 +111,12 @@ TEST_P(OutcomeTest, ACommitThatStopsWaitingForItsStandbyIsUnknown) {
       EXPECT_TRUE(absl::IsUnknown(
           WhenWaitingFor("SyncRep", [&] { return Retry({}, in_transaction); }, Terminate)));
     }
-    EXPECT_EQ(Value(database, "SELECT count(*) FROM t"), "8");
+    auto unwarned_for_now = [&] {
+      return database.Query("SET LOCAL client_min_messages = error; INSERT INTO t VALUES (0)")
+          .status();
+    };
+    EXPECT_TRUE(absl::IsUnknown(CancelAt("SyncRep", unwarned_for_now)));
+    EXPECT_EQ(Value(database, "SELECT count(*) FROM t"), "9");
     NeedStandby(database, "");
   });
 }
@@ -123,9 +128,37 @@ TEST_P(OutcomeTest, ALostConnectionIsUnavailableOnlyIfNothingCouldCommit) {
       return WhenWaitingFor("PgSleep", [&] { return database.Transaction(body); }, Terminate);
     };
     EXPECT_TRUE(absl::IsUnavailable(
-        lose("INSERT INTO t VALUES (CASE WHEN true THEN 1 END); SELECT pg_sleep(3600)")));
-    EXPECT_TRUE(absl::IsUnknown(lose("INSERT INTO t VALUES (2); END; SELECT pg_sleep(3600)")));
+        lose("INSERT INTO t SELECT CASE WHEN true THEN 1 END FROM pg_sleep(3600)")));
+    EXPECT_TRUE(absl::IsUnknown(
+        lose("INSERT INTO t VALUES (2); /* In case. */ END; SELECT pg_sleep(3600)")));
     EXPECT_EQ(Value(database, "SELECT sum(n) FROM t"), "2");
+  });
+}
+
+TEST_P(OutcomeTest, ACancelThatComesAfterACommitIsUnknown) {
+  Run([](Database& database) {
+    auto commit_then_wait = [&] {
+      return database.Query("BEGIN; INSERT INTO t VALUES (1); COMMIT; SELECT pg_sleep(3600)")
+          .status();
+    };
+    EXPECT_TRUE(absl::IsUnknown(CancelAt("PgSleep", commit_then_wait)));
+    EXPECT_EQ(Value(database, "SELECT count(*) FROM t"), "1");
+  });
+}
+
+TEST_P(OutcomeTest, ABodyThatEndsItsTransactionIsNeitherOkNorWorthRetrying) {
+  Run([](Database& database) {
+    for (const char* sql : {"COMMIT", "ROLLBACK", "COMMIT; BEGIN"}) {
+      for (const absl::Status& result : {absl::OkStatus(), absl::AbortedError("")}) {
+        const absl::Status status = database.Transaction([&](Connection& own) {
+          EXPECT_OK(own.Query(sql));
+          EXPECT_FALSE(own.Query("INSERT INTO t VALUES (1)").ok());
+          return result;
+        });
+        EXPECT_THAT(status.message(), HasSubstr("the body of a Transaction ended it"));
+      }
+    }
+    EXPECT_EQ(Value(database, "SELECT count(*) FROM t"), "0");
   });
 }
 

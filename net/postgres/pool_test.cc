@@ -135,6 +135,25 @@ TEST_P(PoolTest, TheLimitHoldsAtTheServerWhileCallersGiveUpAndConnectionsClose) 
   });
 }
 
+TEST_P(PoolTest, AResetThatOutlastsItsCallerCostsOnlyThatConnection) {
+  Run([](Database& database) {
+    // Dropping the temporary table then has to wait for another session's lock.
+    ASSERT_OK(database.Query("CREATE TEMP TABLE scratch ()"));
+    Connection holder = *Connection::Open(server_->where());
+    const std::string table(
+        *holder.Query("SELECT oid::regclass FROM pg_class WHERE relname = 'scratch'")->first());
+    ASSERT_OK(holder.Query(absl::StrCat("BEGIN; LOCK ", table)));
+    {
+      const Timeout timeout(absl::Milliseconds(50));
+      EXPECT_FALSE(database.Query("SELECT 1").ok());
+    }
+    ASSERT_OK(holder.Query("ROLLBACK"));
+    testing::WaitUntil(
+        [&] { return holder.Query("SELECT FROM pg_class WHERE relname = 'scratch'")->empty(); });
+    EXPECT_EQ(Value(database, "SELECT 1"), "1");
+  });
+}
+
 TEST_P(PoolTest, ATimeoutNamesTheQueryOrThePool) {
   Run([](Database& database) {
     EXPECT_OK(database.Transaction([&](Connection&) {

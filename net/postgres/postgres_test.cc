@@ -71,8 +71,8 @@ TEST_P(PostgresTest, ErrorsHaveTheirStateAndLeaveThePoolWorking) {
     EXPECT_THAT(Value(database, "SELEC"), HasSubstr("syntax error"));
     EXPECT_THAT(Value(database, "COPY t FROM STDIN"), HasSubstr("COPY is not supported"));
     EXPECT_THAT(Value(database, "LISTEN news"), HasSubstr("LISTEN is not supported"));
-    EXPECT_TRUE(absl::IsUnimplemented(
-        Connection::Open(server_->where())->Query("SELECT 1; listen news").status()));
+    EXPECT_TRUE(
+        absl::IsUnimplemented(Connection::Open(server_->where())->Query("listen news").status()));
     EXPECT_FALSE(IsTransient(database.Query("SELECT $1::int, $2::int", {1}).status()));
     EXPECT_TRUE(IsFromDependency(database.Query("SELECT 'data'::int").status()));
     EXPECT_THAT(Value(database, "BEGIN"), HasSubstr("use Transaction"));
@@ -178,7 +178,7 @@ TEST_P(PostgresTest, OnlyAFailureToConnectThatMayPassIsTransient) {
                                      {"port=99999", kInvalidArgument},
                                      {"service=typo", kInvalidArgument},
                                      {"user=crowded", kUnavailable},
-                                     {"host=/no/such", kUnavailable}}) {
+                                     {"host=/no/certificates", kUnavailable}}) {
       const absl::Status status =
           Database(server_->where() + " " + more).Query("SELECT 1").status();
       EXPECT_EQ(status.code(), code) << more << ": " << status;
@@ -191,6 +191,7 @@ TEST_P(PostgresTest, NoErrorRepeatsThePassword) {
     for (const std::string& where :
          {std::string("postgresql://weft:hunter%zz2@127.0.0.1:1/postgres"),
           std::string("postgresql://weft:a@hunter2@127.0.0.1:1/postgres"),
+          std::string("postgresql://weft:a@@hunter2@127.0.0.1:1/postgres"),
           std::string("postgresql://weft:hunter/2@127.0.0.1:1/postgres"),
           std::string("postgresql://weft:hunter2@[::1/postgres"),
           std::string("postgresql+driver://weft:hunter2@127.0.0.1:1/postgres"),

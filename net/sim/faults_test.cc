@@ -302,12 +302,13 @@ TEST(Excuses, DoNotCoverAFailureThatMerelyFollowsAFault) {
   for (uint64_t seed = 1; seed <= 100; ++seed) {
     Simulation sim(seed);
     bool failed = false;
+    absl::Status first_error;
     const absl::Status status = RunSteps(sim, [&] {
       if (FaultPoint("harmless")) Yield();
       InjectedFailure("ignored").IgnoreError();
-      ReplaceFile("/ignored", "x").IgnoreError();
+      first_error.Update(ReplaceFile("/ignored", "x"));
       if (sim.Elapsed() < absl::Seconds(5) || std::exchange(failed, true)) return absl::OkStatus();
-      return absl::DataLossError("invariant broken");
+      return absl::DataLossError("invariant broken after " + first_error.ToString());
     });
     EXPECT_TRUE(absl::IsDataLoss(status)) << seed;
     EXPECT_EQ(sim.ExcusedExits(), 0U);

@@ -95,14 +95,31 @@ void WithAudience(absl::FunctionRef<void(Audience&)> body) {
 }
 
 TEST(TopicPace, NoOtherReaderSlowsASteadyFeed) {
-  for (const double others_take : {0, 12, 200}) {
-    WithAudience([&](Audience& audience) {
-      const int received = audience.Beside([&] { return audience.KeepJoining(others_take); },
-                                           [&] { return audience.Feed(1000, absl::Seconds(8)); });
-      EXPECT_GE(received, 0.95 * 8000) << others_take;
-      EXPECT_GT(audience.dropped, 0);
-    });
+  for (const int rate : {1000, 10'000}) {
+    for (const double others_take : {0, 12, 200}) {
+      WithAudience([&](Audience& audience) {
+        const int received = audience.Beside([&] { return audience.KeepJoining(others_take); },
+                                             [&] { return audience.Feed(rate, absl::Seconds(6)); });
+        EXPECT_GE(received, 0.95 * 6 * rate) << others_take;
+        EXPECT_GT(audience.dropped, 0);
+      });
+    }
   }
+}
+
+TEST(TopicPace, NewcomersThatNeverReadCannotHurryTheOnlyReaderOut) {
+  WithAudience([](Audience& audience) {
+    auto read = [&] {
+      Subscription subscription(audience.topic);
+      while (subscription.Receive().ok()) Sleep(absl::Milliseconds(20)).IgnoreError();
+      EXPECT_FALSE(subscription.dropped());
+    };
+    EXPECT_OK(WithService([&] { return All(read, [&] { return audience.KeepJoining(0); }); },
+                          [&] {
+                            WEFT_RETURN_IF_ERROR(Sleep(absl::Seconds(1)));
+                            return audience.Burst(15'000);
+                          }));
+  });
 }
 
 TEST(TopicPace, ABurstLosesNoReaderThatKeepsGoing) {

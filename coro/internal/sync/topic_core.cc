@@ -16,6 +16,8 @@ namespace weft::internal {
 constexpr absl::Duration kCatchUp = absl::Milliseconds(20);
 // A check for stuck readers visits every reader, so it is made only this often in each `patience`.
 constexpr int kChecksPerPatience = 16;
+// A feed is steady if it takes longer than `patience` over this to fill the backlog.
+constexpr int kBurstsPerPatience = 8;
 // The allowance for holds, in units of `patience`, and the share of time that earns it back.
 constexpr int kAllowance = 10;
 constexpr double kEarnedShare = 0.04;
@@ -42,6 +44,7 @@ size_t TopicCore::subscribers() const {
 void TopicCore::Add(TopicReader& reader) {
   Afterwards afterwards;
   const std::lock_guard lock(mutex_);
+  reader.joined_at = end();
   reader.next = end();
   readers_.PushBack(reader);
   ++reader_count_;
@@ -112,10 +115,33 @@ void TopicCore::DropStuckReaders(Instant now, Afterwards& afterwards) {
   DropIf(is_stuck, afterwards);
 }
 
+void TopicCore::BeginHold(Instant now) {
+  // A newcomer is not behind even if it never reads. So a hold counts as keeping a faster reader
+  // waiting only if that reader has kept up through the whole backlog.
+  auto is_kept_waiting = [this](const TopicReader& reader) {
+    return reader.joined_at <= first_ && end() - reader.next < limits_.capacity;
+  };
+  if (std::none_of(readers_.begin(), readers_.end(), is_kept_waiting)) {
+    hold_ = {.since = now,
+             .until = now + limits_.patience,
+             .target = first_ + (limits_.capacity + 7) / 8,
+             .spends_allowance = false};
+    return;
+  }
+  allowance_spent_ -= std::min(allowance_spent_, (now - last_hold_ended_) * kEarnedShare);
+  // With large values, the whole backlog may be little more than `capacity`.
+  const size_t room = std::clamp<size_t>(entries_.size() / 8, 1, limits_.capacity);
+  hold_ = {.since = now,
+           .until = now + (limits_.patience - allowance_spent_ / kAllowance),
+           .target = first_ + room,
+           .spends_allowance = true};
+}
+
 void TopicCore::EndHold(Instant now, Afterwards& afterwards) {
   const Hold hold = *std::exchange(hold_, std::nullopt);
   if (first_ < hold.target)
     DropIf([&](const TopicReader& reader) { return reader.next < hold.target; }, afterwards);
+  if (!hold.spends_allowance) return;
   allowance_spent_ += std::min(now, hold.until) - hold.since;
   last_hold_ended_ = now;
 }
@@ -124,17 +150,12 @@ void TopicCore::BoundBacklog(Instant now, Afterwards& afterwards) {
   if (hold_ && (first_ >= hold_->target || now >= hold_->until)) EndHold(now, afterwards);
   // While no reader is ready for more, waiting holds up none of them, and costs no allowance.
   while (!hold_ && BacklogIsFull() && !AllReadersAreBehind()) {
-    const bool is_steady = entries_.front().offered_at + waited_ + limits_.patience <= now;
-    if (is_steady) {
+    const absl::Duration time_to_fill = FeedTime(now) - entries_.front().offered_at;
+    if (time_to_fill >= limits_.patience / kBurstsPerPatience) {
       DropIf([this](const TopicReader& reader) { return reader.next == first_; }, afterwards);
-      continue;
+    } else {
+      BeginHold(now);
     }
-    allowance_spent_ -= std::min(allowance_spent_, (now - last_hold_ended_) * kEarnedShare);
-    // With large values, the whole backlog may be little more than `capacity`.
-    const size_t room = std::clamp<size_t>(entries_.size() / 8, 1, limits_.capacity);
-    hold_ = {.since = now,
-             .until = now + (limits_.patience - allowance_spent_ / kAllowance),
-             .target = first_ + room};
   }
 }
 
@@ -151,7 +172,7 @@ absl::Status TopicCore::Publish(Value value, size_t bytes) {
       BoundBacklog(now, afterwards);
       if (!PublisherMustWait()) {
         if (reader_count_ == 0) return absl::OkStatus();
-        entries_.push_back({std::move(value), bytes, now, now + -waited_, reader_count_});
+        entries_.push_back({std::move(value), bytes, now, FeedTime(now), reader_count_});
         bytes_ += bytes;
         afterwards.wakeups.ClaimAll(receivers_);
         return absl::OkStatus();

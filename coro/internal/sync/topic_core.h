@@ -25,7 +25,8 @@ namespace weft::internal {
 // One subscriber. The topic's mutex guards all but `drop`. It is linked until it is dropped.
 struct TopicReader : ListNode<> {
   const CancelHandle drop;
-  uint64_t next = 0;  // The number of the value that it takes next.
+  uint64_t joined_at = 0;  // The number of the first value that is for it.
+  uint64_t next = 0;       // The number of the value that it takes next.
   // When it last had taken an eighth of the capacity, and how many it has taken since.
   Instant progressed_at = Instant::Past();
   size_t taken_since = 0;
@@ -55,7 +56,7 @@ class TopicCore {
     Value value;
     size_t bytes;
     Instant published_at;
-    Instant offered_at;  // When it would have been published, had publishers never waited.
+    Instant offered_at;  // By FeedTime.
     size_t readers_left;
   };
   // A pause in a burst, for the slowest readers to make room in a full backlog.
@@ -63,11 +64,15 @@ class TopicCore {
     Instant since;
     Instant until;
     uint64_t target;  // A reader that has not reached this value by `until` is dropped.
+    bool spends_allowance;
   };
   // What a call does once it has unlocked. Declare it before the lock.
   struct Afterwards;
 
   uint64_t end() const { return first_ + entries_.size(); }
+  // A clock that stops while publishers wait, and so shows the pace that they would keep by
+  // themselves.
+  Instant FeedTime(Instant now) const { return now + -waited_; }
   bool AllReadersAreBehind() const;
   bool BacklogIsFull() const;
   bool PublisherMustWait() const;
@@ -77,6 +82,7 @@ class TopicCore {
   void DropStuckReaders(Instant now, Afterwards& afterwards);
   // Begins or ends a hold, or drops the readers that keep the backlog full.
   void BoundBacklog(Instant now, Afterwards& afterwards);
+  void BeginHold(Instant now);
   void EndHold(Instant now, Afterwards& afterwards);
   void DropIf(absl::FunctionRef<bool(const TopicReader&)> is_too_slow, Afterwards& afterwards);
   void Detach(TopicReader& reader, Afterwards& afterwards);

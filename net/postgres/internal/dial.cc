@@ -40,7 +40,7 @@ bool MayHoldPassword(std::string_view key, std::string_view value) {
   if (absl::StrContainsIgnoreCase(value, "password=")) return true;
   if (key == "port") return value.find_first_not_of("0123456789, ") != std::string_view::npos;
   // An abstract socket's name begins with an at sign, and a user's name may have one.
-  if (key == "host" && value.starts_with('@')) return false;
+  if (key == "host" && value.starts_with('@')) value.remove_prefix(1);
   return key != "user" && absl::StrContains(value, '@');
 }
 
@@ -102,12 +102,26 @@ constexpr std::string_view kLastingFailures[] = {"invalid ",
                                                  "channel binding",
                                                  "authentication method"};
 
+// Names of hosts, files and the like are quoted, and could have any words in them.
+std::string WithoutQuotes(std::string_view message) {
+  std::string words;
+  bool quoted = false;
+  for (const char c : message) {
+    if (c == '"') quoted = !quoted;
+    if (!quoted) words += c;
+  }
+  return words;
+}
+
 absl::StatusCode CodeOfFailure(const PGconn* connection, std::string_view message,
                                std::string_view state) {
   if (PQconnectionNeedsPassword(connection) != 0 || state.starts_with("28") ||
       absl::StrContains(message, "authentication failed"))
     return absl::StatusCode::kUnauthenticated;
-  if (state == "3D000") return absl::StatusCode::kNotFound;
+  // PgBouncer gives every refusal the same SQLSTATE.
+  if (absl::StrContains(message, "no such user")) return absl::StatusCode::kUnauthenticated;
+  if (state == "3D000" || absl::StrContains(message, "no such database"))
+    return absl::StatusCode::kNotFound;
   if (state == "42501") return absl::StatusCode::kPermissionDenied;
   // The server is full, starting or stopping, or is a pooler that cannot reach its own server.
   if (state.starts_with("53") || state.starts_with("57") || state.starts_with("08"))
@@ -140,7 +154,7 @@ absl::StatusOr<Handle> DialBlocking(const std::string& where) {
   if (PQstatus(handle.get()) == CONNECTION_OK && PQsetnonblocking(handle.get(), 1) == 0)
     return handle;
 
-  const absl::StatusCode code = CodeOfFailure(handle.get(), message, state);
+  const absl::StatusCode code = CodeOfFailure(handle.get(), WithoutQuotes(message), state);
   if (!suspect.empty())
     message = absl::StrCat("cannot connect. The reason is left out, since the connection string's ",
                            suspect, " may hold a password. ", kEncodingHint);

@@ -49,6 +49,11 @@ absl::Status CheckInput(std::string_view sql, Parameters parameters) {
   return absl::OkStatus();
 }
 
+absl::Status EndedByBody() {
+  return InvalidInput(
+      "postgres: the body of a Transaction ended it, and what that committed stays");
+}
+
 // Names the query in a cancellation. Other errors say what happened already.
 absl::Status Named(const absl::Status& status, std::string_view sql) {
   if (!IsCancellation(status)) return status;
@@ -57,7 +62,9 @@ absl::Status Named(const absl::Status& status, std::string_view sql) {
 
 }  // namespace
 
-Session::Session(Handle handle, bool pooled) : handle_(std::move(handle)), pooled_(pooled) {
+// Even a new connection is reset, since a pooler may have given it a session that others have used.
+Session::Session(Handle handle, bool pooled)
+    : handle_(std::move(handle)), pooled_(pooled), reset_due_(pooled) {
   // libpq would print every notice, with a write that can block.
   PQsetNoticeReceiver(handle_.get(), OnNotice, this);
 }
@@ -91,7 +98,11 @@ absl::Status Session::Lost() {
 absl::StatusOr<Rows> Session::Query(std::string_view sql, Parameters parameters) {
   if (observer) (*observer)(sql, parameters);
   if (pooled_ && absl::StrContainsIgnoreCase(sql, "advisory_lock")) may_hold_lock_ = true;
-  return Run(sql, parameters, !setting_up && (idle() || MayEndTransaction(sql)));
+  if (body_ended_transaction_) return EndedByBody();
+  absl::StatusOr<Rows> rows =
+      Run(sql, parameters, !setting_up && (idle() || MayEndTransaction(sql)));
+  if (in_body_ && idle()) body_ended_transaction_ = true;
+  return rows;
 }
 
 absl::StatusOr<Rows> Session::Run(std::string_view sql, Parameters parameters, bool may_commit) {
@@ -101,48 +112,54 @@ absl::StatusOr<Rows> Session::Run(std::string_view sql, Parameters parameters, b
   WEFT_RETURN_IF_ERROR(CheckInput(sql, parameters));
   // Only the simple protocol takes several statements, and a pipeline does not allow that protocol.
   if (reset_due_ && parameters.empty() && MayBeSeveralStatements(sql))
-    WEFT_RETURN_IF_ERROR(Run("", {}, /*may_commit=*/false).status());
+    WEFT_RETURN_IF_ERROR(Named(Run("", {}, /*may_commit=*/false).status(), sql));
   unreplicated_ = false;
   look_again_ = absl::InfiniteDuration();
 
   Reply reply;
-  absl::Status waited;
-  absl::Status finished;
   {
     running_ = true;
     const absl::Cleanup stop_running = [this] { running_ = false; };
     // The server commits nothing until it has the whole query, so a failure here has had no effect.
     WEFT_RETURN_IF_ERROR(Named(Send(std::string(sql), parameters, reply), sql));
-    waited = Collect(reply);
-    finished = waited.ok() || closed() ? waited : Interrupt(reply);
+    reply.interruption = Collect(reply);
+    reply.whole = reply.interruption.ok() || (!closed() && Interrupt(reply).ok());
   }
-  if (reply.reset_results == 0) reset_due_ = false;
-  return Judge(sql, may_commit, std::move(reply), waited, finished);
+  // A reset that has failed, or is too slow for its callers, would do the same for the next.
+  if (reply.reset_results > 0) Close();
+  reset_due_ = false;
+  return Judge(sql, may_commit, std::move(reply));
 }
 
-absl::StatusOr<Rows> Session::Judge(std::string_view sql, bool may_commit, Reply reply,
-                                    const absl::Status& waited, const absl::Status& finished) {
+absl::StatusOr<Rows> Session::Judge(std::string_view sql, bool may_commit, Reply reply) {
   const std::string state = SqlState(reply.error);
-  if (state == kQueryCanceled && IsCancellation(waited)) return Named(waited, sql);
+  // The server may act on a cancel just after it has committed, as when it logs a slow statement.
+  // A statement before an unsupported one may have committed too.
+  if (may_commit && reply.rows && (state == kQueryCanceled || absl::IsUnimplemented(reply.error)))
+    return OutcomeUnknown(reply.error, sql);
+  if (state == kQueryCanceled && IsCancellation(reply.interruption))
+    return Named(reply.interruption, sql);
   if (reply.error_is_the_resets) {
-    Close();
     reset_failed_ = true;
     return Error(absl::StatusCode::kUnavailable,
                  absl::StrCat("the session could not be reset: ", reply.error.message()), state);
   }
   // After an ordinary error the server has rolled back, whatever became of the connection.
   if (!reply.error.ok() && !reply.error_is_fatal) return reply.error;
-  if (!finished.ok()) {
-    const absl::Status& cause = reply.error.ok() ? waited : reply.error;
+  if (!reply.whole) {
+    const absl::Status& cause = reply.error.ok() ? reply.interruption : reply.error;
     if (!may_commit || state == kIdleSessionTimeout) return Named(cause, sql);
     if (!IsCancellation(cause)) return OutcomeUnknown(cause, sql);
     return OutcomeUnknown(ErrnoStatus(ErrnoOf(cause), "the server did not confirm a cancel"), sql);
   }
   WEFT_RETURN_IF_ERROR(reply.error);
-  if (unreplicated_ || (!waited.ok() && may_commit && idle() && MayHideReplicationWarning())) {
+  // A cancel that ends the wait for a standby gives success, with a warning that a setting can
+  // hide.
+  const bool committed_after_cancel = !reply.interruption.ok() && may_commit && idle();
+  if (unreplicated_ || (committed_after_cancel && HasSynchronousStandby())) {
     return OutcomeUnknown(
         Error(absl::StatusCode::kUnknown,
-              "the server committed it, but was stopped from waiting for its synchronous standby"),
+              "the server committed it, but may not have waited for its synchronous standby"),
         sql);
   }
   if (!reply.rows) return Error(absl::StatusCode::kInternal, "the server sent no result");
@@ -229,7 +246,9 @@ absl::Status Session::Take(Rows rows, Reply& reply) {
   PGresult* const result = rows.result_.get();
   const ExecStatusType kind = PQresultStatus(result);
   const bool copies = kind == PGRES_COPY_IN || kind == PGRES_COPY_OUT || kind == PGRES_COPY_BOTH;
-  if (copies || std::string_view(PQcmdStatus(result)) == "LISTEN") {
+  const std::string_view command = PQcmdStatus(result);
+  if (in_body_ && command == "COMMIT") body_ended_transaction_ = true;
+  if (copies || command == "LISTEN") {
     Close();
     reply.error = Error(absl::StatusCode::kUnimplemented,
                         copies ? "COPY is not supported" : "LISTEN is not supported");
@@ -280,16 +299,13 @@ absl::Status Session::Interrupt(Reply& reply) {
   }
 }
 
-// A server that is told to send no warnings gives plain success when a cancel ends its wait for a
-// standby. This asks whether that could have happened, and assumes so if it gets no answer.
-bool Session::MayHideReplicationWarning() {
+// If the server does not answer, this assumes that it has one.
+bool Session::HasSynchronousStandby() {
   const Shield shield;
   const Timeout limit(kCleanUp);
-  const absl::StatusOr<Rows> hidden =
-      Run("SELECT pg_catalog.current_setting('client_min_messages') = 'error' AND "
-          "pg_catalog.current_setting('synchronous_standby_names') <> ''",
-          {}, /*may_commit=*/false);
-  return !hidden.ok() || hidden->first() != "f";
+  const absl::StatusOr<Rows> names =
+      Run("SHOW synchronous_standby_names", {}, /*may_commit=*/false);
+  return !names.ok() || names->first() != "";
 }
 
 absl::Status Session::Reset() {
@@ -307,12 +323,23 @@ void Session::EndUse() {
   if (may_hold_lock_) Reset().IgnoreError();
 }
 
+absl::Status Session::RunBody(absl::FunctionRef<absl::Status()> body) {
+  in_body_ = true;
+  const absl::Cleanup leave = [this] {
+    in_body_ = false;
+    body_ended_transaction_ = false;
+  };
+  absl::Status status = body();
+  // Any other error would tell the caller that everything was rolled back.
+  return body_ended_transaction_ && !absl::IsUnknown(status) ? EndedByBody() : status;
+}
+
 absl::Status Session::Transaction(absl::FunctionRef<absl::Status()> body) {
   if (!closed() && !idle()) return InvalidInput("postgres: transactions do not nest");
   // The server rolls back when the connection closes, and that needs no wait.
   absl::Cleanup close_if_thrown = [this] { Close(); };
   absl::Status status = Run("BEGIN", {}, /*may_commit=*/false).status();
-  if (status.ok()) status = body();
+  if (status.ok()) status = RunBody(body);
   if (status.ok() && closed())
     status =
         Error(absl::StatusCode::kUnavailable, "the connection was lost during the transaction");

@@ -38,6 +38,8 @@ class Session {
   absl::Status Transaction(absl::FunctionRef<absl::Status()> body);
   bool idle() const;
   bool IsGood() const;
+  // As the other end gave it. A pooler makes one up.
+  int server_pid() const { return PQbackendPID(handle_.get()); }
   bool closed() const { return handle_ == nullptr; }
 
   // A reset puts the session back as it was when it was opened, and then runs the statement that
@@ -54,7 +56,7 @@ class Session {
 
   // Is called with each query and its parameters, while it is set.
   std::optional<absl::FunctionRef<void(std::string_view, Parameters)>> observer;
-  // Treats every query as harmless.
+  // While this is set, a query whose result is lost gives Unavailable and never Unknown.
   bool setting_up = false;
 
   void Close();
@@ -70,15 +72,16 @@ class Session {
     absl::Status error;        // The first.
     bool error_is_fatal = false;
     bool error_is_the_resets = false;
+    absl::Status interruption;  // Why the caller stopped waiting: a cancellation or a loss.
+    bool whole = false;         // All of it came, if only after a cancel.
   };
 
   static void OnNotice(void* session, const PGresult* notice);
 
   // `may_commit` is false if losing the query's result can leave nothing in doubt.
   absl::StatusOr<Rows> Run(std::string_view sql, Parameters parameters, bool may_commit);
-  // `waited` is why the caller stopped waiting, and `finished` why the reply is not whole.
-  absl::StatusOr<Rows> Judge(std::string_view sql, bool may_commit, Reply reply,
-                             const absl::Status& waited, const absl::Status& finished);
+  absl::StatusOr<Rows> Judge(std::string_view sql, bool may_commit, Reply reply);
+  absl::Status RunBody(absl::FunctionRef<absl::Status()> body);
   absl::Status Send(const std::string& sql, Parameters parameters, Reply& reply);
   absl::Status QueueReset(Reply& reply);
   absl::Status Flush();
@@ -88,7 +91,7 @@ class Session {
   absl::Status Take(Rows rows, Reply& reply);
   // Cancels the query at the server, and collects the rest. On failure the session is closed.
   absl::Status Interrupt(Reply& reply);
-  bool MayHideReplicationWarning();
+  bool HasSynchronousStandby();
   // Closes the session, and gives libpq's reason.
   absl::Status Lost();
 
@@ -98,10 +101,12 @@ class Session {
   std::string restore_;
   absl::Duration look_again_ = absl::InfiniteDuration();  // See AwaitResult.
   bool running_ = false;                                  // A query.
-  bool reset_due_ = false;
+  bool reset_due_;
   bool reset_failed_ = false;
   bool may_hold_lock_ = false;  // An advisory lock, since the last reset.
-  bool unreplicated_ = false;   // The server stopped waiting for its standby during this query.
+  bool in_body_ = false;        // Of Transaction.
+  bool body_ended_transaction_ = false;
+  bool unreplicated_ = false;  // The server stopped waiting for its standby during this query.
 };
 
 }  // namespace weft::postgres::internal

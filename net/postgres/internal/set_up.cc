@@ -61,8 +61,14 @@ absl::Status Observe(Session& session, absl::FunctionRef<absl::Status()> hook, s
 absl::Status SetUp(Session& session, absl::FunctionRef<absl::Status()> hook) {
   session.setting_up = true;
   const absl::Cleanup end = [&session] { session.setting_up = false; };
-  WEFT_ASSIGN_OR_RETURN(const Rows before,
-                        session.Query("SELECT session_user, pg_catalog.current_setting('role')"));
+  WEFT_ASSIGN_OR_RETURN(
+      const Rows before,
+      session.Query(
+          "SELECT session_user, pg_catalog.current_setting('role'), pg_catalog.pg_backend_pid()"));
+  // A pooler could run the hook and each later query in different sessions, without its role.
+  if (before.at(0, 2) != absl::StrCat(session.server_pid()))
+    return InvalidInput(
+        "it cannot be used through a pooler such as PgBouncer; use ALTER ROLE ... SET");
   std::string words;
   WEFT_RETURN_IF_ERROR(Observe(session, hook, words));
   if (!session.idle())

@@ -29,13 +29,15 @@ bool MayBeSeveralStatements(std::string_view sql) {
 }
 
 bool MayEndTransaction(std::string_view sql) {
-  // END is another name for COMMIT, unless it closes a CASE.
-  int open_cases = 0;
+  // END is another name for COMMIT at the start of a statement. Elsewhere it closes a CASE.
+  const bool is_simple = !MayBeSeveralStatements(sql) && !absl::StrContains(sql, "--") &&
+                         !absl::StrContains(sql, "/*");
+  bool is_first = true;
   for (std::string_view word = TakeWord(sql); !word.empty(); word = TakeWord(sql)) {
     if (absl::EqualsIgnoreCase(word, "COMMIT") || absl::EqualsIgnoreCase(word, "PREPARE"))
       return true;
-    if (absl::EqualsIgnoreCase(word, "CASE")) ++open_cases;
-    if (absl::EqualsIgnoreCase(word, "END") && --open_cases < 0) return true;
+    if (absl::EqualsIgnoreCase(word, "END") && (is_first || !is_simple)) return true;
+    is_first = false;
   }
   return false;
 }
