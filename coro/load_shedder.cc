@@ -16,8 +16,6 @@ absl::Status LoadShedder::Run(std::string_view kind, absl::FunctionRef<absl::Sta
   return gate->Run(kind, work);
 }
 
-bool WasShed(const absl::Status& status) {
-  return IsFromDependency(status) && Repeats(status, internal::ShedStatus());
-}
+bool WasShed(const absl::Status& status) { return IsSameError(status, internal::ShedStatus()); }
 
 }  // namespace weft

@@ -147,7 +147,7 @@ void Scope::Fail(Outcome outcome, bool was_cancelled) {
     cancellation_.Update(std::exchange(outcome.status, absl::OkStatus()));
   } else if (failure_.ok()) {
     failure_ = std::exchange(outcome, {});
-  } else if (!outcome.exception && outcome.status == failure_.status) {
+  } else if (!outcome.exception && IsSameError(outcome.status, failure_.status)) {
     outcome = {};  // As when the body returns what it got from joining the task that failed.
   }
   CancelAndUnlock(lock, was_cancelled && failure_.ok() && absl::IsDeadlineExceeded(cancellation_)

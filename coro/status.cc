@@ -15,6 +15,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 
 namespace weft {
 namespace {
@@ -54,6 +55,14 @@ bool Repeats(const absl::Status& status, const absl::Status& cause) {
   if (status.ok() || cause.ok()) return false;
   if (cause.message().empty()) return status.code() == cause.code();
   return absl::StrContains(status.message(), cause.message());
+}
+
+bool IsSameError(const absl::Status& status, const absl::Status& cause) {
+  if (status.ok() || status.code() != cause.code()) return false;
+  if (IsFromDependency(status) != IsFromDependency(cause)) return false;
+  std::string_view context = status.message();
+  return absl::ConsumeSuffix(&context, cause.message()) &&
+         (context.empty() || context.ends_with(": "));
 }
 
 absl::Status ErrnoStatus(int error, std::string_view call, std::string_view subject) {

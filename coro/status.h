@@ -35,9 +35,12 @@ absl::Status Annotate(const absl::Status& status, std::string_view context);
 absl::Status FromDependency(absl::Status status);
 bool IsFromDependency(const absl::Status& status);
 
-// Whether `status` repeats the error `cause`, with any context around its message. Text from a
+// Whether `status` quotes the error `cause`, with any code and any words around it. Text from a
 // client can have the same words, so ask only about a `cause` that is known to have happened.
 bool Repeats(const absl::Status& status, const absl::Status& cause);
+
+// Whether `status` is `cause` itself, or what Annotate makes of it.
+bool IsSameError(const absl::Status& status, const absl::Status& cause);
 
 // "<call> <subject>: <error's text>", or OK if `error` is 0. Control characters are escaped. This
 // and the next two functions also set the mark of a dependency's error.

@@ -51,6 +51,9 @@ TEST(StatusTest, ContextKeepsTheMarkAndTheErrno) {
   EXPECT_TRUE(IsFromDependency(error));
   EXPECT_EQ(ErrnoOf(error), ENOENT);
   EXPECT_TRUE(Repeats(error, ErrnoStatus(ENOENT, "open", "/a")));
+  EXPECT_TRUE(IsSameError(error, ErrnoStatus(ENOENT, "open", "/a")));
+  EXPECT_FALSE(IsSameError(absl::NotFoundError(error.message()), error));
+  EXPECT_FALSE(IsSameError(absl::NotFoundError("11"), absl::NotFoundError("1")));
   EXPECT_FALSE(Repeats(error, ErrnoStatus(ENOENT, "open", "/b")));
 
   EXPECT_FALSE(IsFromDependency(Annotate(absl::NotFoundError("mine"), "loading")));

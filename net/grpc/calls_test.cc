@@ -22,6 +22,7 @@
 #include "weft/coro/testing/each_backend.h"
 #include "weft/net/grpc/testing.h"
 #include "weft/net/http/client.h"
+#include "weft/net/http/error.h"
 #include "weft/net/http/metrics.h"
 #include "weft/net/http/reverse_proxy.h"
 #include "weft/net/http/trace.h"
@@ -153,6 +154,16 @@ TEST_F(CallsTest, NoErrorOfACallThatAMethodMadeIsShown) {
     EXPECT_THAT(reported_,
                 ElementsAre(HasSubstr("GET http://server/secret"), HasSubstr("saving: secret"),
                             HasSubstr("gRPC to secret:80: /weft.test.Notes/Say: timed out")));
+  });
+}
+
+TEST_F(CallsTest, AnHttpErrorShowsItsDetailAndLogsItsCause) {
+  notes_.say = [](ServerCall&, const Note&, Note&) {
+    return http::Error(503, "try later", "secret");
+  };
+  Run([&](const NotesClient& client, Simulation&) {
+    EXPECT_EQ(client.Say({}).status(), absl::UnavailableError("try later"));
+    EXPECT_THAT(reported_, ElementsAre(HasSubstr("secret")));
   });
 }
 

@@ -11,6 +11,7 @@
 #include "weft/coro/status.h"
 #include "weft/net/grpc/internal/fields.h"
 #include "weft/net/http/error.h"
+#include "weft/net/http/text.h"
 #include "weft/net/serve.h"
 
 namespace weft::grpc {
@@ -22,10 +23,20 @@ metrics::Counter CallsOf(std::string_view method, absl::StatusCode code) {
   return calls.With({method, absl::StatusCodeToString(code)});
 }
 
+// As over HTTP, the client sees the error's detail and not its cause.
+absl::Status PresentableHttpError(const ServerCall& call, const absl::Status& status) {
+  const http::Failure failure = http::Failure::Of(status);
+  if (failure.status >= 500) net::ReportError(Annotate(status, call.method()));
+  return {status.code(),
+          failure.detail.empty() ? http::ReasonPhrase(failure.status) : failure.detail};
+}
+
 // What the client may see of a method's status. A dependency's error is logged instead, unless it
 // only says that the client has left or that the client's own `deadline` has passed.
 absl::Status Presentable(const ServerCall& call, const absl::Status& status, Instant deadline) {
-  if (status.ok() || !IsFromDependency(status)) return status;
+  if (status.ok()) return status;
+  if (http::IsError(status)) return PresentableHttpError(call, status);
+  if (!IsFromDependency(status)) return status;
   if (absl::IsCancelled(status) && net::Draining())
     return absl::UnavailableError("the server is shutting down");
   const bool client_gave_up = absl::IsCancelled(BeginWait()) || Now() >= deadline;

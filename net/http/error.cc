@@ -25,7 +25,7 @@ constexpr std::pair<absl::StatusCode, int> kStatuses[] = {
     {kUnavailable, 503},       {kDeadlineExceeded, 504}};
 
 int StatusFor(absl::StatusCode code) {
-  // This one is not in the table, since Error(499) must not be taken for a cancellation.
+  // CodeFor reads the table backwards, and Error(499) must not look like a cancellation.
   if (code == kCancelled) return 499;
   for (const auto& [each, status] : kStatuses) {
     if (each == code) return status;
@@ -58,15 +58,21 @@ absl::Status Error(int status, std::string_view detail, std::string_view cause) 
   return error;
 }
 
+bool IsError(const absl::Status& status) {
+  return status.GetPayload(kPayload).has_value() && !IsFromDependency(status);
+}
+
 Failure Failure::Of(absl::Status error) {
   Failure failure{.cause = std::move(error)};
-  if (const auto payload = failure.cause.GetPayload(kPayload)) {
+  const absl::StatusCode code = failure.cause.code();
+  if (IsFromDependency(failure.cause)) {
+    failure.status = StatusForDependency(code);
+  } else if (const auto payload = failure.cause.GetPayload(kPayload)) {
     const std::string text(*payload);
     if (absl::SimpleAtoi(text.substr(0, 3), &failure.status)) failure.detail = text.substr(3);
-    return failure;
+  } else {
+    failure.status = StatusFor(code);
   }
-  const absl::StatusCode code = failure.cause.code();
-  failure.status = IsFromDependency(failure.cause) ? StatusForDependency(code) : StatusFor(code);
   return failure;
 }
 

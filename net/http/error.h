@@ -32,6 +32,8 @@ namespace weft::http {
 // An error that is answered with `status`, from 400 to 599, and whose `detail` the client sees.
 // Only the log sees `cause`.
 absl::Status Error(int status, std::string_view detail = {}, std::string_view cause = {});
+// Whether that function made `status`, and it has not been marked as a dependency's since.
+bool IsError(const absl::Status& status);
 
 // An error as the client is told of it.
 struct Failure {

@@ -126,6 +126,7 @@ TEST_P(ExchangeTest, AHandlersOwnCodesFollowGoogleRpcAndADependencysNeverBlameTh
       EXPECT_THAT(own.body + marked.body, Not(HasSubstr("secret")));
     }
   });
+  EXPECT_EQ(Failure::Of(FromDependency(Error(404, "secret"))).status, 500);
   EXPECT_THAT(errors_, ::testing::Contains("GET /marked: context: secret").Times(16));
 }
 

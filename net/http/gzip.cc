@@ -178,7 +178,8 @@ class Deflater final : public ResponseFilter {
     const bool worthwhile = internal::HasBody(status) && status != 206 &&
                             length.value_or(options_.min_size) >= options_.min_size &&
                             IsCompressible(headers);
-    if (worthwhile) AddVary(headers);
+    // A range is never compressed, but must have the Vary of the whole reply.
+    if (worthwhile || (status == 206 && IsCompressible(headers))) AddVary(headers);
     active_ = worthwhile && accepted_;
     if (!active_) return ResponseFilter::Begin(length);
 

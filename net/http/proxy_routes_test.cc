@@ -62,10 +62,11 @@ TEST_P(RoutedProxyTest, NoSpellingOfAGuardedPathReachesTheUpstream) {
   Through(ShowTarget, [&] {
     EXPECT_EQ(Ask("/app/%61dmin/s"), "401");
     for (const char* path :
-         {"/app/admin%2Fs", "/app/admin%2fs", "/app//admin/s", "/app/%2Fadmin/s",
-          "/app/%2F/admin/s", "/app/admin\\s", "/app/admin%5Cs", "/app/admin;x/s", "/app/;/admin/s",
-          "/app/ADMIN/s", "/app/%41dmin%2F%2Fs", "/app/secret", "/app/Secret/", "/app/Secret;x",
-          "/app/x/..;/admin/s", "/app/x\\..\\admin/s", "/app/x%2F..%2Fadmin/s"})
+         {"/app/admin%2Fs",   "/app/admin%2fs",     "/app//admin/s",       "/app/%2Fadmin/s",
+          "/app/%2F/admin/s", "/app/admin\\s",      "/app/admin%5Cs",      "/app/admin;x/s",
+          "/app/;/admin/s",   "/app/ADMIN/s",       "/app/%41dmin%2F%2Fs", "/app/secret",
+          "/app/admin",       "/app/admin%3Bx/s",   "/app/admin;x%2Fs",    "/app/Secret/",
+          "/app/Secret;x",    "/app/x/..;/admin/s", "/app/x\\..\\admin/s", "/app/x%2F..%2Fadmin/s"})
       EXPECT_EQ(Ask(path), "400") << path;
   });
 }
@@ -93,7 +94,9 @@ TEST_P(RoutedProxyTest, AnOuterRoutersGuardCountsToo) {
 
 TEST_P(RoutedProxyTest, RedirectsLeadBackThroughTheProxy) {
   auto origin = [](Request& request, Response& response) {
-    response.AddHeader("Location", request.headers().Get("To").value_or(""));
+    const std::string_view to = request.headers().Get("To").value_or("");
+    response.AddHeader("Location", to);
+    response.AddHeader("Refresh", absl::StrCat("0; URL=", to));
     return response.SendError(302);
   };
   const std::string by_kept_name = absl::StrCat("http://site:", origin_listener_.address().port());
@@ -114,6 +117,7 @@ TEST_P(RoutedProxyTest, RedirectsLeadBackThroughTheProxy) {
           const Reply reply =
               *client_->Fetch({.url = url, .headers = {{"Host", "site"}, {"To", to}}});
           EXPECT_EQ(reply.headers.Get("Location"), location);
+          EXPECT_EQ(reply.headers.Get("Refresh"), "0; URL=" + location);
         }
       },
       {.keep_host = true});

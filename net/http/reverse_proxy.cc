@@ -1,6 +1,7 @@
 #include "weft/net/http/reverse_proxy.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -159,6 +160,8 @@ absl::Status Relay(const Request& request, IncomingReply& reply, const internal:
   ForEndToEnd(reply.headers(), [&](std::string_view name, std::string_view value) {
     if (SameName(name, "Location") || SameName(name, "Content-Location")) {
       response.AddHeader(name, mount.PublicUrl(value));
+    } else if (SameName(name, "Refresh")) {
+      response.AddHeader(name, mount.PublicRefresh(value));
     } else {
       response.AddHeader(name, value);
     }
@@ -174,7 +177,7 @@ absl::Status Relay(const Request& request, IncomingReply& reply, const internal:
 }
 
 // A gRPC server resets a call at the client's deadline, and may be quicker to do so than the
-// client.
+// client. Such a reset is the client's own cancellation, and no failure of the upstream's.
 bool ClientsDeadlineHasPassed(const Request& request) {
   const std::optional<absl::Duration> limit =
       internal::ParseTimeout(request.headers().Get("grpc-timeout").value_or(""));
@@ -263,7 +266,8 @@ absl::Status ReverseProxy::operator()(Request& request, Response& response) cons
   const absl::Status status = state_->client.Send(
       call, [&](IncomingReply& reply) { return Relay(request, reply, mount, response); });
   WEFT_RETURN_IF_ERROR(unreadable);
-  if (!status.ok() && ClientsDeadlineHasPassed(request)) return PassOnCancellation(request);
+  if (ErrnoOf(status) == ECONNRESET && ClientsDeadlineHasPassed(request))
+    return PassOnCancellation(request);
   if (status.ok() || absl::IsCancelled(status) || response.begun()) return status;
   return Error(absl::IsDeadlineExceeded(status) ? 504 : 502, {}, status.message());
 }

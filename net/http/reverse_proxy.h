@@ -10,12 +10,12 @@
 // A drain lets streams and upgraded connections go on for its grace period, and then resets them.
 //
 // A path gets 400 if the upstream could take it for that of a different route, and so skip that
-// route's middleware: see Router::IsAmbiguous. A Location or Content-Location that points into the
-// upstream is turned into the path that leads there through the proxy.
+// route's middleware: see Router::IsAmbiguous. A Location, Content-Location or Refresh that points
+// into the upstream is turned into the path that leads there through the proxy.
 //
 // HTTP/1.1 cannot carry both a length and trailers. So when an HTTP/2 message with a length goes on
-// by HTTP/1.1, its trailers pass only if a Trailer header announced them, they had come with the
-// start of its body, or the client sent "TE: trailers".
+// by HTTP/1.1, its trailers are sure to pass only if a Trailer header announced them or, for a
+// reply, the client sent "TE: trailers".
 //
 // Threads: any number of fibers, on any loops. Copies share their connections.
 

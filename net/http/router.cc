@@ -67,6 +67,13 @@ bool IsMoreSpecific(std::span<const Segment> a, std::span<const Segment> b) {
   return false;
 }
 
+bool DifferOnlyInCase(std::span<const Segment> a, std::span<const Segment> b) {
+  return std::ranges::equal(a, b, [](const Segment& x, const Segment& y) {
+    return x.kind == y.kind &&
+           (x.kind != Segment::kLiteral || absl::EqualsIgnoreCase(x.text, y.text));
+  });
+}
+
 void Apply(const RouteLimits& own, Limits& limits) {
   limits.max_body_size = own.max_body_size.value_or(limits.max_body_size);
   limits.body_timeout = own.body_timeout.value_or(limits.body_timeout);
@@ -200,9 +207,9 @@ absl::Status Router::operator()(Request& request, Response& response) const {
       parameters.emplace_back(name, *first);
     } else {
       parameters.emplace_back(name, absl::StrJoin(first, path.segments.end(), "/"));
-      if (HidesAnotherRoute(*route, request))
-        return refuse(0, 400, "the path is another route's, with an encoded or doubled slash");
     }
+    if (absl::StrContains(parameters.back().second, '/') && HidesAnotherRoute(*route, request))
+      return refuse(0, 400, "the path is another route's, with an encoded or doubled slash");
     // Joined to a directory, an absolute path would replace that directory.
     if (parameters.back().second.starts_with('/') && !name.empty() && !route->forwards_path)
       return refuse(0, 400, "a parameter in the path begins with a slash");
@@ -231,13 +238,17 @@ const Router::Route* Router::Find(const internal::RouteTree& tree, std::string_v
   return Find(tree, method, parsed.segments);
 }
 
-// A "{name...}" parameter is decoded and joined, so its handler cannot tell "a%2Fb" from "a/b".
+// Parameters are decoded, so a handler that takes one for a file's path reads "a%2Fb" as "a/b". A
+// "{name}" is often an id with a slash in it, so for such routes only a more specific one counts.
 bool Router::HidesAnotherRoute(const Route& route, const Request& request) const {
   const std::string_view path = request.path();
   if (!absl::StrContains(path, '%') && !absl::StrContains(path, "//")) return false;
   for (const std::string& reading : internal::FileSystemReadings(path)) {
     const Route* const other = Find(tree_, request.method(), reading);
-    if (other != nullptr && other != &route) return true;
+    if (other == nullptr || other == &route) continue;
+    if (route.segments.back().kind == Segment::kRest ||
+        IsMoreSpecific(other->segments, route.segments))
+      return true;
   }
   return false;
 }
@@ -258,13 +269,14 @@ bool Router::IsAmbiguous(const Route& route, std::string_view method,
     const Route* other = Find(*tree, method, reading);
     // Routes that differ only in case share one place in the lower-case tree.
     const bool is_twin = other != nullptr && tree == &lower_case_tree_ &&
-                         absl::EqualsIgnoreCase(other->pattern, route.pattern);
+                         DifferOnlyInCase(other->segments, route.segments);
     if (other != nullptr && other != &route && !is_twin) return true;
 
     // Express, for one, ignores a last slash. Only a more specific route counts here, since "/app"
     // and "/app/{rest...}" are the usual pair for one upstream.
-    if (reading.size() == 1 || !reading.ends_with('/')) continue;
-    other = Find(*tree, method, absl::StripSuffix(reading, "/"));
+    if (reading == "/") continue;
+    other = Find(*tree, method,
+                 reading.ends_with('/') ? reading.substr(0, reading.size() - 1) : reading + "/");
     if (other != nullptr && IsMoreSpecific(other->segments, route.segments)) return true;
   }
   return false;

@@ -15,7 +15,7 @@
 //
 // A path that matches no route gets 404, one that matches only for other methods 405, and one with
 // a broken escape, a NUL, a "." or ".." segment, or a parameter that begins with a slash 400. So
-// does one that reaches "{name...}" by spelling another route's path with "%2F" or a doubled slash.
+// does one that reaches a parameter by spelling another route's path with "%2F" or a doubled slash.
 //
 // The route of a ReverseProxy may have a parameter that begins with a slash. For a handler of your
 // own that reads only the whole path, get the same by leaving out the name, as in "{...}".

@@ -57,6 +57,9 @@ WEFT_TEST(Routes, TheRestOfAPathCannotSpellAGuardedRoute) {
   router.Add("GET", "/files/{rest...}", show);
   router.Add("GET", "/files/a/private/{rest...}", [](Request&, Response&) { return Error(401); });
   router.Add("GET", "/raw/{...}", Hello);
+  router.Add("GET", "/one/{rest}", show).Add("GET", "/one/private/{name}", Hello);
+  EXPECT_THAT(Exchange(Get("GET /one/private%2Fx"), router), StartsWith("HTTP/1.1 400"));
+  EXPECT_EQ(Exchange(Get("GET /one/a%2Fx"), router), Ok("a/x"));
   for (const char* line :
        {"GET /files/a%2Fprivate/x", "GET /files/a//private/x", "GET /files/a/private%2fx"})
     EXPECT_THAT(Exchange(Get(line), router), StartsWith("HTTP/1.1 400")) << line;

@@ -210,6 +210,20 @@ TEST(HttpFeatures, AWebSocketKeepsEveryMessageForAFunctionThatBeginsLate) {
   });
   // The peer has closed long before.
   OnOneSocket(late(1), [](WebSocket& socket) { return socket.Send("a"); });
+  auto acknowledge_late = [](WebSocket& socket) {
+    EXPECT_OK(Sleep(absl::Seconds(20)));
+    int taken = 0;
+    while (socket.Receive().value_or(std::nullopt)) {
+      ++taken;
+      if (!socket.Send("thanks").ok()) break;
+    }
+    EXPECT_EQ(taken, 3);
+    return absl::OkStatus();
+  };
+  OnOneSocket(acknowledge_late, [](WebSocket& socket) {
+    for (int i = 0; i < 3; ++i) WEFT_RETURN_IF_ERROR(socket.Send("a"));
+    return absl::OkStatus();
+  });
 }
 
 TEST(HttpFeatures, AWebSocketsHangUpIsNoticedBehindAFullInbox) {

@@ -75,7 +75,8 @@ absl::Status ClientStream::RunBody(absl::FunctionRef<absl::Status(Duplex&)> body
     status = body(*this);
   }));
   if (attempt_->cancelled_writer && absl::IsCancelled(status)) return BeginWait();
-  stopped_by_write_ = stopped_by_write_ && Repeats(status, EndedByServer());
+  stopped_by_write_ =
+      stopped_by_write_ && absl::IsOutOfRange(status) && Repeats(status, EndedByServer());
   return stopped_by_write_ ? absl::OkStatus() : status;
 }
 

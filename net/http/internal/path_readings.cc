@@ -27,6 +27,11 @@ std::string DecodeSlashes(std::string_view path) {
   return absl::StrReplaceAll(path, {{"%2F", "/"}, {"%2f", "/"}});
 }
 
+// For a servlet behind a server that decodes paths, as nginx can.
+std::string DropDecodedSemicolonParameters(std::string_view path) {
+  return DropSemicolonParameters(absl::StrReplaceAll(path, {{"%3B", ";"}, {"%3b", ";"}}));
+}
+
 std::string TurnBackslashes(std::string_view path) {
   return absl::StrReplaceAll(path, {{"\\", "/"}, {"%5C", "/"}, {"%5c", "/"}});
 }
@@ -59,7 +64,8 @@ std::vector<std::string> FileSystemReadings(std::string_view path) {
 }
 
 std::vector<std::string> UpstreamReadings(std::string_view path) {
-  return Readings(path, {DropSemicolonParameters, DecodeSlashes, TurnBackslashes, MergeSlashes});
+  return Readings(path, {DropSemicolonParameters, DecodeSlashes, DropDecodedSemicolonParameters,
+                         TurnBackslashes, MergeSlashes});
 }
 
 }  // namespace weft::http::internal

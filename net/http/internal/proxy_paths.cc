@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -20,15 +21,12 @@ std::string TakeSegment(std::string_view& path) {
   return PercentDecode(segment).value_or(std::string(segment));
 }
 
-// Whether `named` is the upstream. A server that is sent another Host may still add its own port to
-// that name, as nginx does.
-bool IsUpstream(const Url& named, const Url& upstream, std::string_view host) {
-  if (named.server.port != upstream.server.port) return false;
-  if (named.server.host == upstream.server.host) return true;
-  const absl::StatusOr<Url> front =
-      Url::Parse(absl::StrCat(named.secure ? "https://" : "http://", host));
-  return front.ok() && front->server.host == named.server.host &&
-         front->server.port != named.server.port;
+// Whether `named` has the upstream's scheme and port, and the name in the Host header `host`. A
+// server may make its redirects in that way, as nginx does.
+bool IsUpstreamByHost(const Url& named, const Url& upstream, std::string_view host) {
+  const absl::StatusOr<Url> front = Url::Parse(absl::StrCat("http://", host));
+  return front.ok() && front->server.host == named.server.host && named.secure == upstream.secure &&
+         named.server.port == upstream.server.port;
 }
 
 }  // namespace
@@ -60,23 +58,33 @@ std::string SafePath(std::string_view path) {
 
 std::string Mount::PublicUrl(std::string_view reference) const {
   const size_t path_end = std::min(reference.find_first_of("?#"), reference.size());
-  std::string path(reference.substr(0, path_end));
-  const bool is_path = path.starts_with('/') && !path.starts_with("//");
-  if (!is_path) {
-    // A relative reference needs no change.
-    if (!absl::StrContains(path, "//")) return std::string(reference);
-    const absl::StatusOr<Url> upstream = Url::Parse(url);
-    const absl::StatusOr<Url> named = upstream.ok() ? upstream->Resolve(path) : upstream;
-    if (!named.ok() || !IsUpstream(*named, *upstream, host)) return std::string(reference);
-    path = named->target;
-  }
-  // An upstream that knows where it is mounted gives public paths already.
-  const bool is_public = is_path && !stripped.empty() && AfterPrefix(path, stripped) &&
-                         (base.empty() || !AfterPrefix(path, base));
+  const std::string_view start = reference.substr(0, path_end);
+  // A relative reference needs no change.
+  if (!start.starts_with('/') && !absl::StrContains(start, "//")) return std::string(reference);
+  const absl::StatusOr<Url> sent = Url::Parse(url);
+  const absl::StatusOr<Url> named = sent.ok() ? sent->Resolve(start) : sent;
+  if (!named.ok()) return std::string(reference);
+  const bool is_by_address = named->Origin() == sent->Origin();
+  if (!is_by_address && !IsUpstreamByHost(*named, *sent, host)) return std::string(reference);
+
+  // An upstream that knows where it is mounted gives public paths already. It is taken to be one if
+  // the path has the prefix, unless the upstream has a path of its own by that name.
+  std::string path = named->target;
   const std::optional<std::string_view> rest = AfterPrefix(path, base);
+  const bool has_own =
+      AfterPrefix(sent->target.substr(0, sent->target.find('?')), stripped).has_value();
+  const bool is_public = base.empty() && AfterPrefix(path, stripped) && !has_own;
   if (rest && !is_public) path = absl::StrCat(stripped, *rest);
   if (path.empty()) path = "/";
   return absl::StrCat(SafePath(path), reference.substr(path_end));
+}
+
+std::string Mount::PublicRefresh(std::string_view value) const {
+  constexpr std::string_view kMark = "url=";
+  const size_t mark = absl::AsciiStrToLower(value).find(kMark);
+  if (mark == std::string::npos) return std::string(value);
+  const size_t start = std::min(value.find_first_not_of("'\" ", mark + kMark.size()), value.size());
+  return absl::StrCat(value.substr(0, start), PublicUrl(value.substr(start)));
 }
 
 }  // namespace weft::http::internal

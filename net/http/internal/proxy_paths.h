@@ -27,6 +27,8 @@ std::string SafePath(std::string_view path);
 struct Mount {
   // What the client should be given for a URL in the upstream's reply, such as its Location.
   std::string PublicUrl(std::string_view reference) const;
+  // The same for the value of a Refresh header, such as "5; url=/next".
+  std::string PublicRefresh(std::string_view value) const;
 
   std::string_view url;       // That the request was sent to.
   std::string_view host;      // Its Host header, if that is not the URL's.

@@ -56,8 +56,8 @@ absl::Status WebSocketSession::Run(absl::FunctionRef<absl::Status()> use) {
       status = CatchExceptions(use);
     }
     // These only repeat what became of the socket.
-    if ((close_sent_ && Repeats(status, Closed())) || Repeats(status, error_) ||
-        Repeats(status, wire_.write_error()) ||
+    if (IsSameError(status, Closed()) || IsSameError(status, error_) ||
+        IsSameError(status, wire_.write_error()) ||
         (absl::IsCancelled(status) && stop_user_.cancelled())) {
       status = absl::OkStatus();
     }
@@ -203,8 +203,8 @@ void WebSocketSession::ReadForUser() {
   }
 }
 
-// A function that has never called Receive may be one that only sends. It gets as much room as one
-// message could take anyway, so that a peer's heartbeats do not soon hide its pings and its close.
+// Reading stops while the inbox is full, and pings and closes then go unseen. A function that has
+// never called Receive may be one that only sends, so it gets more room for a peer's heartbeats.
 size_t WebSocketSession::InboxLimit() const {
   return user_receives_ ? kMaxInbox : std::max(kMaxInbox, options_.max_message_size);
 }
@@ -230,6 +230,9 @@ absl::Status WebSocketSession::Explain(const absl::Status& failure) {
 
 absl::Status WebSocketSession::Send(Opcode opcode, std::string_view payload) {
   absl::Status status = BeginWait();
+  // The peer has closed and wants no reply. Failing would keep the function from its other
+  // messages.
+  if (status.ok() && answered_close_early_ && user_receives_ && !inbox_.empty()) return status;
   status.Update(error_);
   // A new sender queues behind those that are waiting, or the backlog might never empty for them.
   if (status.ok() && !close_sent_ && (wire_.backlog() >= kMaxBacklog || blocked_senders_ > 0)) {
@@ -272,6 +275,7 @@ void WebSocketSession::HurryUser() {
   if (discards_input_ || (!user_receives_ && inbox_.empty())) return stop_user_.Cancel();
   const bool behind = over_ && !inbox_.empty();
   StopUserAfter(behind ? kBetweenLastMessages : options_.close_timeout);
+  // A function gets `close_timeout` from its start to begin receiving, and so to reply in time.
   if (behind && !user_receives_ && error_.ok())
     RunAfter(away_timer_, opened_ + options_.close_timeout - loop_.Now(),
              &WebSocketSession::AnswerClose);
@@ -279,7 +283,10 @@ void WebSocketSession::HurryUser() {
 
 // The function may be one that only sends. The peer should not wait for that function's end, and
 // the function learns of the close from its next Send.
-void WebSocketSession::AnswerClose() { Close(close_code, {}); }
+void WebSocketSession::AnswerClose() {
+  answered_close_early_ = !close_sent_;
+  Close(close_code, {});
+}
 
 void WebSocketSession::StopUserAfter(absl::Duration delay) {
   stop_timer_.Start(loop_, delay, [this] { stop_user_.Cancel(); });
@@ -297,7 +304,8 @@ void WebSocketSession::KeepAlive() {
   if ((silent && pinged_ && can_answer) || !wire_.write_error().ok()) {
     SetOver(wire_.write_error().ok() ? ErrnoStatus(ETIMEDOUT, "WebSocket ping")
                                      : wire_.write_error());
-    return stop_user_.Cancel();
+    if (inbox_.empty()) stop_user_.Cancel();
+    return;
   }
   pinged_ = silent && can_answer;
   if (silent) Queue(Opcode::kPing, {});
