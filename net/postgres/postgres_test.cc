@@ -73,6 +73,9 @@ TEST_P(PostgresTest, ErrorsHaveTheirStateAndLeaveThePoolWorking) {
     EXPECT_THAT(Value(database, "LISTEN news"), HasSubstr("LISTEN is not supported"));
     EXPECT_TRUE(
         absl::IsUnimplemented(Connection::Open(server_->where())->Query("listen news").status()));
+    EXPECT_TRUE(absl::IsDeadlineExceeded(database.Transaction([](Connection& own) {
+      return own.Query("SET LOCAL statement_timeout = 5; SELECT pg_sleep(3600)").status();
+    })));
     EXPECT_FALSE(IsTransient(database.Query("SELECT $1::int, $2::int", {1}).status()));
     EXPECT_TRUE(IsFromDependency(database.Query("SELECT 'data'::int").status()));
     EXPECT_THAT(Value(database, "BEGIN"), HasSubstr("use Transaction"));
@@ -123,10 +126,11 @@ TEST_P(PostgresTest, ATransactionCommitsOnlyIfAllWentWell) {
     EXPECT_FALSE(insert_then([](Connection&) { return absl::DataLossError(""); }).ok());
     EXPECT_FALSE(
         insert_then([](Connection&) -> absl::Status { throw std::runtime_error(""); }).ok());
-    EXPECT_FALSE(insert_then([](Connection& own) {
-                   own.Query("SELEC").IgnoreError();
-                   return absl::OkStatus();
-                 }).ok());
+    EXPECT_TRUE(absl::IsAlreadyExists(insert_then([](Connection& own) {
+      own.Query("INSERT INTO t VALUES (1)").IgnoreError();
+      own.Query("SELECT 1").IgnoreError();
+      return absl::OkStatus();
+    })));
     const CancelHandle cancel;
     {
       const CancelOn block(cancel);

@@ -65,7 +65,7 @@ class Simulation {
 
   // Runs `work` under this seed's own mix of faults. When it returns, all of them heal, hosts that
   // are down restart, and a virtual second passes, so that the test can check for progress. A host
-  // that exits with the very error that a fault of its disk gave it is excused, and restarted. Call
+  // that exits with the error that a fault of its disk gave it is excused, and restarted. Call
   // it inside Run, one at a time. Healing puts a link, clock or disk back as it was before the
   // fault.
   absl::Status WithFaults(absl::FunctionRef<absl::Status()> work, const FaultMix& mix = {});

@@ -20,10 +20,14 @@ namespace {
 constexpr std::pair<std::string_view, absl::StatusCode> kCodes[] = {
     {"08007", absl::StatusCode::kUnknown},   // transaction_resolution_unknown
     {"08P01", absl::StatusCode::kInternal},  // protocol_violation, as for a missing parameter
-    {"08", absl::StatusCode::kUnavailable},      {"22", absl::StatusCode::kOutOfRange},
-    {"23505", absl::StatusCode::kAlreadyExists}, {"23", absl::StatusCode::kFailedPrecondition},
+    {"08", absl::StatusCode::kUnavailable},
+    {"22", absl::StatusCode::kOutOfRange},
+    {"23505", absl::StatusCode::kAlreadyExists},
+    {"23", absl::StatusCode::kFailedPrecondition},
     {"40003", absl::StatusCode::kUnknown},  // statement_completion_unknown
-    {"40", absl::StatusCode::kAborted},          {"53", absl::StatusCode::kResourceExhausted},
+    {"40", absl::StatusCode::kAborted},
+    {"53", absl::StatusCode::kResourceExhausted},
+    {"57014", absl::StatusCode::kDeadlineExceeded},  // query_canceled, as by statement_timeout
     {"57P", absl::StatusCode::kUnavailable}};
 
 }  // namespace

@@ -99,9 +99,11 @@ absl::StatusOr<Rows> Session::Query(std::string_view sql, Parameters parameters)
   if (observer) (*observer)(sql, parameters);
   if (pooled_ && absl::StrContainsIgnoreCase(sql, "advisory_lock")) may_hold_lock_ = true;
   if (body_ended_transaction_) return EndedByBody();
+  const bool was_healthy = PQtransactionStatus(handle_.get()) == PQTRANS_INTRANS;
   absl::StatusOr<Rows> rows =
       Run(sql, parameters, !setting_up && (idle() || MayEndTransaction(sql)));
   if (in_body_ && idle()) body_ended_transaction_ = true;
+  if (!rows.ok() && was_healthy) first_failure_ = rows.status();
   return rows;
 }
 
@@ -157,10 +159,9 @@ absl::StatusOr<Rows> Session::Judge(std::string_view sql, bool may_commit, Reply
   // hide.
   const bool committed_after_cancel = !reply.interruption.ok() && may_commit && idle();
   if (unreplicated_ || (committed_after_cancel && HasSynchronousStandby())) {
-    return OutcomeUnknown(
-        Error(absl::StatusCode::kUnknown,
-              "the server committed it, but may not have waited for its synchronous standby"),
-        sql);
+    return OutcomeUnknown(Error(absl::StatusCode::kUnknown,
+                                "the primary has it, but its synchronous standby may not"),
+                          sql);
   }
   if (!reply.rows) return Error(absl::StatusCode::kInternal, "the server sent no result");
   return *std::move(reply.rows);
@@ -325,6 +326,9 @@ void Session::EndUse() {
 
 absl::Status Session::RunBody(absl::FunctionRef<absl::Status()> body) {
   in_body_ = true;
+  // A query replaces this when it fails. It must never be OK, or a rollback would pass for a
+  // commit.
+  first_failure_ = Error(absl::StatusCode::kAborted, "the transaction has failed");
   const absl::Cleanup leave = [this] {
     in_body_ = false;
     body_ended_transaction_ = false;
@@ -344,8 +348,7 @@ absl::Status Session::Transaction(absl::FunctionRef<absl::Status()> body) {
     status =
         Error(absl::StatusCode::kUnavailable, "the connection was lost during the transaction");
   if (status.ok() && PQtransactionStatus(handle_.get()) == PQTRANS_INERROR)
-    status = Error(absl::StatusCode::kAborted,
-                   "a statement of the transaction failed, and that was ignored");
+    status = Annotate(first_failure_, "the body of a Transaction ignored an error");
   if (status.ok()) status = Query("COMMIT").status();
   if (!closed() && !idle()) {
     const Shield shield;

@@ -106,7 +106,8 @@ class Session {
   bool may_hold_lock_ = false;  // An advisory lock, since the last reset.
   bool in_body_ = false;        // Of Transaction.
   bool body_ended_transaction_ = false;
-  bool unreplicated_ = false;  // The server stopped waiting for its standby during this query.
+  absl::Status first_failure_;  // The one that made the server abort the transaction.
+  bool unreplicated_ = false;   // The server stopped waiting for its standby during this query.
 };
 
 }  // namespace weft::postgres::internal

@@ -71,13 +71,13 @@ void Node::ExcuseErrno(int error, absl::Duration lasts) {
   Excuse(WithErrno(absl::UnknownError(strerrordesc_np(error)), error), lasts);
 }
 
-// The program may have kept either the cause's errno or its words. But DataLoss that only quotes
-// the cause is a report that the program mishandled it.
+// The program may have kept either the cause's errno or its words. No fault gives DataLoss, so that
+// code is the program's report that it has mishandled one.
 bool Node::WasCausedByFault(const absl::Status& failure) const {
+  if (absl::IsDataLoss(failure)) return false;
   return std::ranges::any_of(causes_, [&](const Cause& cause) {
     const int error = ErrnoOf(cause.error);
-    if (error != 0 && error == ErrnoOf(failure)) return true;
-    return !absl::IsDataLoss(failure) && Repeats(failure, cause.error);
+    return (error != 0 && error == ErrnoOf(failure)) || Repeats(failure, cause.error);
   });
 }
 
