@@ -94,7 +94,10 @@ absl::Status BackgroundRuntime::SpawnLogged(absl::AnyInvocable<absl::Status()> f
 
 void BackgroundRuntime::Stop() {
   // In the child of a fork there is no thread to join, or even to detach.
-  if (origin_.forked()) return void(std::construct_at(&thread_));
+  if (origin_.forked()) {
+    std::construct_at(&thread_);
+    return;
+  }
   {
     const std::lock_guard lock(mutex_);
     WEFT_REQUIRE(std::ranges::find(loops_, Loop::Current()) == loops_.end(),

@@ -141,7 +141,11 @@ class ResourcePool {
       if (idle_.empty()) return nullptr;
       const bool expired = now >= idle_.front().since + options_.idle_timeout;
       std::unique_ptr<T> resource = std::move((expired ? idle_.front() : idle_.back()).resource);
-      expired ? idle_.pop_front() : idle_.pop_back();
+      if (expired) {
+        idle_.pop_front();
+      } else {
+        idle_.pop_back();
+      }
       lock.unlock();
       if (!expired && (!options_.is_good || options_.is_good(*resource))) return resource;
     }

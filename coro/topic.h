@@ -10,15 +10,14 @@
 //   }
 //
 // Publishers go at the pace of the fastest subscriber. The topic keeps a bounded backlog for slower
-// ones, and stores each value once, however many they are. What happens when that backlog is full
-// depends on how fast its values were offered, leaving out any time that publishers waited:
+// ones, and stores each value once, however many they are. When that backlog is full:
 //
-// - Over more than an eighth of `patience`, they are a steady feed. The slowest subscribers are
-//   dropped at once, so that they hold up nobody.
-// - Otherwise they are a burst. Publishers wait for the slowest, and drop only those that take
-//   under `capacity` values in `patience`. Holding up a faster subscriber in this way uses up an
-//   allowance of ten times `patience`, which comes back at 4% of the time that passes. The less of
-//   it is left, the sooner the slowest are dropped.
+// - If publishers spent an eighth of `patience` sleeping or waiting for input while it filled, the
+//   feed is steady. The slowest subscribers are dropped at once, so that they hold up nobody.
+// - Otherwise it is a burst, and publishers wait for the slowest. If that holds up a subscriber
+//   which has taken the whole backlog, the slowest must take `capacity` values in `patience`. Such
+//   waits also use up an allowance of ten times `patience`, which comes back at 4% of the time that
+//   passes. The less of it is left, the sooner the slowest are dropped.
 //
 // Threads: fibers only, on any loops.
 // Lifetime: a topic outlives its subscriptions and every wait on it.

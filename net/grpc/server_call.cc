@@ -101,8 +101,13 @@ absl::Status ServerCall::Finish(const absl::Status& status) {
   WEFT_RETURN_IF_ERROR(internal::EncodeMetadata(trailing_metadata_, trailers));
   internal::EncodeStatus(status, trailers);
   WEFT_RETURN_IF_ERROR(AddHeaders());
-  for (const auto [name, value] : trailers)
-    trailers_only ? response_.AddHeader(name, value) : response_.AddTrailer(name, value);
+  for (const auto [name, value] : trailers) {
+    if (trailers_only) {
+      response_.AddHeader(name, value);
+    } else {
+      response_.AddTrailer(name, value);
+    }
+  }
   return trailers_only ? response_.Send() : response_.Write(reply);
 }
 

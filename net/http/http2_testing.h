@@ -142,7 +142,8 @@ inline void WithHttp2Server(Handler handler, const ServerOptions& options,
     sim.AddHost("server", serve, {.loops = 2});
     return sim.Run([&] {
       Client client({.http2 = Http2::kAlways});
-      return body(client, sim), absl::OkStatus();
+      body(client, sim);
+      return absl::OkStatus();
     });
   });
 }

@@ -96,7 +96,7 @@ TEST_P(RoutedProxyTest, RedirectsLeadBackThroughTheProxy) {
   auto origin = [](Request& request, Response& response) {
     const std::string_view to = request.headers().Get("To").value_or("");
     response.AddHeader("Location", to);
-    response.AddHeader("Refresh", absl::StrCat("0; URL=", to));
+    response.AddHeader("Refresh", absl::StrCat("0; URL = '", to, "'"));
     return response.SendError(302);
   };
   const std::string by_kept_name = absl::StrCat("http://site:", origin_listener_.address().port());
@@ -107,6 +107,7 @@ TEST_P(RoutedProxyTest, RedirectsLeadBackThroughTheProxy) {
              {std::pair<std::string, std::string>{origin_url_ + "/base/dir/?q#f", "/app/dir/?q#f"},
               {by_kept_name + "/base/dir/", "/app/dir/"},
               {origin_url_ + "/outside", "/outside"},
+              {"https" + origin_url_.substr(4) + "/base/x", "/app/x"},
               {origin_url_ + "//other.test/", "/other.test/"},
               {"/base/dir/", "/app/dir/"},
               {"/app/known", "/app/known"},
@@ -117,7 +118,7 @@ TEST_P(RoutedProxyTest, RedirectsLeadBackThroughTheProxy) {
           const Reply reply =
               *client_->Fetch({.url = url, .headers = {{"Host", "site"}, {"To", to}}});
           EXPECT_EQ(reply.headers.Get("Location"), location);
-          EXPECT_EQ(reply.headers.Get("Refresh"), "0; URL=" + location);
+          EXPECT_EQ(reply.headers.Get("Refresh"), "0; URL = '" + location + "'");
         }
       },
       {.keep_host = true});

@@ -55,6 +55,9 @@ class WebSocket {
 
   // These queue the message, which leaves as soon as the fiber waits. If 64 KiB is queued already,
   // they first wait for the peer. Cancelling sends nothing. Text must be UTF-8.
+  //
+  // If the peer closed long before the first Receive, and its messages still wait, up to 16 sends
+  // for each are thrown away without an error. So a function that replies can still take them all.
   absl::Status Send(std::string_view text);
   absl::Status SendBinary(std::string_view bytes);
   absl::Status Send(const WebSocketMessage& message) {

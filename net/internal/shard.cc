@@ -84,8 +84,10 @@ void Shard::Deliver(Connection& connection) {
   server_.unstarted.fetch_add(1, std::memory_order_relaxed);
   // A fiber here is one of the server's own, so a handler inherits the right locals from it.
   if (InFiber() && &CurrentLoop() == &loop_ && scope_ != nullptr && queue_.empty() &&
-      Start(connection).ok())
-    return void(pause_ = absl::ZeroDuration());
+      Start(connection).ok()) {
+    pause_ = absl::ZeroDuration();
+    return;
+  }
   std::unique_lock lock(mutex_);
   delivered_.PushBack(connection);
   // Under the lock: once it is released, the connection may close and the server end.
@@ -95,7 +97,10 @@ void Shard::Deliver(Connection& connection) {
 void Shard::StartQueued() {
   for (int starts = 0; starts < kMaxStartsPerTurn; ++starts) {
     Connection* const connection = queue_.PopFront();
-    if (connection == nullptr) return void(pause_ = absl::ZeroDuration());
+    if (connection == nullptr) {
+      pause_ = absl::ZeroDuration();
+      return;
+    }
     if (const absl::Status status = Start(*connection); !status.ok()) {
       queue_.PushFront(*connection);
       return WaitForStacks(status);

@@ -128,7 +128,7 @@ TEST_P(OutcomeTest, ALostConnectionIsUnavailableOnlyIfNothingCouldCommit) {
       return WhenWaitingFor("PgSleep", [&] { return database.Transaction(body); }, Terminate);
     };
     EXPECT_TRUE(absl::IsUnavailable(
-        lose("INSERT INTO t SELECT CASE WHEN true THEN 1 END FROM pg_sleep(3600)")));
+        lose("INSERT INTO t VALUES (CASE WHEN true THEN 1 END); SELECT pg_sleep(3600)")));
     EXPECT_TRUE(absl::IsUnknown(
         lose("INSERT INTO t VALUES (2); /* In case. */ END; SELECT pg_sleep(3600)")));
     EXPECT_EQ(Value(database, "SELECT sum(n) FROM t"), "2");
@@ -143,12 +143,14 @@ TEST_P(OutcomeTest, ACancelThatComesAfterACommitIsUnknown) {
     };
     EXPECT_TRUE(absl::IsUnknown(CancelAt("PgSleep", commit_then_wait)));
     EXPECT_EQ(Value(database, "SELECT count(*) FROM t"), "1");
+    EXPECT_TRUE(absl::IsUnknown(database.Query("LISTEN news; INSERT INTO t VALUES (2)").status()));
   });
 }
 
 TEST_P(OutcomeTest, ABodyThatEndsItsTransactionIsNeitherOkNorWorthRetrying) {
   Run([](Database& database) {
-    for (const char* sql : {"COMMIT", "ROLLBACK", "COMMIT; BEGIN"}) {
+    for (const char* sql :
+         {"COMMIT", "ROLLBACK", "COMMIT; BEGIN", "ROLLBACK; BEGIN", "ROLLBACK AND CHAIN"}) {
       for (const absl::Status& result : {absl::OkStatus(), absl::AbortedError("")}) {
         const absl::Status status = database.Transaction([&](Connection& own) {
           EXPECT_OK(own.Query(sql));
@@ -158,6 +160,9 @@ TEST_P(OutcomeTest, ABodyThatEndsItsTransactionIsNeitherOkNorWorthRetrying) {
         EXPECT_THAT(status.message(), HasSubstr("the body of a Transaction ended it"));
       }
     }
+    EXPECT_OK(database.Transaction([](Connection& own) {
+      return own.Query("SAVEPOINT a; INSERT INTO t VALUES (1); ROLLBACK TO a").status();
+    }));
     EXPECT_EQ(Value(database, "SELECT count(*) FROM t"), "0");
   });
 }

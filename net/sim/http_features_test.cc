@@ -212,6 +212,7 @@ TEST(HttpFeatures, AWebSocketKeepsEveryMessageForAFunctionThatBeginsLate) {
   OnOneSocket(late(1), [](WebSocket& socket) { return socket.Send("a"); });
   auto acknowledge_late = [](WebSocket& socket) {
     EXPECT_OK(Sleep(absl::Seconds(20)));
+    EXPECT_OK(socket.Send("hello"));
     int taken = 0;
     while (socket.Receive().value_or(std::nullopt)) {
       ++taken;

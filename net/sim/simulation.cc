@@ -176,8 +176,12 @@ void Simulation::Restart(std::string_view host) {
   const std::optional<std::string> name = engine_->faults().NextScripted();
   if (node.boot() != nullptr && !node.dead()) {
     if (!name && node.alive()) return;
-    if (name) engine_->faults().Add(*name, node.machine(), "power cut and restart");
-    name ? engine_->faults().AddDetails(node.machine(), node.CutPower()) : node.Kill();
+    if (name) {
+      engine_->faults().Add(*name, node.machine(), "power cut and restart");
+      engine_->faults().AddDetails(node.machine(), node.CutPower());
+    } else {
+      node.Kill();
+    }
   }
   node.StartAfter({});
 }

@@ -18,6 +18,7 @@
 #include "weft/coro/testing/each_backend.h"
 #include "weft/coro/topic.h"
 #include "weft/net/sim/for_seeds.h"
+#include "weft/net/sim/testing.h"
 
 namespace weft::sim {
 namespace {
@@ -72,8 +73,11 @@ struct Audience {
     }
   }
 
-  absl::Status Burst(int count) {
-    for (int i = 0; i < count; ++i) WEFT_RETURN_IF_ERROR(topic.Publish(value));
+  absl::Status Burst(int count, absl::Duration work_per_value = {}) {
+    for (int i = 0; i < count; ++i) {
+      Burn(work_per_value);
+      WEFT_RETURN_IF_ERROR(topic.Publish(value));
+    }
     return absl::OkStatus();
   }
 
@@ -123,23 +127,26 @@ TEST(TopicPace, NewcomersThatNeverReadCannotHurryTheOnlyReaderOut) {
 }
 
 TEST(TopicPace, ABurstLosesNoReaderThatKeepsGoing) {
-  WithAudience([](Audience& audience) {
-    int taken = 0;
-    auto slower = [&] {
-      Subscription subscription(audience.topic);
-      while (subscription.Receive().ok())
-        Sleep(absl::Microseconds(++taken % 10 == 0 ? 5000 : 0)).IgnoreError();
-      EXPECT_FALSE(subscription.dropped());
-    };
-    const int received = audience.Beside([&] { return All(slower, [&] { audience.Read(0); }); },
-                                         [&] {
-                                           WEFT_RETURN_IF_ERROR(audience.Burst(15'000));
-                                           return Sleep(absl::Seconds(5));
-                                         });
-    EXPECT_EQ(received, 15'000);
-    EXPECT_EQ(taken, 15'000);
-    EXPECT_EQ(audience.dropped, 1);
-  });
+  // Computing does not make a feed steady.
+  for (const absl::Duration work : {absl::ZeroDuration(), absl::Microseconds(100)}) {
+    WithAudience([&](Audience& audience) {
+      int taken = 0;
+      auto slower = [&] {
+        Subscription subscription(audience.topic);
+        while (subscription.Receive().ok())
+          Sleep(absl::Microseconds(++taken % 10 == 0 ? 5000 : 0)).IgnoreError();
+        EXPECT_FALSE(subscription.dropped());
+      };
+      const int received = audience.Beside([&] { return All(slower, [&] { audience.Read(0); }); },
+                                           [&] {
+                                             WEFT_RETURN_IF_ERROR(audience.Burst(15'000, work));
+                                             return Sleep(absl::Seconds(5));
+                                           });
+      EXPECT_EQ(received, 15'000);
+      EXPECT_EQ(taken, 15'000);
+      EXPECT_EQ(audience.dropped, 1);
+    });
+  }
 }
 
 TEST(TopicPace, SlowReadersHoldUpBurstsOnlyForTheirAllowance) {

@@ -96,7 +96,8 @@ struct Fiber : ListNode<SiblingTag>, ListNode<AliveTag>, ListNode<ParkedLatelyTa
   const Callback<>* on_cancel = nullptr;
   const char* waiting_for = nullptr;  // Null unless it is parked.
   bool has_io_result = false;         // It is ready because an operation completed.
-  uint32_t number = 0;                // Among those that its loop has started.
+  uint16_t waits = 0;   // How often it has parked other than to yield. It wraps around.
+  uint32_t number = 0;  // Among those that its loop has started.
   Fiber* next_ready = nullptr;
   Instant waiting_since;
 

@@ -145,6 +145,7 @@ class Scheduler {
   [[gnu::always_inline]] void Park(Fiber& self, const char* waiting_for) {
     self.waiting_for = waiting_for;
     self.waiting_since = phase_start_;
+    if (waiting_for != nullptr) ++self.waits;
     if (!self.ListNode<ParkedLatelyTag>::linked()) parked_lately_.PushBack(self);
     Context& next = Next();
     if (&next != &self.context) self.context.SwitchTo(next);

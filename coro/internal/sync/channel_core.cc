@@ -74,8 +74,14 @@ class ChannelCore::WholeLock {
     if (held_) unlock();
   }
 
-  void lock() { channel_.Lock(), held_ = true; }
-  void unlock() { channel_.Unlock(), held_ = false; }
+  void lock() {
+    channel_.Lock();
+    held_ = true;
+  }
+  void unlock() {
+    channel_.Unlock();
+    held_ = false;
+  }
 
  private:
   const ChannelCore& channel_;
@@ -181,7 +187,11 @@ size_t ChannelCore::MoveAtEnd(bool sends, size_t most, const WaitingCall* waitin
 
 bool ChannelCore::MoveOneAtEnd(Offer& offer, const WaitingCall* waiting) {
   return MoveAtEnd(offer.sends, 1, waiting, [&](void* slot, size_t) {
-           offer.sends ? MoveToSlot(offer.value, slot) : MoveFromSlot(slot, offer.value);
+           if (offer.sends) {
+             MoveToSlot(offer.value, slot);
+           } else {
+             MoveFromSlot(slot, offer.value);
+           }
          }) > 0;
 }
 
@@ -210,7 +220,11 @@ bool ChannelCore::MoveOneAtEnd(Offer& offer, const WaitingCall* waiting) {
   const size_t bytes = std::min(ready * slot_size_, kMostPrefetched);
   for (size_t at = end.offset, done = 0; done < bytes; done += 64, at += 64) {
     if (at >= slots_ * slot_size_) at = 0;
-    sends ? PrefetchToWrite(buffer_, static_cast<ptrdiff_t>(at)) : Prefetch(buffer_ + at, 0, 1);
+    if (sends) {
+      PrefetchToWrite(buffer_, static_cast<ptrdiff_t>(at));
+    } else {
+      Prefetch(buffer_ + at, 0, 1);
+    }
   }
 }
 

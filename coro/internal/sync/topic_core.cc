@@ -16,8 +16,8 @@ namespace weft::internal {
 constexpr absl::Duration kCatchUp = absl::Milliseconds(20);
 // A check for stuck readers visits every reader, so it is made only this often in each `patience`.
 constexpr int kChecksPerPatience = 16;
-// A feed is steady if it takes longer than `patience` over this to fill the backlog.
-constexpr int kBurstsPerPatience = 8;
+// A feed is steady if its publishers were idle for this share of `patience` as the backlog filled.
+constexpr double kSteadyShare = 0.125;
 // The allowance for holds, in units of `patience`, and the share of time that earns it back.
 constexpr int kAllowance = 10;
 constexpr double kEarnedShare = 0.04;
@@ -34,6 +34,11 @@ struct TopicCore::Afterwards {
 
 TopicCore::TopicCore(const Limits& limits) : limits_(limits) {
   WEFT_REQUIRE(limits.capacity > 0, "a topic has a capacity of at least 1");
+}
+
+TopicCore::Publisher TopicCore::Publisher::Current() {
+  const Fiber& self = CurrentFiber();
+  return {&self, self.number, self.waits};
 }
 
 size_t TopicCore::subscribers() const {
@@ -150,8 +155,7 @@ void TopicCore::BoundBacklog(Instant now, Afterwards& afterwards) {
   if (hold_ && (first_ >= hold_->target || now >= hold_->until)) EndHold(now, afterwards);
   // While no reader is ready for more, waiting holds up none of them, and costs no allowance.
   while (!hold_ && BacklogIsFull() && !AllReadersAreBehind()) {
-    const absl::Duration time_to_fill = FeedTime(now) - entries_.front().offered_at;
-    if (time_to_fill >= limits_.patience / kBurstsPerPatience) {
+    if (idle_ - entries_.front().idle_before >= limits_.patience * kSteadyShare) {
       DropIf([this](const TopicReader& reader) { return reader.next == first_; }, afterwards);
     } else {
       BeginHold(now);
@@ -162,8 +166,13 @@ void TopicCore::BoundBacklog(Instant now, Afterwards& afterwards) {
 absl::Status TopicCore::Publish(Value value, size_t bytes) {
   WEFT_RETURN_IF_ERROR(turn_.Acquire());
   const absl::Cleanup release = [this] { turn_.Release(); };
+  Instant now = Now();
+  if (Publisher::Current() != last_publisher_) idle_ += now - last_published_at_;
+  const absl::Cleanup note_end = [&] {
+    last_publisher_ = Publisher::Current();
+    last_published_at_ = now;
+  };
   for (;;) {
-    const Instant now = Now();
     Instant due;
     {
       Afterwards afterwards;
@@ -172,7 +181,7 @@ absl::Status TopicCore::Publish(Value value, size_t bytes) {
       BoundBacklog(now, afterwards);
       if (!PublisherMustWait()) {
         if (reader_count_ == 0) return absl::OkStatus();
-        entries_.push_back({std::move(value), bytes, now, FeedTime(now), reader_count_});
+        entries_.push_back({std::move(value), bytes, now, idle_, reader_count_});
         bytes_ += bytes;
         afterwards.wakeups.ClaimAll(receivers_);
         return absl::OkStatus();
@@ -180,7 +189,7 @@ absl::Status TopicCore::Publish(Value value, size_t bytes) {
       due = hold_ ? hold_->until : next_check_;
     }
     AwaitRoom(due);
-    waited_ += Now() - now;
+    now = Now();
     WEFT_RETURN_IF_ERROR(WaitingCall().status(WaitKind::kTopic));
   }
 }

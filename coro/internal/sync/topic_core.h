@@ -56,8 +56,17 @@ class TopicCore {
     Value value;
     size_t bytes;
     Instant published_at;
-    Instant offered_at;  // By FeedTime.
+    absl::Duration idle_before;  // The value of `idle_` when it was published.
     size_t readers_left;
+  };
+  // Two of these are equal if one fiber took both, and has not waited in between.
+  struct Publisher {
+    static Publisher Current();
+    bool operator==(const Publisher&) const = default;
+
+    const void* fiber = nullptr;
+    uint32_t number = 0;
+    uint16_t waits = 0;
   };
   // A pause in a burst, for the slowest readers to make room in a full backlog.
   struct Hold {
@@ -70,9 +79,6 @@ class TopicCore {
   struct Afterwards;
 
   uint64_t end() const { return first_ + entries_.size(); }
-  // A clock that stops while publishers wait, and so shows the pace that they would keep by
-  // themselves.
-  Instant FeedTime(Instant now) const { return now + -waited_; }
   bool AllReadersAreBehind() const;
   bool BacklogIsFull() const;
   bool PublisherMustWait() const;
@@ -90,8 +96,13 @@ class TopicCore {
   void NoteProgress(Afterwards& afterwards);
 
   const Limits limits_;
-  Semaphore turn_{1};          // So that publishers keep their order. It also guards `waited_`.
-  absl::Duration waited_;      // By all publishers so far.
+  Semaphore turn_{1};  // So that publishers keep their order. It also guards the next three.
+  // The time that publishers have spent waiting for something other than this topic. It grows in a
+  // steady feed, and stands still in a burst however busy the loop is.
+  absl::Duration idle_;
+  Publisher last_publisher_;
+  Instant last_published_at_;
+
   mutable BriefMutex mutex_;   // Guards the rest.
   std::deque<Entry> entries_;  // Those that some reader has yet to take.
   size_t bytes_ = 0;           // Of those.

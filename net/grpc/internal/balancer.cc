@@ -62,7 +62,10 @@ absl::StatusOr<http::internal::Http2Client*> Balancer::Pick(bool wait_for_ready)
 void Balancer::Start(std::string_view name, bool& busy, absl::AnyInvocable<void()> work) {
   const absl::Status spawned = Runtime::Current().SpawnDaemon(
       name, [self = shared_from_this(), &busy, work = std::move(work)]() mutable {
-        const absl::Cleanup end = [&] { busy = false, self->changed_.NotifyAll(); };
+        const absl::Cleanup end = [&] {
+          busy = false;
+          self->changed_.NotifyAll();
+        };
         const CancelOn block(self->target_->closer);
         work();
       });
@@ -75,7 +78,8 @@ Instant Balancer::BackOff(absl::Duration& backoff, const absl::Status& why) {
     // This says nothing of the server. The pause keeps a call that waits for one from spinning.
     last_failure_ = FromDependency(absl::UnavailableError("the Runtime is ending"));
     const Shield shield;
-    return Sleep(absl::Milliseconds(1)).IgnoreError(), Instant::Past();
+    Sleep(absl::Milliseconds(1)).IgnoreError();
+    return Instant::Past();
   }
   last_failure_ = WithErrno(absl::UnavailableError(why.message()),
                             ErrnoOf(why) != 0 ? ErrnoOf(why) : EHOSTUNREACH);
@@ -95,8 +99,11 @@ void Balancer::Resolve() {
   const absl::Status status = target_->Resolve(addresses);
   resolved_at_ = Now();
   resolve_at_ = status.ok() ? resolved_at_ + kFresh : BackOff(resolve_backoff_, status);
-  status.ok() ? void(resolve_backoff_ = absl::ZeroDuration())
-              : void(last_resolve_failure_ = ++failures_);
+  if (status.ok()) {
+    resolve_backoff_ = absl::ZeroDuration();
+  } else {
+    last_resolve_failure_ = ++failures_;
+  }
   if (addresses.empty()) return;
   if (backends_.empty())
     next_ = CurrentLoop().host().Random() %
@@ -127,7 +134,11 @@ void Balancer::Connect(Backend& backend) {
     return DoubtAddresses();
   }
   backend.backoff = absl::ZeroDuration();
-  backend.removed ? (*connection)->Drain() : backend.connections.push_back(*std::move(connection));
+  if (backend.removed) {
+    (*connection)->Drain();
+  } else {
+    backend.connections.push_back(*std::move(connection));
+  }
 }
 
 }  // namespace weft::grpc::internal

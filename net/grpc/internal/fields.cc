@@ -63,9 +63,12 @@ std::string EncodeMessage(std::string_view message) {
     const auto c = static_cast<unsigned char>(message[i]);
     if (encoded.size() >= kLongestMessage + ((c & 0xc0) == 0x80 ? 9 : 0)) return encoded + "...";
     const bool plain = c == ' ' ? i > 0 && i + 1 < message.size() : c > ' ' && c <= '~' && c != '%';
-    plain ? void(encoded += message[i])
-          : absl::StrAppend(&encoded, "%",
-                            absl::AsciiStrToUpper(absl::StrCat(absl::Hex(c, absl::kZeroPad2))));
+    if (plain) {
+      encoded += message[i];
+    } else {
+      absl::StrAppend(&encoded, "%",
+                      absl::AsciiStrToUpper(absl::StrCat(absl::Hex(c, absl::kZeroPad2))));
+    }
   }
   return encoded;
 }
@@ -108,7 +111,11 @@ absl::Status EncodeMetadata(const Metadata& metadata, http::Headers& fields) {
     const bool binary = name.ends_with("-bin");
     if (!binary && !http::IsValid({name, value}))
       return refuse("has a control character, so its name must end in -bin");
-    binary ? fields.Add(name, Base64(value)) : fields.Add(name, value);
+    if (binary) {
+      fields.Add(name, Base64(value));
+    } else {
+      fields.Add(name, value);
+    }
   }
   return absl::OkStatus();
 }

@@ -49,7 +49,11 @@ absl::Status Http2Call::Run(Http2Client& connection, const Url& url,
     home.Enter(scope);
     if (call_.body_source || call_.body.size() > kSmallBody || AwaitsContinue(call_)) {
       WEFT_RETURN_IF_ERROR(scope.Spawn({.name = "upload"}, [this, stop = upload_.emplace()] {
-        const absl::Cleanup end = [this] { upload_.reset(), sent_at_ = Now(), uploaded_.Set(); };
+        const absl::Cleanup end = [this] {
+          upload_.reset();
+          sent_at_ = Now();
+          uploaded_.Set();
+        };
         const CancelOn block(stop);
         const absl::Status status = Upload();
         // If the server stops taking the request, its reply says more than the failed write does.
@@ -81,7 +85,8 @@ void Http2Call::OnClose() {
 
 absl::Status Http2Call::End(const Headers& trailers) {
   WEFT_RETURN_IF_ERROR(CheckHeadSize(trailers));
-  return Finish(trailers), absl::OkStatus();
+  Finish(trailers);
+  return absl::OkStatus();
 }
 
 absl::Status Http2Call::Upload() {

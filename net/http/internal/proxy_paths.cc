@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -21,12 +20,15 @@ std::string TakeSegment(std::string_view& path) {
   return PercentDecode(segment).value_or(std::string(segment));
 }
 
-// Whether `named` has the upstream's scheme and port, and the name in the Host header `host`. A
-// server may make its redirects in that way, as nginx does.
-bool IsUpstreamByHost(const Url& named, const Url& upstream, std::string_view host) {
-  const absl::StatusOr<Url> front = Url::Parse(absl::StrCat("http://", host));
-  return front.ok() && front->server.host == named.server.host && named.secure == upstream.secure &&
-         named.server.port == upstream.server.port;
+// Whether `named` is the upstream, by any scheme. A server that is sent another Host may still put
+// its own port after that name, as nginx does. With the client's port, it is a public URL.
+bool IsUpstream(const Url& named, const Url& upstream, std::string_view host) {
+  if (named.server.port != upstream.server.port) return false;
+  if (named.server.host == upstream.server.host) return true;
+  const absl::StatusOr<Url> front =
+      Url::Parse(absl::StrCat(named.secure ? "https://" : "http://", host));
+  return front.ok() && front->server.host == named.server.host &&
+         front->server.port != named.server.port;
 }
 
 }  // namespace
@@ -63,9 +65,7 @@ std::string Mount::PublicUrl(std::string_view reference) const {
   if (!start.starts_with('/') && !absl::StrContains(start, "//")) return std::string(reference);
   const absl::StatusOr<Url> sent = Url::Parse(url);
   const absl::StatusOr<Url> named = sent.ok() ? sent->Resolve(start) : sent;
-  if (!named.ok()) return std::string(reference);
-  const bool is_by_address = named->Origin() == sent->Origin();
-  if (!is_by_address && !IsUpstreamByHost(*named, *sent, host)) return std::string(reference);
+  if (!named.ok() || !IsUpstream(*named, *sent, host)) return std::string(reference);
 
   // An upstream that knows where it is mounted gives public paths already. It is taken to be one if
   // the path has the prefix, unless the upstream has a path of its own by that name.
@@ -80,11 +80,16 @@ std::string Mount::PublicUrl(std::string_view reference) const {
 }
 
 std::string Mount::PublicRefresh(std::string_view value) const {
-  constexpr std::string_view kMark = "url=";
-  const size_t mark = absl::AsciiStrToLower(value).find(kMark);
-  if (mark == std::string::npos) return std::string(value);
-  const size_t start = std::min(value.find_first_not_of("'\" ", mark + kMark.size()), value.size());
-  return absl::StrCat(value.substr(0, start), PublicUrl(value.substr(start)));
+  // As HTML has it: a delay, a separator, perhaps "url =", and a URL that may be in quotes.
+  auto skip = [value](size_t from, std::string_view characters) {
+    return std::min(value.find_first_not_of(characters, from), value.size());
+  };
+  size_t start = skip(0, "0123456789.;, \t");
+  if (absl::StartsWithIgnoreCase(value.substr(start), "url")) start = skip(start + 3, "= \t");
+  start = skip(start, "'\"");
+  const size_t end = std::min(value.find_first_of("'\"", start), value.size());
+  return absl::StrCat(value.substr(0, start), PublicUrl(value.substr(start, end - start)),
+                      value.substr(end));
 }
 
 }  // namespace weft::http::internal

@@ -29,7 +29,10 @@ class BodyTimeout {
   // Calls `wait`, when `received` bytes have come so far. Empty if the time ran out.
   template <typename Wait>
   auto Run(absl::Duration limit, uint64_t received, Wait wait) -> std::optional<decltype(wait())> {
-    if (limit == absl::InfiniteDuration()) return waited_ = absl::ZeroDuration(), wait();
+    if (limit == absl::InfiniteDuration()) {
+      waited_ = absl::ZeroDuration();
+      return wait();
+    }
     if (received - timed_from_ >= 4096) {
       timed_from_ = received;
       waited_ = absl::ZeroDuration();

@@ -20,6 +20,8 @@ constexpr size_t kMaxInbox = size_t{64} << 10;
 // How long the user may stay out of Receive before the helper reads.
 constexpr absl::Duration kAway = absl::Milliseconds(100);
 constexpr absl::Duration kBetweenLastMessages = absl::Seconds(30);
+// How many sends seem to succeed for each message that a late function takes from a closed peer.
+constexpr int kRepliesPerMessage = 16;
 // How often the helper looks for a hang-up while it cannot read.
 constexpr absl::Duration kWhileFull = absl::Milliseconds(500);
 // For the close frame, when the caller itself was cancelled.
@@ -56,7 +58,7 @@ absl::Status WebSocketSession::Run(absl::FunctionRef<absl::Status()> use) {
       status = CatchExceptions(use);
     }
     // These only repeat what became of the socket.
-    if (IsSameError(status, Closed()) || IsSameError(status, error_) ||
+    if ((close_sent_ && IsSameError(status, Closed())) || IsSameError(status, error_) ||
         IsSameError(status, wire_.write_error()) ||
         (absl::IsCancelled(status) && stop_user_.cancelled())) {
       status = absl::OkStatus();
@@ -123,6 +125,7 @@ absl::StatusOr<std::optional<WebSocketMessage>> WebSocketSession::Receive() {
   inbox_size_ -= message.data.size() + sizeof message;
   if (taken_ == inbox_.size()) EmptyInbox();
   if (over_) HurryUser();
+  if (answered_close_early_) sends_to_discard_ = kRepliesPerMessage;
   return message;
 }
 
@@ -230,9 +233,12 @@ absl::Status WebSocketSession::Explain(const absl::Status& failure) {
 
 absl::Status WebSocketSession::Send(Opcode opcode, std::string_view payload) {
   absl::Status status = BeginWait();
-  // The peer has closed and wants no reply. Failing would keep the function from its other
-  // messages.
-  if (status.ok() && answered_close_early_ && user_receives_ && !inbox_.empty()) return status;
+  // The peer has closed, so this message is thrown away. Failing at once would keep a function that
+  // greets or acknowledges from the messages that still wait for it.
+  if (status.ok() && !inbox_.empty() && sends_to_discard_ > 0) {
+    --sends_to_discard_;
+    return status;
+  }
   status.Update(error_);
   // A new sender queues behind those that are waiting, or the backlog might never empty for them.
   if (status.ok() && !close_sent_ && (wire_.backlog() >= kMaxBacklog || blocked_senders_ > 0)) {
@@ -282,9 +288,10 @@ void WebSocketSession::HurryUser() {
 }
 
 // The function may be one that only sends. The peer should not wait for that function's end, and
-// the function learns of the close from its next Send.
+// the function learns of the close when its sends begin to fail.
 void WebSocketSession::AnswerClose() {
   answered_close_early_ = !close_sent_;
+  if (answered_close_early_) sends_to_discard_ = kRepliesPerMessage;
   Close(close_code, {});
 }
 

@@ -97,6 +97,7 @@ class WebSocketSession {
 
   bool close_sent_ = false;
   bool answered_close_early_ = false;  // Before the user had taken the peer's last messages.
+  int sends_to_discard_ = 0;
   bool closed_normally_ = false;
   uint16_t code_sent_first_ = 0;  // If this end began the close. The peer then only echoes it.
   bool pong_queued_ = false;      // Behind a full backlog.

@@ -127,7 +127,9 @@ absl::StatusOr<Rows> Session::Run(std::string_view sql, Parameters parameters, b
     reply.interruption = Collect(reply);
     reply.whole = reply.interruption.ok() || (!closed() && Interrupt(reply).ok());
   }
-  // A reset that has failed, or is too slow for its callers, would do the same for the next.
+  // A rollback to a savepoint has the same command tag as one that ends the transaction.
+  if (in_body_ && reply.rolled_back && !HasWord(sql, "TO")) body_ended_transaction_ = true;
+  // A reset that failed or was cancelled might never get through, so the session is given up.
   if (reply.reset_results > 0) Close();
   reset_due_ = false;
   return Judge(sql, may_commit, std::move(reply));
@@ -136,8 +138,11 @@ absl::StatusOr<Rows> Session::Run(std::string_view sql, Parameters parameters, b
 absl::StatusOr<Rows> Session::Judge(std::string_view sql, bool may_commit, Reply reply) {
   const std::string state = SqlState(reply.error);
   // The server may act on a cancel just after it has committed, as when it logs a slow statement.
-  // A statement before an unsupported one may have committed too.
-  if (may_commit && reply.rows && (state == kQueryCanceled || absl::IsUnimplemented(reply.error)))
+  if (may_commit && reply.may_have_written && state == kQueryCanceled)
+    return OutcomeUnknown(reply.error, sql);
+  // The server runs the whole query, although Weft hangs up at the part that it does not support.
+  if (may_commit && absl::IsUnimplemented(reply.error) &&
+      (MayBeSeveralStatements(sql) || HasWord(sql, "RETURNING")))
     return OutcomeUnknown(reply.error, sql);
   if (state == kQueryCanceled && IsCancellation(reply.interruption))
     return Named(reply.interruption, sql);
@@ -271,6 +276,8 @@ absl::Status Session::Take(Rows rows, Reply& reply) {
   } else if (reply.reset_results > 0) {
     --reply.reset_results;
   } else {
+    if (command != "SET") reply.may_have_written = true;
+    if (command == "ROLLBACK") reply.rolled_back = true;
     reply.rows = std::move(rows);
   }
   return absl::OkStatus();
@@ -334,7 +341,7 @@ absl::Status Session::RunBody(absl::FunctionRef<absl::Status()> body) {
     body_ended_transaction_ = false;
   };
   absl::Status status = body();
-  // Any other error would tell the caller that everything was rolled back.
+  // Every error but Unknown tells the caller that all was rolled back, which would not be true.
   return body_ended_transaction_ && !absl::IsUnknown(status) ? EndedByBody() : status;
 }
 

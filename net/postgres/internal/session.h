@@ -67,9 +67,11 @@ class Session {
  private:
   // What has come so far in answer to one query.
   struct Reply {
-    size_t reset_results = 0;  // That have yet to come before the query's own.
-    std::optional<Rows> rows;  // The last statement's.
-    absl::Status error;        // The first.
+    size_t reset_results = 0;       // That have yet to come before the query's own.
+    std::optional<Rows> rows;       // The last statement's.
+    absl::Status error;             // The first.
+    bool may_have_written = false;  // A statement other than SET has finished.
+    bool rolled_back = false;       // A statement was ROLLBACK, perhaps to a savepoint.
     bool error_is_fatal = false;
     bool error_is_the_resets = false;
     absl::Status interruption;  // Why the caller stopped waiting: a cancellation or a loss.

@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
 namespace weft::postgres::internal {
@@ -28,16 +29,22 @@ bool MayBeSeveralStatements(std::string_view sql) {
   return absl::StrContains(absl::StripSuffix(absl::StripTrailingAsciiWhitespace(sql), ";"), ';');
 }
 
-bool MayEndTransaction(std::string_view sql) {
-  // END is another name for COMMIT at the start of a statement. Elsewhere it closes a CASE.
-  const bool is_simple = !MayBeSeveralStatements(sql) && !absl::StrContains(sql, "--") &&
-                         !absl::StrContains(sql, "/*");
-  bool is_first = true;
+bool HasWord(std::string_view sql, std::string_view wanted) {
   for (std::string_view word = TakeWord(sql); !word.empty(); word = TakeWord(sql)) {
-    if (absl::EqualsIgnoreCase(word, "COMMIT") || absl::EqualsIgnoreCase(word, "PREPARE"))
-      return true;
-    if (absl::EqualsIgnoreCase(word, "END") && (is_first || !is_simple)) return true;
-    is_first = false;
+    if (absl::EqualsIgnoreCase(word, wanted)) return true;
+  }
+  return false;
+}
+
+bool MayEndTransaction(std::string_view sql) {
+  if (HasWord(sql, "COMMIT") || HasWord(sql, "PREPARE")) return true;
+  if (!HasWord(sql, "END")) return false;
+  // END is another name for COMMIT at the start of a statement, where a comment could hide it.
+  // Elsewhere it closes a CASE.
+  for (std::string_view statement : absl::StrSplit(sql, ';')) {
+    statement = absl::StripLeadingAsciiWhitespace(statement);
+    if (statement.starts_with("--") || statement.starts_with("/*")) return true;
+    if (absl::EqualsIgnoreCase(TakeWord(statement), "END")) return true;
   }
   return false;
 }

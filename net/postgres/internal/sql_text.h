@@ -11,6 +11,9 @@ namespace weft::postgres::internal {
 
 bool MayBeSeveralStatements(std::string_view sql);
 
+// In any case.
+bool HasWord(std::string_view sql, std::string_view wanted);
+
 // Whether it could commit the transaction that is open.
 bool MayEndTransaction(std::string_view sql);
 

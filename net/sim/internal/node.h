@@ -72,7 +72,7 @@ class Node {
   std::vector<std::unique_ptr<Boot>> boots_;  // Old ones stay, as events may still name them.
   std::shared_ptr<SimHost> bare_kernel_;      // Answers for the machine while it has no process.
   Instant start_at_ = Instant::Past();
-  std::vector<Cause> causes_;  // Of the faults that this life has met.
+  std::vector<Cause> causes_;  // Of the faults that overlap this life.
   size_t excused_ = 0;
   bool paused_ = false;
 };
