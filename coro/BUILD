@@ -414,6 +414,7 @@ weft_test(
         ":offload",
         ":patterns",
         ":status",
+        ":sync",
         "//coro/testing:each_backend",
         "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/status:statusor",

@@ -25,9 +25,14 @@ class EmbeddingTest : public testing::LoopTest {
   void Drive(Condition done) {
     while (!done() && Ready(-1)) loop().RunNoWait();
   }
+  // The descriptor must not stay ready. Besides a few turns of leftover work, it may be ready once
+  // or twice for nothing: the kernel can put off a ring's eventfd signal for an RCU grace period,
+  // and so deliver it milliseconds after the completion was reaped.
   void ExpectQuiet() {
-    for (int turn = 0; turn < 3 && Ready(0); ++turn) loop().RunNoWait();
-    EXPECT_FALSE(Ready(2));
+    constexpr int kMaxTurns = 5;
+    int turns = 0;
+    for (; turns <= kMaxTurns && Ready(2); ++turns) loop().RunNoWait();
+    EXPECT_LE(turns, kMaxTurns);
   }
 };
 WEFT_ON_EACH_BACKEND(EmbeddingTest);

@@ -126,8 +126,8 @@ class Loop {
   void Stop();
 
   // For running inside another event loop: a descriptor that is readable whenever RunNoWait has
-  // something to do, be it I/O, a timer or a post, and however late that was started. Do not read
-  // or close it. The other loop runs on this thread.
+  // something to do, be it I/O, a timer or a post, and however late that was started. Now and then
+  // it is readable with nothing to do. Do not read or close it. The other loop runs on this thread.
   Result<int> EmbeddingFd();
 
   // Operations. See "weft/loop/operation.h".

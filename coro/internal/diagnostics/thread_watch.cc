@@ -138,16 +138,27 @@ void ThreadWatch::OnStallSignal(int, siginfo_t* info, void* context) {
   if ((!timer && info->si_code != SI_QUEUE) || info->si_value.sival_ptr != &stall_signal) {
     stall_signal.Forward(info, context);
   } else if (current_watch != nullptr) {
-    timer ? current_watch->ReportStall() : current_watch->ReportDeadlock();
+    if (timer) {
+      current_watch->ReportStall();
+    } else {
+      current_watch->ReportDeadlock();
+    }
   }
   errno = saved_errno;
 }
 
-void ThreadWatch::ReportStall() const {
+void ThreadWatch::ReportStall() {
   // This is under the threshold if the process was stopped, or a callback took the time.
   const absl::Duration held = scheduler_.loop().Now() - scheduler_.phase_start();
   if (current_fiber == nullptr) return SetStallTimer(threshold_);
   if (held < threshold_) return SetStallTimer(threshold_ - held);
+  // Code with no unwind tables, such as a linker's PLT stub, gives a backtrace of one frame. The
+  // fiber has usually left such code a moment later.
+  constexpr int kMaxSamples = 8;
+  const Backtrace backtrace = Backtrace::Here(/*in_signal_handler=*/true);
+  if (backtrace.frames().size() <= 1 && ++poor_samples_ < kMaxSamples)
+    return SetStallTimer(absl::Microseconds(100));
+  poor_samples_ = 0;
   stalls_.Add();
   char fiber[400];
   char line[512];
@@ -159,7 +170,7 @@ void ThreadWatch::ReportStall() const {
     absl::SNPrintF(line, sizeof line, "    (the last of %d to run in that time)\n", runs);
     support::PrintRaw(line);
   }
-  PrintBacktrace(Backtrace::Here(/*in_signal_handler=*/true));
+  PrintBacktrace(backtrace);
 }
 
 absl::Duration ThreadWatch::CpuTime() const {

@@ -64,7 +64,7 @@ class ThreadWatch {
  private:
   void Heartbeat();
   void SetStallTimer(absl::Duration delay) const;
-  void ReportStall() const;
+  void ReportStall();
   void ReportDeadlock();
 
   Scheduler& scheduler_;
@@ -80,6 +80,7 @@ class ThreadWatch {
   stack_t previous_stack_{};
   uint64_t switches_before_ = 0;  // The scheduler's count when this phase began.
   std::optional<timer_t> stall_timer_;
+  int poor_samples_ = 0;  // Of the stall that is being reported. Only the signal handler uses it.
   Timer heartbeat_;
   bool active_ = false;  // Fibers have run since the last heartbeat.
 };
