@@ -36,6 +36,7 @@ weft_library(
     ],
     deps = [
         "//coro",
+        "//coro/support",
         "//loop",
         "//loop/support",
         "//net",

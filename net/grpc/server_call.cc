@@ -9,7 +9,7 @@
 #include "weft/coro/status.h"
 #include "weft/net/grpc/internal/fields.h"
 #include "weft/net/http/error.h"
-#include "weft/net/http/internal/access.h"
+#include "weft/net/http/internal/server/pipeline.h"
 
 namespace weft::grpc {
 

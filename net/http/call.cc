@@ -5,7 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "weft/coro/status.h"
-#include "weft/net/http/internal/reader_stream.h"
+#include "weft/net/http/internal/exchange/reader_stream.h"
 
 namespace weft::http {
 

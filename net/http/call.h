@@ -19,7 +19,7 @@
 #include "weft/coro/stream.h"
 #include "weft/net/http/content_decoder.h"
 #include "weft/net/http/headers.h"
-#include "weft/net/http/internal/exchange.h"
+#include "weft/net/http/internal/exchange/exchange.h"
 
 namespace weft::http {
 

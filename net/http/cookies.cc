@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "weft/coro/status.h"
-#include "weft/net/http/internal/characters.h"
+#include "weft/net/http/internal/exchange/characters.h"
 
 namespace weft::http {
 namespace {

@@ -9,7 +9,7 @@
 #include "weft/coro/status.h"
 #include "weft/coro/stream.h"
 #include "weft/net/http/error.h"
-#include "weft/net/http/internal/checks.h"
+#include "weft/net/http/internal/exchange/checks.h"
 #include "weft/net/http/multipart.h"
 
 namespace weft::http {

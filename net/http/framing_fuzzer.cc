@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "weft/net/http/internal/reply_parser.h"
+#include "weft/net/http/internal/http1/reply_parser.h"
 #include "weft/net/http/server.h"
 #include "weft/tools/fuzz/fuzz.h"
 #include "weft/tools/fuzz/scripted_stream.h"

@@ -23,8 +23,8 @@
 #include "weft/coro/status.h"
 #include "weft/net/http/error.h"
 #include "weft/net/http/headers.h"
-#include "weft/net/http/internal/access.h"
-#include "weft/net/http/internal/reader_stream.h"
+#include "weft/net/http/internal/exchange/reader_stream.h"
+#include "weft/net/http/internal/server/pipeline.h"
 #include "weft/net/http/middleware.h"
 
 namespace weft::http {

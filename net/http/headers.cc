@@ -4,7 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
-#include "weft/net/http/internal/characters.h"
+#include "weft/net/http/internal/exchange/characters.h"
 
 namespace weft::http {
 

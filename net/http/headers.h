@@ -21,7 +21,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "weft/net/http/internal/characters.h"
+#include "weft/net/http/internal/exchange/characters.h"
 
 namespace weft::http {
 

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
-#include "weft/net/http/internal/access.h"
+#include "weft/net/http/internal/server/pipeline.h"
 
 namespace weft::http {
 namespace {

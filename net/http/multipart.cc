@@ -12,7 +12,7 @@
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
 #include "weft/net/http/error.h"
-#include "weft/net/http/internal/reader_stream.h"
+#include "weft/net/http/internal/exchange/reader_stream.h"
 #include "weft/net/http/url.h"
 
 namespace weft::http {

@@ -28,7 +28,7 @@
 #include "absl/status/statusor.h"
 #include "weft/coro/stream.h"
 #include "weft/net/http/headers.h"
-#include "weft/net/http/internal/field_lines.h"
+#include "weft/net/http/internal/exchange/field_lines.h"
 #include "weft/net/http/request.h"
 
 namespace weft::http {

@@ -4,7 +4,7 @@
 
 #include "weft/coro/status.h"
 #include "weft/loop/support/read_to_end.h"
-#include "weft/net/http/internal/reader_stream.h"
+#include "weft/net/http/internal/exchange/reader_stream.h"
 
 namespace weft::http {
 

@@ -21,7 +21,7 @@
 #include "weft/loop/address.h"
 #include "weft/loop/instant.h"
 #include "weft/net/http/headers.h"
-#include "weft/net/http/internal/exchange.h"
+#include "weft/net/http/internal/exchange/exchange.h"
 #include "weft/net/memory_claim.h"
 
 namespace weft::http {

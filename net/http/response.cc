@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "weft/coro/status.h"
 #include "weft/loop/io_buffer.h"
-#include "weft/net/http/internal/characters.h"
+#include "weft/net/http/internal/exchange/characters.h"
 #include "weft/net/http/text.h"
 #include "weft/net/serve.h"
 

@@ -28,7 +28,7 @@
 #include "weft/coro/stream.h"
 #include "weft/net/http/error.h"
 #include "weft/net/http/headers.h"
-#include "weft/net/http/internal/checks.h"
+#include "weft/net/http/internal/exchange/checks.h"
 #include "weft/net/http/request.h"
 
 namespace weft::http {

@@ -15,8 +15,8 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "weft/coro/status.h"
-#include "weft/net/http/internal/access.h"
-#include "weft/net/http/internal/path_readings.h"
+#include "weft/net/http/internal/server/path_readings.h"
+#include "weft/net/http/internal/server/pipeline.h"
 #include "weft/net/http/url.h"
 #include "weft/queue/require.h"
 

@@ -38,7 +38,7 @@
 
 #include "absl/status/status.h"
 #include "weft/net/http/handler.h"
-#include "weft/net/http/internal/route_tree.h"
+#include "weft/net/http/internal/server/route_tree.h"
 #include "weft/net/http/limits.h"
 #include "weft/net/http/request.h"
 #include "weft/net/http/response.h"

@@ -4,8 +4,8 @@
 #include <netinet/tcp.h>
 
 #include "weft/coro/status.h"
-#include "weft/net/http/internal/http2_server.h"
-#include "weft/net/http/internal/server_connection.h"
+#include "weft/net/http/internal/server/http1_server.h"
+#include "weft/net/http/internal/server/http2_server.h"
 #include "weft/net/socket.h"
 
 namespace weft::http {
@@ -18,12 +18,12 @@ constexpr int kMaxUnsent = 256 << 10;
 
 absl::Status ServeConnection(Stream& stream, Handler handler, const ServerOptions& options,
                              const SocketAddress& peer) {
-  return internal::ServerConnection(stream, options, peer).Serve(handler, false);
+  return internal::Http1Server(stream, options, peer).Serve(handler, false);
 }
 
 absl::Status internal::ServeOrPark(Stream& stream, Handler handler, const ServerOptions& options,
                                    const SocketAddress& peer, bool agreed_on_http2) {
-  return ServerConnection(stream, options, peer)
+  return Http1Server(stream, options, peer)
       .Serve(handler, true, agreed_on_http2 || ParkedAsHttp2());
 }
 

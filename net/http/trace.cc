@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "weft/coro/fiber.h"
-#include "weft/net/http/internal/characters.h"
+#include "weft/net/http/internal/exchange/characters.h"
 
 namespace weft::http {
 namespace {

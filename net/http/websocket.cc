@@ -14,8 +14,8 @@
 #include "weft/coro/stream.h"
 #include "weft/net/http/error.h"
 #include "weft/net/http/headers.h"
-#include "weft/net/http/internal/websocket_frames.h"
-#include "weft/net/http/internal/websocket_session.h"
+#include "weft/net/http/internal/websocket/frames.h"
+#include "weft/net/http/internal/websocket/session.h"
 
 namespace weft::http {
 namespace {

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "weft/net/http/internal/websocket_frames.h"
+#include "weft/net/http/internal/websocket/frames.h"
 #include "weft/tools/fuzz/fuzz.h"
 
 namespace weft::http {

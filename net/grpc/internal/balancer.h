@@ -16,11 +16,11 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "weft/coro/support/condition.h"
 #include "weft/loop/address.h"
 #include "weft/loop/instant.h"
 #include "weft/net/grpc/internal/target.h"
-#include "weft/net/http/internal/condition.h"
-#include "weft/net/http/internal/http2_client.h"
+#include "weft/net/http/internal/http2/client.h"
 
 namespace weft::grpc::internal {
 
@@ -60,7 +60,7 @@ class Balancer : public std::enable_shared_from_this<Balancer> {
   uint64_t failures_ = 0;  // It numbers them.
   uint64_t last_resolve_failure_ = 0;
   absl::Status last_failure_;
-  http::internal::Condition changed_;
+  support::Condition changed_;
 };
 
 }  // namespace weft::grpc::internal

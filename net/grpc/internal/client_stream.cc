@@ -20,7 +20,6 @@ namespace weft::grpc::internal {
 namespace {
 
 using http::internal::Http2Error;
-using http::internal::Turn;
 
 // For a call that servers refuse without processing it.
 constexpr int kMaxAttempts = 5;
@@ -128,7 +127,7 @@ absl::Status ClientStream::Write(const Message& message, const WriteOptions& opt
   WEFT_RETURN_IF_ERROR(outgoing.Set(message, compress_ && options.may_compress));
   return home_.Run([&] {
     WEFT_RETURN_IF_ERROR(BeginWait());
-    const Turn::Holder turn(write_turn_);
+    const support::Turn::Holder turn(write_turn_);
     WEFT_RETURN_IF_ERROR(turn.status);
     if (attempt_->finishing()) return InvalidInput("a gRPC request was written after Close");
     absl::Status status = Send(outgoing.bytes());
@@ -155,7 +154,7 @@ absl::Status ClientStream::WriteAfterEnd() {
 
 absl::Status ClientStream::CloseWrite() {
   return home_.Run([&] {
-    const Turn::Holder turn(write_turn_);
+    const support::Turn::Holder turn(write_turn_);
     if (turn.status.ok()) attempt_->Finish({});
     return turn.status;
   });
@@ -237,7 +236,7 @@ absl::StatusOr<bool> ClientStream::Read(Message& message) {
   return home_.Run([&]() -> absl::StatusOr<bool> {
     read_failed_ = true;
     WEFT_RETURN_IF_ERROR(BeginWait());
-    const Turn::Holder turn(read_turn_);
+    const support::Turn::Holder turn(read_turn_);
     WEFT_RETURN_IF_ERROR(turn.status);
     absl::StatusOr<bool> more = Next(&message);
     read_failed_ = !more.ok();

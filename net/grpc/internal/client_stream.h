@@ -13,15 +13,15 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "weft/coro/scope.h"
+#include "weft/coro/support/condition.h"
+#include "weft/coro/support/home_loop.h"
+#include "weft/coro/support/turn.h"
 #include "weft/loop/instant.h"
 #include "weft/net/grpc/client_call.h"
 #include "weft/net/grpc/internal/balancer.h"
 #include "weft/net/grpc/internal/framing.h"
 #include "weft/net/grpc/streams.h"
-#include "weft/net/http/internal/condition.h"
-#include "weft/net/http/internal/home_loop.h"
-#include "weft/net/http/internal/http2_client.h"
-#include "weft/net/http/internal/turn.h"
+#include "weft/net/http/internal/http2/client.h"
 
 namespace weft::grpc::internal {
 
@@ -83,14 +83,14 @@ class ClientStream final : private Duplex {
   int attempts_ = 0;
   bool reads_stream_ = false;
   int64_t dropped_writes_ = 0;
-  http::internal::Condition progress_;  // Of reading.
+  support::Condition progress_;  // Of reading.
   bool head_checked_ = false;
   bool read_failed_ = false;       // The caller's last one.
   bool stopped_by_write_ = false;  // A write found the call ended, and the caller returned that.
   std::optional<absl::Status> outcome_;
-  http::internal::HomeLoop home_;
-  http::internal::Turn read_turn_;
-  http::internal::Turn write_turn_;
+  support::HomeLoop home_;
+  support::Turn read_turn_;
+  support::Turn write_turn_;
   MessageReader reader_;
   OutgoingMessage only_request_;
 };

@@ -11,7 +11,7 @@
 #include "absl/time/time.h"
 #include "weft/net/grpc/metadata.h"
 #include "weft/net/http/headers.h"
-#include "weft/net/http/internal/grpc_timeout.h"
+#include "weft/net/http/internal/exchange/grpc_timeout.h"
 
 namespace weft::grpc::internal {
 

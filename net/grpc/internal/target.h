@@ -19,7 +19,7 @@
 #include "weft/loop/address.h"
 #include "weft/net/address.h"
 #include "weft/net/grpc/channel_options.h"
-#include "weft/net/http/internal/http2_client.h"
+#include "weft/net/http/internal/http2/client.h"
 
 namespace weft::grpc::internal {
 

@@ -1,0 +1,23 @@
+# Single-loop coordination that the layers above share, and users do not see.
+
+load("//tools:defs.bzl", "weft_library")
+
+package(default_visibility = ["//net:__subpackages__"])
+
+weft_library(
+    name = "support",
+    srcs = ["home_loop.cc"],
+    hdrs = [
+        "condition.h",
+        "home_loop.h",
+        "turn.h",
+    ],
+    deps = [
+        "//coro:fiber",
+        "//coro:status",
+        "//loop:core",
+        "//queue",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@abseil-cpp//absl/status",
+    ],
+)

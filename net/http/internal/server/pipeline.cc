@@ -1,0 +1,171 @@
+#include "weft/net/http/internal/server/pipeline.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdint>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
+#include "weft/coro/cancel.h"
+#include "weft/coro/fiber.h"
+#include "weft/coro/load_shedder.h"
+#include "weft/coro/status.h"
+#include "weft/net/http/error.h"
+#include "weft/net/http/trace.h"
+#include "weft/net/serve.h"
+
+namespace weft::http::internal {
+namespace {
+
+constexpr int kClientLeft = 499;  // As nginx logs it.
+
+// Whether the error is what a cancellation or a lost connection gives.
+bool EchoesTheEnd(const absl::Status& status) {
+  const int error = ErrnoOf(status);
+  return IsCancellation(status) || error == EPIPE || error == ECONNRESET || error == EPROTO;
+}
+
+// Up to its first segment that begins with a digit, so that each id is not a kind of work.
+std::string_view WithoutIds(std::string_view path) {
+  auto starts_id = [](char a, char b) { return a == '/' && absl::ascii_isdigit(b); };
+  return {path.begin(), std::ranges::adjacent_find(path, starts_id)};
+}
+
+// The functions below are not inline, to keep their frames from beneath every handler. A handler
+// that waits for long, as a WebSocket's does, then fits in two pages.
+
+[[gnu::noinline]] void InTraceOf(const Headers& headers, absl::FunctionRef<void()> answer) {
+  std::optional<TraceContext> trace = TraceContext::Of(headers);
+  if (!trace) return answer();
+  const auto binding = BindTrace(*std::move(trace));
+  answer();
+}
+
+[[gnu::noinline]] absl::Status Within(absl::Duration limit,
+                                      absl::FunctionRef<absl::Status()> function) {
+  const Timeout timeout(limit);
+  return function();
+}
+
+[[gnu::noinline]] void Report(const Request& request, const absl::Status& status,
+                              bool could_be_clients) {
+  if (!BeginWait().ok() && EchoesTheEnd(status)) return;
+  if (absl::IsCancelled(status) && net::Draining()) return;
+  if (could_be_clients && Failure::Of(status).status < 500) return;
+  net::ReportError(Annotate(status, absl::StrCat(request.method(), " ", request.path())));
+}
+
+// For a refusal that came after the reply had begun. The client sees only a reset, so the log must
+// say which of the server's limits was met.
+[[gnu::noinline]] void ReportIfOverLimit(const Request& request, const Refusal& refusal) {
+  if (refusal.status != 413 && refusal.status != 408) return;
+  const std::string_view limit = refusal.status == 413 ? "max_body_size" : "body_timeout";
+  net::ReportError(Annotate(
+      Error(refusal.status, refusal.reason),
+      absl::StrCat(request.method(), " ", request.path(), ": the reply was cut short by ", limit)));
+}
+
+}  // namespace
+
+void Access::Answer(ServerExchange& exchange, Handler handler, const ServerOptions& options) {
+  auto answer = [&] { AnswerInTrace(exchange, handler, options); };
+  const Headers& headers = exchange.incoming().headers;
+  if (headers.Get("traceparent")) {
+    InTraceOf(headers, answer);
+  } else {
+    answer();
+  }
+}
+
+void Access::AnswerInTrace(ServerExchange& exchange, Handler handler,
+                           const ServerOptions& options) {
+  exchange.parameters.clear();
+  Request request(exchange);
+  Response response(request, options.render_error);
+  exchange.Run([&] {
+    absl::Status status;
+    if (!exchange.incoming().refusal) {
+      status = CatchExceptions([&] {
+        if (handler.is_router()) return handler(request, response);
+        request.limits_applied_ = true;
+        WEFT_RETURN_IF_ERROR(CheckLength(request));
+        auto run = [&] { return InTime(request, [&] { return handler(request, response); }); };
+        return exchange.limits.shed_load
+                   ? RunOrShed(WithoutIds(request.path()), request, response, run)
+                   : run();
+      });
+    }
+    // The server is stopping, or the client has left.
+    if (!status.ok() && !exchange.dismissed && !BeginWait().ok() && !response.ended_)
+      exchange.Abort();
+    status = response.Conclude(std::move(status));
+    if (status.ok()) return;
+    if (const std::optional<Refusal>& refusal = exchange.incoming().refusal) {
+      if (!response.answered_error_) ReportIfOverLimit(request, *refusal);
+      return;
+    }
+    Report(request, status, response.answered_error_ || !response.head_sent_);
+  });
+  if (!response.head_sent_) response.status_ = kClientLeft;
+  if (options.record_metrics)
+    exchange.metrics.Record(request.method(), request.pattern(), response.status_,
+                            exchange.arrival);
+  if (!options.on_response || request.method().empty()) return;
+  response.whole_ = exchange.AwaitSent();
+  options.on_response(request, response);
+}
+
+absl::Status Access::Filter(Request& request, Response& response, Handler next,
+                            ResponseFilter& filter) {
+  filter.response_ = &response;
+  filter.outer_ = std::exchange(response.filter_, &filter);
+  const absl::Cleanup remove = [&] { response.filter_ = filter.outer_; };
+  return response.Conclude(CatchExceptions([&] { return next(request, response); }));
+}
+
+absl::Status Access::Decode(Request& request, Response& response, Handler next,
+                            const Headers& headers, Stream& body) {
+  const absl::Cleanup restore = [&request, before = std::pair(request.headers_, request.decoded_)] {
+    std::tie(request.headers_, request.decoded_) = before;
+  };
+  request.headers_ = &headers;
+  request.decoded_ = &body;
+  return next(request, response);
+}
+
+[[gnu::noinline]] absl::Status Access::CheckLength(const Request& request) {
+  ServerExchange& exchange = request.exchange_;
+  const uint64_t limit = exchange.limits.max_body_size;
+  if (exchange.incoming().content_length.value_or(0) <= limit) return absl::OkStatus();
+  return exchange.home.Run([&] {
+    exchange.Refuse(413, TooLarge(limit));
+    return Error(413, TooLarge(limit));
+  });
+}
+
+[[gnu::noinline]] absl::Status Access::RunOrShed(std::string_view route, const Request& request,
+                                                 Response& response,
+                                                 absl::FunctionRef<absl::Status()> function) {
+  constexpr size_t kLongestRoute = 128;
+  bool ran = false;
+  absl::Status status = net::RunOrShed(
+      absl::StrCat(KnownMethod(request.method()), " ", route.substr(0, kLongestRoute)), [&] {
+        ran = true;
+        return function();
+      });
+  if (ran || !WasShed(status)) return status;
+  response.AddHeader("Retry-After", "1");
+  return response.SendError(503, status.message());
+}
+
+absl::Status Access::InTime(const Request& request, absl::FunctionRef<absl::Status()> function) {
+  const absl::Duration limit = request.exchange_.limits.handler_timeout;
+  return limit == absl::InfiniteDuration() ? function() : Within(limit, function);
+}
+
+}  // namespace weft::http::internal
