@@ -1,4 +1,4 @@
-// A handler's share of ServeOptions::memory_budget, for input that it gathers in memory. Without
+// A handler's share of ServeOptions::memory_budget, for what it holds on a client's behalf. Without
 // one, many clients that each send most of a large message could take all there is. HTTP bodies
 // that are read whole, and WebSocket messages, are claimed already.
 //
@@ -9,7 +9,8 @@
 //   }
 //
 // The first 32 KiB of each claim are free, so small requests always get through. One claim at a
-// time may go over the budget, so that large ones cannot block each other for good.
+// time may go over the budget, so that large ones cannot block each other for good. The claims of
+// one HTTP/2 connection count together, and must leave room for other clients.
 //
 // Threads: one fiber at a time, on any loop. Outside Serve there is no budget.
 
@@ -23,7 +24,7 @@
 
 namespace weft::net {
 namespace internal {
-class Server;
+class MemoryAccount;
 }
 
 class MemoryClaim {
@@ -39,6 +40,8 @@ class MemoryClaim {
   // Waits up to a second for room, and then gives ResourceExhausted. After that, or if it is
   // cancelled, the claim is as it was.
   absl::Status Grow(size_t more);
+  // The same without the wait, for memory that the caller would hold while it waited.
+  absl::Status TryGrow(size_t more);
   size_t size() const { return size_; }
 
   void Reset() {
@@ -47,13 +50,14 @@ class MemoryClaim {
   }
 
  private:
-  bool TryTake(size_t more);
+  // Grows the claim if there is room.
+  bool Take(size_t more);
   void GiveBack();
 
   size_t size_ = 0;
   size_t taken_ = 0;
   bool overdraws_ = false;
-  std::shared_ptr<internal::Server> server_;
+  std::shared_ptr<internal::MemoryAccount> account_;
 };
 
 }  // namespace weft::net

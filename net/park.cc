@@ -37,13 +37,14 @@ absl::StatusOr<size_t> WaitInFiber(Read read, absl::Duration limit) {
 }
 
 absl::StatusOr<size_t> WaitOrAskToPark(const Served& own, Stream& stream, Read read,
-                                       absl::Duration limit) {
+                                       absl::Duration limit, absl::Duration waited) {
   Connection& connection = *own.connection;
   // The first wait after parking finds its input at once. It is the second that may be brief.
   const bool brief = connection.arrival == Connection::Arrival::kAfterLongRest && ++own.waits == 2;
   absl::Duration patience = own.shard.WantsToGiveOneAway()         ? absl::ZeroDuration()
                             : brief || own.shard.short_of_stacks() ? kBrief
                                                                    : kIdleAfter;
+  patience -= std::min(patience, waited);
   for (;; patience = kIdleAfter) {
     if (limit <= patience) return WaitInFiber(read, limit);
     {
@@ -62,7 +63,8 @@ absl::StatusOr<size_t> WaitOrAskToPark(const Served& own, Stream& stream, Read r
   return Parking();
 }
 
-absl::StatusOr<size_t> WaitForRequest(Stream& stream, Read read, absl::Duration limit) {
+absl::StatusOr<size_t> WaitForRequest(Stream& stream, Read read, absl::Duration limit,
+                                      absl::Duration waited) {
   using enum Connection::Arrival;
   const Served* const own = served.Get();
   if (own == nullptr || own->shard.index() != CurrentLoopIndex() || !own->shard.IsHandlerAlone())
@@ -76,22 +78,24 @@ absl::StatusOr<size_t> WaitForRequest(Stream& stream, Read read, absl::Duration 
     return 0;
   }
   if (until != Instant::Never()) limit = std::min(limit, std::max(until - Now(), kBrief));
-  return WaitOrAskToPark(*own, stream, read, limit);
+  return WaitOrAskToPark(*own, stream, read, limit, waited);
 }
 
 }  // namespace
 
 absl::StatusOr<size_t> ReadOrPark(Stream& stream, std::span<char> buffer,
                                   absl::Duration idle_timeout) {
-  return WaitForRequest(stream, [&] { return stream.Read(buffer); }, idle_timeout);
+  return WaitForRequest(
+      stream, [&] { return stream.Read(buffer); }, idle_timeout, absl::ZeroDuration());
 }
 
-absl::StatusOr<bool> WaitOrPark(Stream& stream, absl::Duration idle_timeout) {
+absl::StatusOr<bool> WaitOrPark(Stream& stream, absl::Duration idle_timeout,
+                                absl::Duration waited) {
   auto wait = [&]() -> absl::StatusOr<size_t> {
     WEFT_RETURN_IF_ERROR(stream.WaitForInput());
     return 1;
   };
-  WEFT_ASSIGN_OR_RETURN(const size_t more, WaitForRequest(stream, wait, idle_timeout));
+  WEFT_ASSIGN_OR_RETURN(const size_t more, WaitForRequest(stream, wait, idle_timeout, waited));
   return more > 0;
 }
 

@@ -47,8 +47,10 @@ absl::StatusOr<size_t> ReadOrPark(Stream& stream, std::span<char> buffer,
                                   absl::Duration idle_timeout);
 
 // The same with Stream::WaitForInput, which reads nothing. False means that the timeout has passed,
-// or Serve is draining. The end of the stream counts as input.
-absl::StatusOr<bool> WaitOrPark(Stream& stream, absl::Duration idle_timeout);
+// or Serve is draining. The end of the stream counts as input. A caller that has already `waited`
+// for input in some other way is parked that much sooner.
+absl::StatusOr<bool> WaitOrPark(Stream& stream, absl::Duration idle_timeout,
+                                absl::Duration waited = absl::ZeroDuration());
 
 // Whether `status` is the error that parks this handler's connection. The handler may have added
 // context to that error, in any way that keeps its message.

@@ -44,8 +44,8 @@ struct ServeOptions {
   // Gives malloc's free memory back when the load falls. See TrimHeapWhenCalm, in
   // "weft/coro/trim.h".
   bool trim_memory = true;
-  // For what handlers hold of their clients' input, such as HTTP bodies that are read whole. See
-  // "weft/net/memory_claim.h".
+  // For what is held on clients' behalf: HTTP bodies that are read whole, gRPC and WebSocket
+  // messages, and what waits on HTTP/2 streams. See "weft/net/memory_claim.h".
   size_t memory_budget = size_t{256} << 20;
   // When a client waits for want of descriptors, the connections that have been parked longest
   // expire early. The HTTP server always does this.

@@ -10,9 +10,10 @@
 #include "absl/types/span.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
-#include "weft/net/grpc/internal/balancer.h"
 #include "weft/net/grpc/internal/client_stream.h"
 #include "weft/net/grpc/internal/target.h"
+#include "weft/net/pool/group.h"
+#include "weft/net/pool/pool.h"
 
 namespace weft::grpc {
 
@@ -20,21 +21,26 @@ class Channel::State {
  public:
   explicit State(std::shared_ptr<const internal::Target> its_target)
       : target(std::move(its_target)) {}
-  ~State() { target->closer.Cancel(); }
+  ~State() {
+    for (const Entry& entry : entries_) entry.group->Close();
+  }
 
-  // The calling loop's. Several runtimes may share a channel, so the loop's number is only a hint.
-  internal::Balancer& local() {
+  // Each loop has a pool of its own, so that no call waits for another loop's lock. Several
+  // runtimes may share a channel, so the loop's number is only a hint.
+  net::pool::Pool& local() {
     const Loop* const loop = &CurrentLoop();
     std::atomic<const Entry*>& bucket = buckets_[CurrentLoopIndex() % buckets_.size()];
     for (const Entry* each = bucket.load(std::memory_order_acquire); each != nullptr;
          each = each->next) {
-      if (each->loop == loop) return *each->balancer;
+      if (each->loop == loop) return *each->pool;
     }
     const std::lock_guard lock(mutex_);
-    entries_.push_front({loop, std::make_shared<internal::Balancer>(target),
+    const auto group = std::make_shared<net::pool::Group>(net::pool::Group::Options());
+    entries_.push_front({loop, group,
+                         std::make_shared<net::pool::Pool>(group, target->PoolOptions()),
                          bucket.load(std::memory_order_relaxed)});
     bucket.store(&entries_.front(), std::memory_order_release);
-    return *entries_.front().balancer;
+    return *entries_.front().pool;
   }
 
   const std::shared_ptr<const internal::Target> target;
@@ -42,7 +48,8 @@ class Channel::State {
  private:
   struct Entry {
     const Loop* loop;
-    std::shared_ptr<internal::Balancer> balancer;
+    std::shared_ptr<net::pool::Group> group;
+    std::shared_ptr<net::pool::Pool> pool;
     const Entry* next;
   };
 

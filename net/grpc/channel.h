@@ -8,7 +8,8 @@
 // Each loop connects when it first makes a call, to all of the name's addresses, and sends calls to
 // them in turn. It looks the name up again every 30 seconds, and when a connection is lost. While
 // no server can be reached, calls give Unavailable. Cancelling a call cancels its handler, which
-// may or may not have acted. A call is sent again only if the server is known not to have begun it.
+// may or may not have acted. A call is sent again only if the server is known not to have begun it,
+// and then for as long as servers take other calls.
 //
 // Threads: calls need a fiber. Any number, on any loops, may share it.
 // Lifetime: copies share their connections, which close when the last is destroyed. A copy outlives

@@ -35,6 +35,9 @@ struct ChannelOptions {
   // The first is the outermost.
   std::vector<ClientInterceptor> interceptors;
 
+  // From each loop to each address. A loop opens another connection when its server's limit on
+  // streams has filled those that it has. At this many, calls wait in order.
+  size_t max_connections = 4;
   // For each attempt to connect, TLS included.
   absl::Duration connect_timeout = absl::Seconds(10);
   // After a failed attempt, an address is left alone for a pause that doubles from 100 ms up to

@@ -1,7 +1,5 @@
 // Peers that break the protocol.
 
-#include <google/protobuf/struct.pb.h>
-
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -11,9 +9,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/log/log_entry.h"
-#include "absl/log/log_sink.h"
-#include "absl/log/log_sink_registry.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
@@ -22,7 +17,6 @@
 #include "weft/coro/combine.h"
 #include "weft/coro/patterns.h"
 #include "weft/net/grpc/internal/fields.h"
-#include "weft/net/grpc/internal/parse.h"
 #include "weft/net/grpc/testing.h"
 #include "weft/net/http/client.h"
 #include "weft/net/http/gzip.h"
@@ -163,21 +157,6 @@ TEST_F(FaultsTest, AStreamMayNotStallWithinAMessage) {
               absl::UnavailableError("the body took too long"));
     EXPECT_EQ(absl::ToInt64Seconds(Now() - start), 70);
   });
-}
-
-TEST(ParseTest, TextThatIsNotUtf8IsLoggedAtMostOnce) {
-  struct Counter : absl::LogSink {
-    void Send(const absl::LogEntry&) override { ++lines; }
-    int lines = 0;
-  } log;
-  absl::AddLogSink(&log);
-  google::protobuf::ListValue list;
-  for (int i = 0; i < 100; ++i) {
-    EXPECT_FALSE(internal::Parse("\x0a\x03\x1a\x01\xff", list));
-    EXPECT_TRUE(internal::Parse("\x0a\x04\x1a\x02\xc3\xa9", list));
-  }
-  absl::RemoveLogSink(&log);
-  EXPECT_LE(log.lines, 1);
 }
 
 TEST(MetadataFieldTest, BinaryValuesAreSplitAtCommasWithinBounds) {

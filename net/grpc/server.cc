@@ -1,9 +1,9 @@
 #include "weft/net/grpc/server.h"
 
+#include <cerrno>
 #include <optional>
 #include <utility>
 
-#include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "weft/coro/cancel.h"
@@ -42,24 +42,13 @@ absl::Status Presentable(const ServerCall& call, const absl::Status& status, Ins
   const bool client_gave_up = absl::IsCancelled(BeginWait()) || Now() >= deadline;
   if (!client_gave_up || !IsCancellation(status)) net::ReportError(Annotate(status, call.method()));
 
+  if (ErrnoOf(status) == ENOMEM && absl::IsResourceExhausted(status))
+    return absl::ResourceExhaustedError("the server is overloaded: it has no memory to spare");
   if (absl::IsCancelled(status)) return absl::CancelledError("cancelled");
   if (absl::IsDeadlineExceeded(status)) return absl::DeadlineExceededError("timed out");
   const bool keeps_code = absl::IsUnavailable(status) || absl::IsResourceExhausted(status);
   return {keeps_code ? status.code() : absl::StatusCode::kInternal,
           absl::StrCat(call.method(), " failed, and its server's log has the cause")};
-}
-
-// Trailers that are too large for the client would cost it the code too.
-absl::Status WithinLimit(const ServerCall& call, const absl::Status& status) {
-  constexpr size_t kMaxDetails = size_t{24} << 10;
-  size_t size = 0;
-  status.ForEachPayload([&](std::string_view type, const absl::Cord& payload) {
-    size += type.size() + payload.size();
-  });
-  if (size <= kMaxDetails) return status;
-  const std::string note = absl::StrCat("details of over ", kMaxDetails, " bytes were dropped");
-  net::ReportError(absl::ResourceExhaustedError(absl::StrCat(call.method(), ": ", note)));
-  return {status.code(), absl::StrCat("(", note, ") ", status.message())};
 }
 
 absl::Status RefuseUnknownMethods(http::Request& request, http::Response& response,
@@ -126,7 +115,6 @@ absl::Status Server::Answer(const Service::Method& method, const metrics::Counte
     return Run(method, 0, call);
   });
   status = Presentable(call, status, deadline);
-  if (!status.ok()) status = WithinLimit(call, status);
   absl::Status sent = call.Finish(status);
   if (absl::IsInvalidArgument(sent)) {  // Its metadata cannot be sent.
     call.trailing_metadata_.Clear();

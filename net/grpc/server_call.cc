@@ -1,17 +1,36 @@
 #include "weft/net/grpc/server_call.h"
 
+#include <algorithm>
+#include <cstdint>
 #include <span>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/time/time.h"
+#include "absl/strings/str_cat.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
 #include "weft/net/grpc/internal/fields.h"
 #include "weft/net/http/error.h"
-#include "weft/net/http/internal/server/pipeline.h"
+#include "weft/net/serve.h"
 
 namespace weft::grpc {
+namespace {
+
+// A client that finds the trailers too large loses the status's code along with its details. gRPC
+// C++ states a limit of 16 KiB, and refuses trailers at random from half of that.
+size_t TrailerLimit(const http::Request& request) {
+  constexpr size_t kAnyClient = size_t{8} << 10;
+  constexpr size_t kMost = size_t{36} << 10;
+  // A proxy states its own limit, and not that of the client behind it.
+  for (const std::string_view name : {"forwarded", "via", "x-forwarded-for", "x-forwarded-proto"}) {
+    if (request.headers().Get(name)) return kAnyClient;
+  }
+  const size_t stated = request.max_reply_header_size().value_or(UINT32_MAX);
+  return std::min(stated <= 2 * kAnyClient ? std::min(stated, kAnyClient) : stated - stated / 4,
+                  kMost);
+}
+
+}  // namespace
 
 const Metadata& ServerCall::metadata() {
   if (!metadata_) metadata_ = internal::DecodeMetadata(request_.headers());
@@ -20,14 +39,14 @@ const Metadata& ServerCall::metadata() {
 
 absl::StatusOr<bool> ServerCall::Next(internal::Message* message) {
   auto source = [this](std::span<char> buffer) -> absl::StatusOr<size_t> {
-    absl::Duration& limit = http::internal::Access::ExchangeOf(request_).limits.body_timeout;
-    const absl::Cleanup restore = [&limit, usual = limit] { limit = usual; };
-    if (may_pause_ && !reader_.has_input()) limit = absl::InfiniteDuration();
-    absl::StatusOr<size_t> size = request_.Read(buffer);
+    const bool between_requests = may_pause_ && !reader_.has_input();
+    absl::StatusOr<size_t> size =
+        between_requests ? request_.ReadAfterPause(buffer) : request_.Read(buffer);
     if (size.ok() || IsCancellation(size.status())) return size;
     // The HTTP layer's detail is fit to show. The error's message may have addresses.
     const http::Failure failure = http::Failure::Of(size.status());
-    if (failure.status == 413) return absl::ResourceExhaustedError(failure.detail);
+    if (failure.status == 413 || failure.status == 503)
+      return absl::ResourceExhaustedError(failure.detail);
     return absl::UnavailableError(failure.detail.empty() ? "the request was cut short"
                                                          : failure.detail);
   };
@@ -82,10 +101,11 @@ absl::Status ServerCall::SendMetadata() {
 absl::Status ServerCall::Write(const internal::Message& message, const WriteOptions& options) {
   WEFT_RETURN_IF_ERROR(write_turn_.Acquire());
   const absl::Cleanup release = [this] { write_turn_.Release(); };
+  net::MemoryClaim claim;
   internal::OutgoingMessage outgoing;
-  WEFT_RETURN_IF_ERROR(outgoing.Set(message, Compresses() && options.may_compress));
+  WEFT_RETURN_IF_ERROR(outgoing.Set(message, Compresses() && options.may_compress, &claim));
   WEFT_RETURN_IF_ERROR(AddHeaders());
-  return response_.Write(outgoing.bytes());
+  return response_.Write(outgoing.bytes(), claim);
 }
 
 absl::Status ServerCall::Finish(const absl::Status& status) {
@@ -95,11 +115,16 @@ absl::Status ServerCall::Finish(const absl::Status& status) {
   if (status.ok() && trailing_metadata_.empty() && !trailers_only) {
     WEFT_RETURN_IF_ERROR(AddHeaders());
     response_.AddTrailer("grpc-status", "0");
-    return response_.Write(reply);
+    return response_.Write(reply, reply_claim_);
   }
   http::Headers trailers;
   WEFT_RETURN_IF_ERROR(internal::EncodeMetadata(trailing_metadata_, trailers));
-  internal::EncodeStatus(status, trailers);
+  if (const size_t dropped = internal::EncodeStatus(status, trailers, TrailerLimit(request_));
+      dropped > 0) {
+    net::ReportError(absl::ResourceExhaustedError(
+        absl::StrCat(method(), ": ", dropped, " of a status's details did not fit in the ",
+                     TrailerLimit(request_), " bytes of trailers that the client takes")));
+  }
   WEFT_RETURN_IF_ERROR(AddHeaders());
   for (const auto [name, value] : trailers) {
     if (trailers_only) {
@@ -108,7 +133,7 @@ absl::Status ServerCall::Finish(const absl::Status& status) {
       response_.AddTrailer(name, value);
     }
   }
-  return trailers_only ? response_.Send() : response_.Write(reply);
+  return trailers_only ? response_.Send() : response_.Write(reply, reply_claim_);
 }
 
 }  // namespace weft::grpc

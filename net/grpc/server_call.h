@@ -19,6 +19,7 @@
 #include "weft/net/grpc/streams.h"
 #include "weft/net/http/request.h"
 #include "weft/net/http/response.h"
+#include "weft/net/memory_claim.h"
 
 namespace weft::grpc {
 
@@ -60,7 +61,7 @@ class ServerCall final : private internal::Duplex {
   // For a call that has one request, or one reply. That is sent only if the call succeeds.
   absl::Status ReadOnly(internal::Message& message);
   absl::Status WriteOnly(const internal::Message& message) {
-    return only_reply_.Set(message, Compresses());
+    return only_reply_.Set(message, Compresses(), &reply_claim_);
   }
   // For a handler that has returned OK, and may have taken a failed read for the end.
   absl::Status UnnoticedFailure() const;
@@ -83,6 +84,7 @@ class ServerCall final : private internal::Duplex {
   Semaphore read_turn_{1};
   Semaphore write_turn_{1};
   internal::MessageReader reader_;
+  net::MemoryClaim reply_claim_;
   internal::OutgoingMessage only_reply_;
 };
 

@@ -16,10 +16,9 @@
 #include "weft/coro/patterns.h"
 #include "weft/coro/status.h"
 #include "weft/loop/support/read_to_end.h"
-#include "weft/net/http/internal/client/http1_client.h"
-#include "weft/net/http/internal/client/http2_call.h"
 #include "weft/net/http/internal/client/origins.h"
 #include "weft/net/http/internal/client/redirect.h"
+#include "weft/net/http/internal/client/send.h"
 #include "weft/net/http/internal/exchange/checks.h"
 #include "weft/net/http/text.h"
 #include "weft/net/http/trace.h"
@@ -29,14 +28,8 @@ namespace weft::http {
 namespace {
 
 using internal::Exchange;
-
-// Of a request that an HTTP/2 server has not processed.
-constexpr int kMaxRefusals = 4;
-
-bool IsIdempotent(std::string_view method) {
-  constexpr std::string_view kMethods[] = {"GET", "HEAD", "PUT", "DELETE", "OPTIONS", "TRACE"};
-  return std::ranges::find(kMethods, method) != std::end(kMethods);
-}
+using internal::IsIdempotent;
+using internal::SendTo;
 
 absl::Status Check(const Call& call) {
   if (!IsValid({call.method, ""})) return InvalidInput("the method is not one word");
@@ -48,47 +41,13 @@ absl::Status Check(const Call& call) {
   return internal::CheckFields(call.headers, "header");
 }
 
-absl::Status SendTo(internal::ConnectionPool& pool, const Url& url, const Call& call,
-                    absl::FunctionRef<absl::Status(Exchange&)> receive, bool& sent) {
-  WEFT_RETURN_IF_ERROR(CheckCancelled());
-  internal::ConnectionPool::Lease lease(pool, url);
-  WEFT_RETURN_IF_ERROR(lease.AwaitRoom());
-  const ClientOptions& options = pool.options();
-  const bool may_be_http2 =
-      call.upgrade.empty() &&
-      (options.http2 == Http2::kAlways || (options.http2 == Http2::kIfOffered && url.secure));
-  bool found_stale = false;
-  for (int refusals = 0;;) {
-    WEFT_ASSIGN_OR_RETURN(auto connection, lease.Take(may_be_http2, !found_stale));
-    absl::Status status;
-    bool stale = false;  // It closed before another byte came.
-    if (connection.http2 != nullptr) {
-      const uint64_t receipts = connection.http2->receipts();
-      internal::Http2Call stream(call, call.io_timeout.value_or(options.io_timeout));
-      status = stream.Run(*connection.http2, url, receive);
-      const bool refused =
-          absl::IsUnavailable(status) && stream.unprocessed() && stream.repeatable();
-      if (refused && ++refusals <= kMaxRefusals) continue;
-      sent = sent || !refused;
-      const int error = ErrnoOf(connection.http2->failure());
-      stale = (error == ECONNRESET || error == EPIPE) && connection.http2->receipts() == receipts;
-    } else {
-      sent = true;
-      status = connection.http1->Run(url, call, receive);
-      stale = connection.http1->closed_unanswered();
-      if (connection.http1->reusable()) lease.PutIdle(std::move(connection.http1));
-    }
-    if (status.ok() || !stale || connection.is_new || call.body_source ||
-        !IsIdempotent(call.method) || std::exchange(found_stale, true))
-      return status;
-  }
-}
-
 // Reads a short body, so that the connection can be used again.
 void Skip(Exchange& exchange) {
   std::array<char, 1024> buffer;
   const Timeout timeout(absl::Milliseconds(100));
-  for (int reads = 0; reads < 16 && exchange.Read(buffer).value_or(0) > 0; ++reads) {
+  auto read = [&] { return exchange.Read(buffer); };
+  for (int reads = 0; reads < 16; ++reads) {
+    if (exchange.home.Run(read).value_or(0) == 0) return;
   }
 }
 
@@ -101,11 +60,11 @@ std::optional<absl::Duration> PauseAskedFor(const internal::Message& reply) {
   return date ? *date - CurrentLoop().host().WallTime() : absl::ZeroDuration();
 }
 
-absl::Status SendWithRetries(internal::ConnectionPool& pool, const RetryOptions& options,
+absl::Status SendWithRetries(internal::Origins& origins, const RetryOptions& options,
                              const Url& url, const Call& call,
                              absl::FunctionRef<absl::Status(Exchange&)> receive) {
   bool sent = false;
-  if (options.max_attempts <= 1) return SendTo(pool, url, call, receive, sent);
+  if (options.max_attempts <= 1) return SendTo(origins, url, call, receive, sent);
   const bool repeatable =
       !call.body_source && (IsIdempotent(call.method) || call.headers.Get("Idempotency-Key"));
   for (Backoff backoff(options);; sent = false) {
@@ -119,7 +78,7 @@ absl::Status SendWithRetries(internal::ConnectionPool& pool, const RetryOptions&
       Skip(exchange);
       return absl::OkStatus();
     };
-    absl::Status status = SendTo(pool, url, call, judge, sent);
+    absl::Status status = SendTo(origins, url, call, judge, sent);
     // The caller's own timeout leaves no time for a pause.
     const bool transient = IsTransient(status) || absl::IsDeadlineExceeded(status) ||
                            ErrnoOf(status) == EPIPE || ErrnoOf(status) == ECONNRESET;
@@ -140,12 +99,12 @@ absl::Status Named(const absl::Status& status, std::string_view method, const Ur
 }  // namespace
 
 Client::Client(ClientOptions options)
-    : pool_(std::make_unique<internal::ConnectionPool>(std::move(options))) {}
+    : origins_(std::make_unique<internal::Origins>(std::move(options))) {}
 Client::~Client() = default;
 
 absl::Status Client::Send(const Call& first,
                           absl::FunctionRef<absl::Status(IncomingReply&)> receive) {
-  const ClientOptions& options = pool_->options();
+  const ClientOptions& options = origins_->options();
   WEFT_ASSIGN_OR_RETURN(Url url, Url::Parse(first.url));
   if (const absl::Status status = Check(first); !status.ok())
     return Named(status, first.method, url);
@@ -167,7 +126,7 @@ absl::Status Client::Send(const Call& first,
     const Call& call = changed ? *changed : first;
     std::optional<std::pair<int, Url>> next;
     const absl::Status status =
-        SendWithRetries(*pool_, retry, url, call, [&](Exchange& exchange) -> absl::Status {
+        SendWithRetries(*origins_, retry, url, call, [&](Exchange& exchange) -> absl::Status {
           const internal::Message& head = exchange.incoming();
           if (max_redirects <= 0 || !internal::Redirects(call, head)) {
             IncomingReply reply(exchange, redirects == 0 ? first.url : location);
@@ -192,7 +151,7 @@ absl::Status Client::Send(const Call& first,
 }
 
 absl::StatusOr<Reply> Client::Fetch(const Call& call) {
-  const size_t limit = call.max_body_size.value_or(pool_->options().max_body_size);
+  const size_t limit = call.max_body_size.value_or(origins_->options().max_body_size);
   Reply reply;
   WEFT_RETURN_IF_ERROR(Send(call, [&](IncomingReply& incoming) -> absl::Status {
     reply = {.status = incoming.status(),

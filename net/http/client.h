@@ -17,9 +17,9 @@
 // from the pool closed before any byte of a reply came. For more, see ClientOptions::retry, to
 // which an Idempotency-Key header makes any method safe.
 //
-// With HTTP/2, the calls of one loop share a connection, and open another when it is full. Any call
-// that the server has refused unprocessed, as when it drains, is sent again, unless its
-// `body_source` has been called.
+// With HTTP/2, the calls of one loop share a connection, and open another when it is full. A call
+// that the server has refused unprocessed, as when it drains, is sent again for as long as the
+// server takes others, unless its `body_source` has been called.
 //
 // Threads: fibers only, any number, on any loops.
 // Lifetime: it outlives its calls. Destroying it closes the idle connections.
@@ -38,7 +38,7 @@
 
 namespace weft::http {
 namespace internal {
-class ConnectionPool;
+class Origins;
 }
 
 class Client {
@@ -55,7 +55,7 @@ class Client {
   absl::Status Send(const Call& call, absl::FunctionRef<absl::Status(IncomingReply&)> receive);
 
  private:
-  const std::unique_ptr<internal::ConnectionPool> pool_;
+  const std::unique_ptr<internal::Origins> origins_;
   RetryBudget retry_budget_;
 };
 

@@ -31,12 +31,13 @@ struct ClientOptions {
   uint32_t max_header_size = 64 << 10;
   // For Get and Fetch, and for any body that is decoded. Beyond it: ResourceExhausted.
   size_t max_body_size = size_t{64} << 20;
-  // Idle connections are closed by a later call, once they are this old or this many. Unless the
+  // Idle connections are closed once they are this old or, for HTTP/1.1, this many. Unless the
   // number is 0, those over it are spared for a second, so that wide bursts reuse them.
   absl::Duration idle_timeout = absl::Seconds(30);
   size_t max_idle_connections = 256;
-  // Calls under way to one scheme, host and port, even if they share a connection. Further calls
-  // wait their turn, for as long as their Timeout allows.
+  // To one scheme, host and port, from all loops together. An HTTP/2 connection carries many calls,
+  // and stops counting once it is closing. Calls that find no room wait in order, for as long as
+  // their Timeout allows.
   size_t max_connections_per_host = SIZE_MAX;
   // How many redirects a call follows. One more is ResourceExhausted, but 0 makes them plain
   // replies. Another origin gets none of the call's headers except Accept and its kin,

@@ -1,4 +1,5 @@
-// Lets a Client undo a Content-Encoding. "weft/net/http/gzip.h" has one.
+// Lets a Client, or a server's WithDecoder, undo a Content-Encoding. "weft/net/http/gzip.h" has
+// one.
 //
 // Threads: a plain value.
 

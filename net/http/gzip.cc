@@ -24,7 +24,6 @@
 #include "weft/net/http/error.h"
 #include "weft/net/http/headers.h"
 #include "weft/net/http/internal/exchange/reader_stream.h"
-#include "weft/net/http/internal/server/pipeline.h"
 #include "weft/net/http/middleware.h"
 
 namespace weft::http {
@@ -240,13 +239,10 @@ absl::Status DecompressRequest(Request& request, Response& response, Handler nex
   const std::string_view coding = request.headers().Get("Content-Encoding").value_or("");
   if (!absl::EqualsIgnoreCase(coding, "gzip") && !absl::EqualsIgnoreCase(coding, "x-gzip"))
     return next(request, response);
-  internal::Exchange& exchange = internal::Access::ExchangeOf(request);
-  internal::StreamOf<internal::Exchange> compressed(exchange);
-  Inflater body(compressed, exchange.limits.max_body_size, true);
-  Headers headers = request.headers();
-  headers.Remove("Content-Encoding");
-  headers.Remove("Content-Length");
-  return internal::Access::Decode(request, response, next, headers, body);
+  auto open = [](Stream& compressed, uint64_t max_size) {
+    return std::make_unique<Inflater>(compressed, max_size, true);
+  };
+  return WithDecoder(request, response, next, {"gzip", open});
 }
 
 }  // namespace

@@ -1,13 +1,16 @@
 #include "weft/net/http/middleware.h"
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string_view>
+#include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
-#include "weft/net/http/internal/server/pipeline.h"
+#include "weft/net/http/internal/exchange/reader_stream.h"
 
 namespace weft::http {
 namespace {
@@ -86,7 +89,30 @@ absl::Status WithBody(Request& request, Response& response, Handler next,
 
 absl::Status WithFilter(Request& request, Response& response, Handler next,
                         ResponseFilter& filter) {
-  return internal::Access::Filter(request, response, next, filter);
+  filter.response_ = &response;
+  filter.outer_ = std::exchange(response.filter_, &filter);
+  const absl::Cleanup remove = [&] { response.filter_ = filter.outer_; };
+  return response.Conclude(CatchExceptions([&] { return next(request, response); }));
+}
+
+absl::Status WithDecoder(Request& request, Response& response, Handler next,
+                         const ContentDecoder& decoder) {
+  internal::StreamOf<internal::Exchange> as_sent(request.exchange_);
+  Stream* const outer_body = request.decoded_;
+  const Headers* const outer_headers = request.headers_;
+  const std::unique_ptr<Stream> body =
+      decoder.open(outer_body != nullptr ? *outer_body : as_sent, request.limits().max_body_size);
+  Headers headers = request.headers();
+  headers.Remove("Content-Encoding");
+  headers.Remove("Content-Length");
+
+  const absl::Cleanup restore = [&] {
+    request.decoded_ = outer_body;
+    request.headers_ = outer_headers;
+  };
+  request.decoded_ = body.get();
+  request.headers_ = &headers;
+  return next(request, response);
 }
 
 }  // namespace weft::http

@@ -18,6 +18,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "weft/net/http/content_decoder.h"
 #include "weft/net/http/handler.h"
 
 namespace weft::http {
@@ -34,6 +35,11 @@ absl::Status WithBody(Request& request, Response& response, Handler next,
 
 // Passes the response through `filter`, piece by piece.
 absl::Status WithFilter(Request& request, Response& response, Handler next, ResponseFilter& filter);
+
+// For a request whose Content-Encoding is the decoder's: `next` reads the decoded body, and sees no
+// Content-Encoding or Content-Length. Unlike those above, it does not end the response.
+absl::Status WithDecoder(Request& request, Response& response, Handler next,
+                         const ContentDecoder& decoder);
 
 }  // namespace weft::http
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/cleanup/cleanup.h"
 #include "weft/coro/status.h"
 #include "weft/loop/support/read_to_end.h"
 #include "weft/net/http/internal/exchange/reader_stream.h"
@@ -31,6 +32,15 @@ std::string_view Request::parameter(std::string_view name) const {
 absl::StatusOr<size_t> Request::Read(std::span<char> buffer) {
   return exchange_.home.Run(
       [&] { return decoded_ != nullptr ? decoded_->Read(buffer) : exchange_.Read(buffer); });
+}
+
+absl::StatusOr<size_t> Request::ReadAfterPause(std::span<char> buffer) {
+  return exchange_.home.Run([&] {
+    absl::Duration& limit = exchange_.limits.body_timeout;
+    const absl::Cleanup restore = [&limit, usual = limit] { limit = usual; };
+    limit = absl::InfiniteDuration();
+    return Read(buffer);
+  });
 }
 
 absl::StatusOr<std::string> Request::ReadAll() {

@@ -22,15 +22,19 @@
 #include "weft/loop/instant.h"
 #include "weft/net/http/headers.h"
 #include "weft/net/http/internal/exchange/exchange.h"
+#include "weft/net/http/limits.h"
 #include "weft/net/memory_claim.h"
 
 namespace weft::http {
 
+class Handler;
+class Response;
 class Router;
+struct ContentDecoder;
 
 namespace internal {
 
-struct Access;
+class Pipeline;
 
 // A route that a request has taken. Routers that call one another make a chain of these.
 struct RouteTaken {
@@ -68,6 +72,11 @@ class Request {
   const SocketAddress& peer_address() const { return exchange_.peer(); }
   // The connection, only to ask about.
   const Stream& stream() const { return exchange_.stream(); }
+  // The server's, with those of the route once a Router has chosen one.
+  const Limits& limits() const { return exchange_.limits; }
+  // The size of the largest header or trailers that an HTTP/2 client says it will take, counting 32
+  // more bytes for each field. Empty if it has not said.
+  std::optional<uint32_t> max_reply_header_size() const { return exchange_.max_reply_header_size; }
 
   // The Router's pattern that matched, such as "/users/{id}". Empty if none did.
   std::string_view pattern() const { return pattern_; }
@@ -83,6 +92,9 @@ class Request {
   // loses no bytes. If the body is malformed, too large or too slow, return the error: the server
   // then answers 400, 413 or 408.
   absl::StatusOr<size_t> Read(std::span<char> buffer);
+  // The same without Limits::body_timeout, for a place in the body where the client may pause, such
+  // as between the messages of a stream.
+  absl::StatusOr<size_t> ReadAfterPause(std::span<char> buffer);
   // The rest of the body, which Limits::max_body_size bounds. Cancelling drops what it had read.
   // Until the handler returns, it counts against net::ServeOptions::memory_budget, as does what
   // ReadToEnd gives from body(). Past that, the error gives 503.
@@ -93,9 +105,10 @@ class Request {
   const Headers& trailers() const { return exchange_.incoming().trailers; }
 
  private:
-  friend struct internal::Access;
+  friend class internal::Pipeline;
   friend class Response;
   friend class Router;
+  friend absl::Status WithDecoder(Request&, Response&, Handler, const ContentDecoder&);
 
   explicit Request(internal::ServerExchange& exchange) : exchange_(exchange) {}
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "weft/coro/status.h"
 #include "weft/loop/io_buffer.h"
@@ -69,6 +70,7 @@ absl::Status Response::SendInterim(int status, const Headers& headers) {
 
 absl::Status Response::Send(std::string_view body) {
   return exchange_.home.Run([&] {
+    WEFT_RETURN_IF_ERROR(CheckRoom(body.size()));
     WEFT_RETURN_IF_ERROR(Start(body.size()));
     WEFT_RETURN_IF_ERROR(Put(body));
     return Finish();
@@ -84,6 +86,7 @@ absl::Status Response::SendFile(const File& file, int64_t offset, uint64_t size)
       WEFT_RETURN_IF_ERROR(Put({}));
       return Finish();
     }
+    WEFT_RETURN_IF_ERROR(CheckRoom(std::min(size, kFileChunk)));
     const IoBuffer buffer(std::min(size, kFileChunk));
     for (internal::FileRange range{.file = file, .offset = offset, .size = size}; range.size > 0;) {
       const size_t wanted = std::min(range.size, kFileChunk);
@@ -120,9 +123,33 @@ absl::Status Response::Begin(std::optional<uint64_t> length) {
 
 absl::Status Response::Write(std::string_view bytes) {
   return exchange_.home.Run([&] {
+    WEFT_RETURN_IF_ERROR(CheckRoom(bytes.size()));
     if (!begun_) WEFT_RETURN_IF_ERROR(StartStream(std::nullopt));
     return Put(bytes);
   });
+}
+
+absl::Status Response::Write(std::string_view bytes, const net::MemoryClaim& claim) {
+  exchange_.output_is_claimed = claim.size() >= bytes.size();
+  const absl::Cleanup restore = [this] { exchange_.output_is_claimed = false; };
+  return Write(bytes);
+}
+
+absl::Status Response::Abort() {
+  return exchange_.home.Run([this] {
+    exchange_.Abort();
+    return FromDependency(absl::CancelledError("the response was given up"));
+  });
+}
+
+absl::Status Response::CheckRoom(size_t size) {
+  // Small replies always get through. One that is under way is not cut short for a usual piece.
+  const size_t always_fits =
+      head_sent_ && bytes_written_ > 0 ? size_t{256} << 10 : size_t{32} << 10;
+  if (size <= always_fits || exchange_.output_is_claimed || omits_body()) return absl::OkStatus();
+  absl::Status status = exchange_.CheckRoom(size);
+  if (begun_) error_.Update(status);  // Later writes must not leave a gap in the body.
+  return status;
 }
 
 absl::Status Response::End() {

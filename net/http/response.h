@@ -11,6 +11,9 @@
 // queues its body, and so does Write, for up to 16 calls or 64 KiB. More than that resets the
 // connection. So may cancelling a call while it waits for the client.
 //
+// With HTTP/2, what waits for the client beyond one reply on each connection counts against
+// net::ServeOptions::memory_budget. Past that, Send or Write gives ResourceExhausted, and so 503.
+//
 // Threads: one fiber at a time, on any loop. Another may use the request meanwhile.
 // Lifetime: until the handler returns.
 
@@ -30,6 +33,7 @@
 #include "weft/net/http/headers.h"
 #include "weft/net/http/internal/exchange/checks.h"
 #include "weft/net/http/request.h"
+#include "weft/net/memory_claim.h"
 
 namespace weft::http {
 
@@ -54,7 +58,7 @@ class ResponseFilter {
   Response& response() const { return *response_; }
 
  private:
-  friend struct internal::Access;
+  friend absl::Status WithFilter(Request&, Response&, Handler, ResponseFilter&);
 
   Response* response_ = nullptr;
   ResponseFilter* outer_ = nullptr;
@@ -102,8 +106,13 @@ class Response {
   // Calls Begin() first if need be. It sends at once, except that the end of a reply to a pipelined
   // request leaves with the next reply, or as soon as a handler waits.
   absl::Status Write(std::string_view bytes);
+  // The same for bytes that `claim` counts against the memory budget already.
+  absl::Status Write(std::string_view bytes, const net::MemoryClaim& claim);
   // Ends the response now, for a handler that has more to do.
   absl::Status End();
+  // Gives it up instead: the connection, or with HTTP/2 the stream, is reset, and the handler is
+  // cancelled. Return the cancellation that this gives, which is not logged.
+  absl::Status Abort();
 
   // Answers 101, and hands over the connection, with whatever the client sent after its request.
   // The stream lasts until the handler returns, and the connection then closes. It fails with
@@ -119,12 +128,14 @@ class Response {
   bool whole() const { return whole_; }
 
  private:
-  friend struct internal::Access;
+  friend class internal::Pipeline;
   friend class ResponseFilter;
+  friend absl::Status WithFilter(Request&, Response&, Handler, ResponseFilter&);
 
   Response(Request& request, const ErrorRenderer& renderer);
 
   // On the connection's loop, and through the filters.
+  absl::Status CheckRoom(size_t size);
   absl::Status Start(std::optional<uint64_t> length);
   absl::Status StartStream(std::optional<uint64_t> length);
   absl::Status Put(std::string_view bytes);

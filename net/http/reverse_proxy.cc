@@ -24,9 +24,7 @@
 #include "weft/net/http/error.h"
 #include "weft/net/http/internal/exchange/characters.h"
 #include "weft/net/http/internal/exchange/grpc_timeout.h"
-#include "weft/net/http/internal/server/pipeline.h"
 #include "weft/net/http/internal/server/proxy_paths.h"
-#include "weft/net/http/internal/server/rules.h"
 #include "weft/net/http/tls_server.h"
 #include "weft/net/http/url.h"
 
@@ -184,14 +182,6 @@ bool ClientsDeadlineHasPassed(const Request& request) {
   return limit && Now() >= request.arrival() + *limit;
 }
 
-absl::Status PassOnCancellation(const Request& request) {
-  internal::ServerExchange& exchange = internal::Access::ExchangeOf(request);
-  return exchange.home.Run([&] {
-    exchange.Abort();
-    return internal::Ended();
-  });
-}
-
 }  // namespace
 
 struct ReverseProxy::State {
@@ -266,8 +256,7 @@ absl::Status ReverseProxy::operator()(Request& request, Response& response) cons
   const absl::Status status = state_->client.Send(
       call, [&](IncomingReply& reply) { return Relay(request, reply, mount, response); });
   WEFT_RETURN_IF_ERROR(unreadable);
-  if (ErrnoOf(status) == ECONNRESET && ClientsDeadlineHasPassed(request))
-    return PassOnCancellation(request);
+  if (ErrnoOf(status) == ECONNRESET && ClientsDeadlineHasPassed(request)) return response.Abort();
   if (status.ok() || absl::IsCancelled(status) || response.begun()) return status;
   return Error(absl::IsDeadlineExceeded(status) ? 504 : 502, {}, status.message());
 }

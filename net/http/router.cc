@@ -23,7 +23,7 @@
 namespace weft::http {
 namespace {
 
-using internal::Access;
+using internal::Pipeline;
 using internal::Segment;
 
 // A request's path, split and decoded. A usual one takes no allocation.
@@ -168,7 +168,7 @@ absl::Status Router::operator()(Request& request, Response& response) const {
   request.route_ = &taken;
   const absl::Cleanup leave = [&] { request.route_ = taken.outer; };
   return Run(route->group, route->limits, request, response, [route](Request& from, Response& to) {
-    WEFT_RETURN_IF_ERROR(Access::CheckLength(from));
+    WEFT_RETURN_IF_ERROR(Pipeline::CheckLength(from));
     return route->handler(from, to);
   });
 }
@@ -297,10 +297,10 @@ absl::Status Router::Run(size_t group, const RouteLimits& limits, Request& reque
         "it with Router::Use");
   }
   auto run = [&] {
-    return Access::InTime(request, [&] { return Wrap(line, 0, request, response, last); });
+    return Pipeline::InTime(request, [&] { return Wrap(line, 0, request, response, last); });
   };
   if (!current.shed_load || (nested && before.shed_load)) return run();
-  return Access::RunOrShed(request.pattern(), request, response, run);
+  return Pipeline::RunOrShed(request.pattern(), request, response, run);
 }
 
 // Calls the middleware of `line` from the first group's `index` on, and then `last`.

@@ -27,6 +27,7 @@
 #include "weft/loop/address.h"
 #include "weft/loop/instant.h"
 #include "weft/net/internal/connection.h"
+#include "weft/net/internal/memory_account.h"
 #include "weft/net/internal/slabs.h"
 #include "weft/net/serve.h"
 
@@ -71,9 +72,8 @@ class Server : public std::enable_shared_from_this<Server> {
   std::atomic<Instant> stalled_until = Instant::Past();
 
   LoadShedder shedder;
-  const size_t memory_budget = options.memory_budget;
-  std::atomic<size_t> memory_claimed = 0;
-  std::atomic<bool> memory_overdrawn = false;
+  const std::shared_ptr<MemoryAccount> common_account = std::make_shared<MemoryAccount>(
+      std::make_shared<MemoryBudget>(options.memory_budget), /*is_common=*/true);
 
  private:
   static constexpr size_t kAnyNumber = SIZE_MAX;

@@ -21,9 +21,6 @@ namespace {
 
 using http::internal::Http2Error;
 
-// For a call that servers refuse without processing it.
-constexpr int kMaxAttempts = 5;
-
 const absl::Status& EndedByServer() {
   static const absl::NoDestructor<absl::Status> status(FromDependency(
       absl::OutOfRangeError("the call has ended: return this, and it gives its own status")));
@@ -32,14 +29,17 @@ const absl::Status& EndedByServer() {
 
 }  // namespace
 
-ClientStream::ClientStream(const Target& target, Balancer& balancer, std::string_view method,
+ClientStream::ClientStream(const Target& target, net::pool::Pool& pool, std::string_view method,
                            const CallOptions& options)
     : target_(target),
-      balancer_(balancer),
+      pool_(pool),
+      place_(pool),
       method_(method),
       options_(options),
       compress_(options.compress.value_or(target.options.compress)),
-      reader_(target.options.max_message_size, false) {}
+      reader_(target.options.max_message_size, false) {
+  place_.waits_for_server = options.wait_for_ready.value_or(target.options.wait_for_ready);
+}
 
 absl::Status ClientStream::Exchange(const Message* request, Message* reply,
                                     absl::FunctionRef<absl::Status(Duplex&)> body) {
@@ -74,6 +74,9 @@ absl::Status ClientStream::RunBody(absl::FunctionRef<absl::Status(Duplex&)> body
     status = body(*this);
   }));
   if (attempt_->cancelled_writer && absl::IsCancelled(status)) return BeginWait();
+  // The time that went on dropped writes must not hide why the server ended the call.
+  if (dropped_writes_ > 0 && absl::IsDeadlineExceeded(status) && !ServersFailure().ok())
+    return StatusAtEnd();
   stopped_by_write_ =
       stopped_by_write_ && absl::IsOutOfRange(status) && Repeats(status, EndedByServer());
   return stopped_by_write_ ? absl::OkStatus() : status;
@@ -92,14 +95,18 @@ absl::Status ClientStream::Open() {
     // What the caller writes cannot be sent twice, so the stream must have begun by then.
     const absl::Status status = attempt_->AwaitHeadSent();
     if (status.ok() || attempt_->open()) return status;
-    if (attempts_ == kMaxAttempts) return StatusOfLoss(status);
+    WEFT_RETURN_IF_ERROR(AwaitAnotherTry(status));
   }
+}
+
+absl::Status ClientStream::AwaitAnotherTry(const absl::Status& why) {
+  WEFT_ASSIGN_OR_RETURN(const bool again, place_.MayResend(attempt_->connection_stayed_open()));
+  return again ? absl::OkStatus() : StatusOfLoss(why);
 }
 
 absl::Status ClientStream::OpenOnce() {
   const ChannelOptions& channel = target_.options;
-  WEFT_ASSIGN_OR_RETURN(http::internal::Http2Client* const connection,
-                        balancer_.Pick(options_.wait_for_ready.value_or(channel.wait_for_ready)));
+  WEFT_ASSIGN_OR_RETURN(net::pool::Lease lease, pool_.Acquire(place_));
   const std::string timeout = deadline_ != Instant::Never() ? FormatTimeout(deadline_ - Now()) : "";
   const http::Header first[] = {{":method", "POST"},
                                 {":scheme", channel.tls ? "https" : "http"},
@@ -110,8 +117,7 @@ absl::Status ClientStream::OpenOnce() {
                                 {"content-type", kContentType},
                                 {compress_ ? "grpc-encoding" : "", "gzip"},
                                 {"grpc-accept-encoding", "gzip"}};
-  ++attempts_;
-  connection->SendRequest(attempt_.emplace(), first, metadata_, false);
+  attempt_.emplace().Open(std::move(lease), first, metadata_, false);
   return absl::OkStatus();
 }
 
@@ -136,20 +142,31 @@ absl::Status ClientStream::Write(const Message& message, const WriteOptions& opt
 }
 
 // Failing at once would stop a caller that has yet to read the last replies, or cancel the fiber
-// that is reading them. So writes are dropped for a while, and then wait for as long as reads go
-// on.
+// that is reading them. So writes are dropped for as long as those replies may still be read.
 absl::Status ClientStream::WriteAfterEnd() {
-  constexpr int kMaxDropped = 1024;
+  constexpr int kDroppedAtOnce = 1024;
   constexpr absl::Duration kIdleReader = absl::Seconds(10);
-  while (reads_stream_ && !outcome_ && attempt_->received() > 0) {
-    if (dropped_writes_++ < kMaxDropped) return absl::OkStatus();
-    const Timeout timeout(kIdleReader);
-    const absl::Status status = progress_.Wait("a gRPC call's replies to be read");
-    if (timeout.expired()) break;
-    WEFT_RETURN_IF_ERROR(status);
+  if (reads_stream_ && !outcome_ && attempt_->received() > 0) {
+    if (++dropped_writes_ % kDroppedAtOnce != 0) return absl::OkStatus();
+    if (dropped_writes_ == kDroppedAtOnce) last_read_ = Now();
+    // A caller that has written this much without ever reading is better off with the failure now.
+    const bool only_writes = !has_read_ && !ServersFailure().ok();
+    // The pause keeps a caller that writes without end from spinning.
+    if (!only_writes && Now() < last_read_ + kIdleReader) return Sleep(absl::Milliseconds(1));
   }
   stopped_by_write_ = true;
   return EndedByServer();
+}
+
+absl::Status ClientStream::ServersFailure() const {
+  if (!attempt_->ended_by_peer()) return absl::OkStatus();
+  return DecodeStatus(StatusFields()).value_or(absl::OkStatus());
+}
+
+const http::Headers& ClientStream::StatusFields() const {
+  const http::internal::Message& reply = attempt_->message;
+  const bool trailers_only = reply.trailers.empty() && attempt_->received() == 0;
+  return trailers_only ? reply.headers : reply.trailers;
 }
 
 absl::Status ClientStream::CloseWrite() {
@@ -185,8 +202,7 @@ absl::Status ClientStream::StatusAtEnd() {
   if (reply.refusal)
     return FromDependency(absl::ResourceExhaustedError(
         absl::StrCat("the server's metadata: ", reply.refusal->reason)));
-  const http::Headers& fields =
-      reply.trailers.empty() && attempt_->received() == 0 ? reply.headers : reply.trailers;
+  const http::Headers& fields = StatusFields();
   if (options_.reply != nullptr) options_.reply->trailing_metadata = DecodeMetadata(fields);
   if (std::optional<absl::Status> status = DecodeStatus(fields)) return *std::move(status);
   return FromDependency(absl::InternalError("the server ended the call without a status"));
@@ -197,9 +213,11 @@ absl::Status ClientStream::AwaitHead() {
     const absl::Status status = attempt_->AwaitInput();
     if (status.ok()) continue;
     if (attempt_->open() || outcome_) return status;
-    if (!attempt_->unprocessed() || only_request_.bytes().empty() || attempts_ == kMaxAttempts)
+    if (!attempt_->unprocessed() || only_request_.bytes().empty())
       return Conclude(StatusOfLoss(status));
-    if (absl::Status again = Open(); !again.ok()) return Conclude(std::move(again));
+    absl::Status again = AwaitAnotherTry(status);
+    if (again.ok()) again = Open();
+    if (!again.ok()) return Conclude(std::move(again));
   }
   head_checked_ = true;
   const http::internal::Message& reply = attempt_->message;
@@ -235,12 +253,13 @@ absl::StatusOr<bool> ClientStream::Next(Message* message) {
 absl::StatusOr<bool> ClientStream::Read(Message& message) {
   return home_.Run([&]() -> absl::StatusOr<bool> {
     read_failed_ = true;
+    has_read_ = true;
     WEFT_RETURN_IF_ERROR(BeginWait());
     const support::Turn::Holder turn(read_turn_);
     WEFT_RETURN_IF_ERROR(turn.status);
     absl::StatusOr<bool> more = Next(&message);
     read_failed_ = !more.ok();
-    progress_.NotifyAll();
+    if (dropped_writes_ > 0) last_read_ = Now();
     return more;
   });
 }
@@ -257,6 +276,8 @@ absl::Status ClientStream::ReadOnly(Message& reply) {
 absl::Status ClientStream::AwaitStatus() {
   if (!head_checked_ && !outcome_) WEFT_RETURN_IF_ERROR(AwaitHead());
   bool dropped = reader_.has_input();
+  // A status that is here already is given even if the deadline has passed.
+  if (!outcome_ && !ServersFailure().ok()) return StatusAtEnd();
   for (std::string buffer; !outcome_ && !attempt_->message.done && !attempt_->message.refusal;) {
     WEFT_RETURN_IF_ERROR(BeginWait());
     buffer.resize(size_t{16} << 10);

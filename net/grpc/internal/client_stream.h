@@ -1,6 +1,6 @@
 // One call of a client, on an HTTP/2 stream.
 //
-// Threads: the balancer's loop. While Exchange runs, Duplex's calls may come from any.
+// Threads: the caller's loop. While Exchange runs, Duplex's calls may come from any.
 
 #ifndef WEFT_NET_GRPC_INTERNAL_CLIENT_STREAM_H_
 #define WEFT_NET_GRPC_INTERNAL_CLIENT_STREAM_H_
@@ -13,15 +13,16 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "weft/coro/scope.h"
-#include "weft/coro/support/condition.h"
 #include "weft/coro/support/home_loop.h"
 #include "weft/coro/support/turn.h"
 #include "weft/loop/instant.h"
 #include "weft/net/grpc/client_call.h"
-#include "weft/net/grpc/internal/balancer.h"
 #include "weft/net/grpc/internal/framing.h"
+#include "weft/net/grpc/internal/target.h"
 #include "weft/net/grpc/streams.h"
 #include "weft/net/http/internal/http2/client.h"
+#include "weft/net/pool/place.h"
+#include "weft/net/pool/pool.h"
 
 namespace weft::grpc::internal {
 
@@ -34,6 +35,7 @@ class Attempt final : public http::internal::Http2Request {
 
  private:
   void OnClose() override {
+    Http2Request::OnClose();
     cancelled_writer = writer != nullptr && !finishing();
     if (cancelled_writer) writer->Cancel();
   }
@@ -46,7 +48,7 @@ class Attempt final : public http::internal::Http2Request {
 class ClientStream final : private Duplex {
  public:
   // All of these outlive it.
-  ClientStream(const Target& target, Balancer& balancer, std::string_view method,
+  ClientStream(const Target& target, net::pool::Pool& pool, std::string_view method,
                const CallOptions& options);
 
   // The whole call. Without a `request`, `body` writes them, and without a `reply` it reads them.
@@ -62,8 +64,13 @@ class ClientStream final : private Duplex {
   absl::Status RunBody(absl::FunctionRef<absl::Status(Duplex&)> body);
   absl::Status Open();
   absl::Status OpenOnce();
+  // After the stream has closed unprocessed: OK if it should be opened again.
+  absl::Status AwaitAnotherTry(const absl::Status& why);
   absl::Status Send(std::string_view bytes);
   absl::Status WriteAfterEnd();
+  // The status with which the server has ended the call, if that is a failure.
+  absl::Status ServersFailure() const;
+  const http::Headers& StatusFields() const;
   absl::Status AwaitHead();
   absl::StatusOr<bool> Next(Message* message);
   absl::Status ReadOnly(Message& reply);
@@ -73,17 +80,18 @@ class ClientStream final : private Duplex {
   absl::Status StatusOfLoss(const absl::Status& why) const;
 
   const Target& target_;
-  Balancer& balancer_;
+  net::pool::Pool& pool_;
+  net::pool::Place place_;
   const std::string_view method_;
   const CallOptions& options_;
   const bool compress_;
   const Instant deadline_ = Deadline();
   http::Headers metadata_;  // Encoded.
   std::optional<Attempt> attempt_;
-  int attempts_ = 0;
   bool reads_stream_ = false;
   int64_t dropped_writes_ = 0;
-  support::Condition progress_;  // Of reading.
+  Instant last_read_ = Instant::Past();  // Or when writes began to be slowed down, if later.
+  bool has_read_ = false;
   bool head_checked_ = false;
   bool read_failed_ = false;       // The caller's last one.
   bool stopped_by_write_ = false;  // A write found the call ended, and the caller returned that.

@@ -91,6 +91,33 @@ std::string Serialised(const UnknownFieldSet& fields) {
   return bytes;
 }
 
+// How many bytes of details can be added to `fields`, along with the encoded `message`.
+size_t RoomForDetails(const http::Headers& fields, std::string_view message, size_t limit) {
+  constexpr size_t kPerField = 32;
+  // For the two fields' names, the note of what was dropped, and those that the server adds.
+  constexpr size_t kSlack = 512;
+  const size_t used = fields.text().size() + kPerField * fields.size() + message.size() + kSlack;
+  const size_t before_base64 = (limit - std::min(limit, used)) / 4 * 3;
+  return before_base64 -
+         std::min(before_base64, message.size());  // The details repeat the message.
+}
+
+// Removes the largest details until the rest fit in `room` bytes, and returns how many it removed.
+size_t KeepWhatFits(std::vector<Detail>& details, size_t room) {
+  constexpr size_t kFraming = 12;  // Three tags, and their lengths.
+  auto size_of = [](const Detail& detail) {
+    return detail.key.url.size() + detail.bytes.size() + kFraming;
+  };
+  std::ranges::stable_sort(details, {}, size_of);
+  size_t kept = 0;
+  for (; kept < details.size() && size_of(details[kept]) <= room; ++kept)
+    room -= size_of(details[kept]);
+  const size_t removed = details.size() - kept;
+  details.resize(kept);
+  std::ranges::sort(details, {}, &Detail::key);
+  return removed;
+}
+
 }  // namespace
 
 bool IsGrpc(const http::Headers& fields) {
@@ -138,28 +165,53 @@ Metadata DecodeMetadata(const http::Headers& fields) {
   return metadata;
 }
 
-void EncodeStatus(const absl::Status& status, http::Headers& fields) {
-  if (status.ok()) return fields.Add("grpc-status", "0");
-  fields.Add("grpc-status", absl::StrCat(static_cast<int>(status.code())));
-  const std::string message = EncodeMessage(status.message());
-  if (!message.empty()) fields.Add("grpc-message", message);
+DetailKey DetailKey::Parse(std::string_view key) {
+  const size_t mark = key.rfind('#');
+  size_t number = 0;
+  if (mark != std::string_view::npos && absl::SimpleAtoi(key.substr(mark + 1), &number))
+    return {std::string(key.substr(0, mark)), number};
+  return {std::string(key)};
+}
 
-  // In order, since ForEachPayload's depends on addresses.
-  std::map<std::string, std::string> payloads;
-  status.ForEachPayload([&](std::string_view type, const absl::Cord& payload) {
-    if (!type.starts_with(kOwnPayloads)) payloads.emplace(type, payload);
+std::string DetailKey::ToString() const {
+  return number == 1 ? url : absl::StrCat(url, "#", number);
+}
+
+std::vector<Detail> DetailsIn(const absl::Status& status) {
+  std::vector<Detail> details;
+  status.ForEachPayload([&](std::string_view key, const absl::Cord& payload) {
+    if (!key.starts_with(kOwnPayloads))
+      details.push_back({DetailKey::Parse(key), std::string(payload)});
   });
-  if (payloads.empty()) return;
+  std::ranges::sort(details, {}, &Detail::key);
+  return details;
+}
+
+size_t EncodeStatus(const absl::Status& status, http::Headers& fields, size_t limit) {
+  fields.Add("grpc-status", absl::StrCat(static_cast<int>(status.code())));
+  if (status.ok()) return 0;
+  std::string message = EncodeMessage(status.message());
+  std::vector<Detail> details = DetailsIn(status);
+  const size_t dropped = KeepWhatFits(details, RoomForDetails(fields, message, limit));
+  if (dropped > 0) {
+    message =
+        EncodeMessage(absl::StrCat("(", dropped, dropped == 1 ? " detail was" : " details were",
+                                   " too large to send) ", status.message()));
+  }
+  if (!message.empty()) fields.Add("grpc-message", message);
+  if (details.empty()) return dropped;
+
   UnknownFieldSet whole;
   whole.AddVarint(kCode, static_cast<int>(status.code()));
   whole.AddLengthDelimited(kMessage, http::PercentDecode(message).value_or(""));
-  for (const auto& [type, payload] : payloads) {
+  for (const Detail& detail : details) {
     UnknownFieldSet any;
-    any.AddLengthDelimited(kTypeUrl, type);
-    any.AddLengthDelimited(kValue, payload);
+    any.AddLengthDelimited(kTypeUrl, detail.key.url);
+    any.AddLengthDelimited(kValue, detail.bytes);
     whole.AddLengthDelimited(kDetails, Serialised(any));
   }
   fields.Add("grpc-status-details-bin", Base64(Serialised(whole)));
+  return dropped;
 }
 
 std::optional<absl::Status> DecodeStatus(const http::Headers& fields) {
@@ -175,15 +227,20 @@ std::optional<absl::Status> DecodeStatus(const http::Headers& fields) {
   std::string whole;
   if (!absl::Base64Unescape(fields.Get("grpc-status-details-bin").value_or(""), &whole))
     return status;
+  std::map<std::string, size_t> counts;
+  // Setting a payload looks at all the others, so very many would take quadratic time.
+  constexpr size_t kMaxDetails = 1024;
+  size_t total = 0;
   ForEachString(whole, [&](int number, std::string_view any) {
-    if (number != kDetails) return;
+    if (number != kDetails || ++total > kMaxDetails) return;
     std::string type;
     absl::Cord payload;
     ForEachString(any, [&](int inner, std::string_view bytes) {
       if (inner == kTypeUrl) type = bytes;
       if (inner == kValue) payload = bytes;
     });
-    if (!type.starts_with(kOwnPayloads)) status.SetPayload(type, std::move(payload));
+    if (type.starts_with(kOwnPayloads)) return;
+    status.SetPayload(DetailKey{type, ++counts[type]}.ToString(), std::move(payload));
   });
   return status;
 }

@@ -3,9 +3,13 @@
 #ifndef WEFT_NET_GRPC_INTERNAL_FIELDS_H_
 #define WEFT_NET_GRPC_INTERNAL_FIELDS_H_
 
+#include <compare>
+#include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
@@ -28,8 +32,28 @@ absl::Status EncodeMetadata(const Metadata& metadata, http::Headers& fields);
 // be.
 Metadata DecodeMetadata(const http::Headers& fields);
 
-// Payloads travel as the details of a google.rpc.Status, except Weft's own.
-void EncodeStatus(const absl::Status& status, http::Headers& fields);
+// What a detail is kept under among a status's payloads.
+struct DetailKey {
+  static DetailKey Parse(std::string_view key);
+  std::string ToString() const;
+  auto operator<=>(const DetailKey&) const = default;
+
+  std::string url;
+  size_t number = 1;  // Among those of its type.
+};
+
+struct Detail {
+  DetailKey key;
+  std::string bytes;
+};
+
+// The status's payloads, except Weft's own, in order of their keys.
+std::vector<Detail> DetailsIn(const absl::Status& status);
+
+// Adds the status to `fields`, with its details in a google.rpc.Status. The largest details are
+// left out, and the message says so, until `fields` come to at most `limit` as HTTP/2 counts their
+// size. Returns how many were left out.
+size_t EncodeStatus(const absl::Status& status, http::Headers& fields, size_t limit = SIZE_MAX);
 // Empty if there is no grpc-status.
 std::optional<absl::Status> DecodeStatus(const http::Headers& fields);
 // For a reply that is not gRPC's.

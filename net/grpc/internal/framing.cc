@@ -1,5 +1,7 @@
 #include "weft/net/grpc/internal/framing.h"
 
+#include <google/protobuf/message.h>
+
 #include <algorithm>
 #include <climits>
 #include <cstdint>
@@ -8,7 +10,6 @@
 #include "absl/strings/str_cat.h"
 #include "weft/coro/idle.h"
 #include "weft/coro/status.h"
-#include "weft/net/grpc/internal/parse.h"
 #include "weft/net/http/gzip.h"
 
 namespace weft::grpc::internal {
@@ -42,12 +43,15 @@ void Scratch::Reserve(size_t size, std::string_view keep) {
   if (other != nullptr) KeepSpare(&kKind, other->size(), other);
 }
 
-absl::Status OutgoingMessage::Set(const Message& message, bool compress) {
+absl::Status OutgoingMessage::Set(const Message& message, bool compress, net::MemoryClaim* claim) {
   size_t size = message.ByteSizeLong();
   if (size > INT_MAX) return FromDependency(OverTheLimit(INT_MAX));
   if (!message.IsInitialized())
     return InvalidInput(absl::StrCat("a ", message.GetTypeName(), " lacks required fields: ",
                                      message.InitializationErrorString()));
+  // Waiting for room would only hold the message, which is as large, for longer.
+  if (claim != nullptr && size > Scratch::kInline)
+    WEFT_RETURN_IF_ERROR(claim->TryGrow(kPrefix + size));
   buffer_.Reserve(kPrefix + size);
   message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(buffer_.data() + kPrefix));
   if (compress) {
@@ -107,6 +111,38 @@ absl::StatusOr<std::string> MessageReader::Decompress(std::string_view bytes,
                   : absl::InternalError(plain.status().message()));
 }
 
+// Two bytes can stand for a whole sub-message, so a message may be many times larger in memory.
+// That is known only once it has been parsed.
+absl::Status MessageReader::Parse(std::string_view bytes, Message& message) {
+  // Measuring walks the message, which is not worth it for one that cannot be large.
+  constexpr size_t kLeastMeasured = 2048;
+  auto parse = [&] {
+    return bytes.size() <= INT_MAX &&
+           message.ParsePartialFromArray(bytes.data(), static_cast<int>(bytes.size())) &&
+           message.IsInitialized();
+  };
+  if (!parse()) {
+    return Fail(
+        absl::InternalError(absl::StrCat("a message is not a valid ", message.GetTypeName())));
+  }
+  last_size_ = bytes.size();
+  if (!claims_ || bytes.size() < kLeastMeasured) return absl::OkStatus();
+  auto* const full = google::protobuf::DynamicCastMessage<google::protobuf::Message>(&message);
+  if (full == nullptr) return absl::OkStatus();
+
+  last_size_ = std::max(last_size_, full->SpaceUsedLong());
+  if (last_size_ <= claim_.size() || claim_.TryGrow(last_size_ - claim_.size()).ok())
+    return absl::OkStatus();
+  // The call waits for room without the message. Clear would keep the memory of its fields.
+  {
+    const std::unique_ptr<google::protobuf::Message> empty(full->New());
+    full->GetReflection()->Swap(full, empty.get());
+  }
+  WEFT_RETURN_IF_ERROR(Claim(last_size_));
+  parse();
+  return absl::OkStatus();
+}
+
 absl::StatusOr<bool> MessageReader::Read(Source source, const http::Headers& fields,
                                          Message* message) {
   WEFT_RETURN_IF_ERROR(fault_);
@@ -133,12 +169,9 @@ absl::StatusOr<bool> MessageReader::Read(Source source, const http::Headers& fie
     WEFT_ASSIGN_OR_RETURN(plain, Decompress(bytes, fields));
     bytes = plain;
   }
-  if (!Parse(bytes, *message))
-    return Fail(
-        absl::InternalError(absl::StrCat("a message is not a valid ", message->GetTypeName())));
+  WEFT_RETURN_IF_ERROR(Parse(bytes, *message));
   begin_ += kPrefix + size;
   delivered_ = true;
-  last_size_ = bytes.size();
   if (begin_ < end_) return true;
   begin_ = end_ = 0;
   buffer_.Reserve(capacity_ = Scratch::kInline);

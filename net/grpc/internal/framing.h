@@ -45,7 +45,8 @@ class Scratch {
 
 class OutgoingMessage {
  public:
-  absl::Status Set(const Message& message, bool compress);
+  // A server passes an empty `claim`, which grows to cover the bytes if its budget has room now.
+  absl::Status Set(const Message& message, bool compress, net::MemoryClaim* claim = nullptr);
   // Empty before Set.
   std::string_view bytes() { return {buffer_.data(), size_}; }
 
@@ -66,7 +67,7 @@ class MessageReader {
   absl::StatusOr<bool> Read(Source source, const http::Headers& fields, Message* message);
 
   bool was_compressed() const { return was_compressed_; }
-  // Of the last message, decompressed.
+  // Of the last message, decompressed or, if that is more, in a server's memory.
   size_t last_size() const { return last_size_; }
   bool has_input() const { return begin_ < end_; }
   // What was wrong with a message, or with the body. Every later Read gives it too.
@@ -79,6 +80,7 @@ class MessageReader {
   // Returns false if the body ends before there are that many unread bytes.
   absl::StatusOr<bool> Gather(Source source, size_t size);
   absl::StatusOr<std::string> Decompress(std::string_view bytes, const http::Headers& fields);
+  absl::Status Parse(std::string_view bytes, Message& message);
   absl::Status Claim(size_t size);
   absl::Status Fail(const absl::Status& why) { return IsCancellation(why) ? why : fault_ = why; }
 

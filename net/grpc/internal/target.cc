@@ -11,8 +11,11 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
+#include "weft/coro/cancel.h"
 #include "weft/coro/status.h"
 #include "weft/net/http/headers.h"
+#include "weft/net/http/internal/http2/client.h"
+#include "weft/net/pool/dial.h"
 #include "weft/net/tcp.h"
 #include "weft/net/unix.h"
 
@@ -33,6 +36,13 @@ bool ConsumeResolverScheme(std::string_view& text) {
   return false;
 }
 
+// Whatever kept a call from reaching a server, gRPC calls it Unavailable.
+absl::Status Unreachable(const absl::Status& why) {
+  if (why.ok()) return why;
+  return WithErrno(absl::UnavailableError(why.message()),
+                   ErrnoOf(why) != 0 ? ErrnoOf(why) : EHOSTUNREACH);
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const Target>> Target::Create(std::string_view text,
@@ -42,6 +52,7 @@ absl::StatusOr<std::shared_ptr<const Target>> Target::Create(std::string_view te
   target->options = std::move(options);
   if (const absl::Status status = target->Parse(absl::StripAsciiWhitespace(text)); !status.ok())
     return InvalidInput(absl::StrCat("the gRPC target \"", target->name, "\": ", status.message()));
+  if (target->options.max_connections == 0) return InvalidInput("max_connections is 0");
   if (std::optional<tls::ClientOptions>& secure = target->options.tls) {
     secure->alpn = {"h2"};
     WEFT_ASSIGN_OR_RETURN(target->tls_, tls::ClientContext::Create(*secure));
@@ -98,37 +109,39 @@ absl::Status Target::Resolve(std::vector<SocketAddress>& all) const {
                                      : failure;
 }
 
-absl::StatusOr<std::shared_ptr<Stream>> Target::Open(const SocketAddress& address) const {
-  struct Layers {
-    std::unique_ptr<Stream> socket;
-    std::optional<tls::Stream> tls;
+absl::StatusOr<std::unique_ptr<net::pool::Connection>> Target::Connect(
+    const SocketAddress& address) const {
+  const Timeout timeout(options.connect_timeout);
+  auto connect = [&] {
+    if (unix_name_.empty()) return net::pool::SocketOf(net::TcpStream::Connect(address));
+    return net::pool::SocketOf(net::UnixStream::Connect(unix_name_));
   };
-  const auto layers = std::make_shared<Layers>();
-  if (unix_name_.empty()) {
-    WEFT_ASSIGN_OR_RETURN(net::TcpStream socket, net::TcpStream::Connect(address));
-    layers->socket = std::make_unique<net::TcpStream>(std::move(socket));
-  } else {
-    WEFT_ASSIGN_OR_RETURN(net::UnixStream socket, net::UnixStream::Connect(unix_name_));
-    layers->socket = std::make_unique<net::UnixStream>(std::move(socket));
-  }
-  if (!tls_) return std::shared_ptr<Stream>(layers, layers->socket.get());
-  absl::StatusOr<tls::Stream> secure = tls_->Connect(*layers->socket, tls_host_);
-  if (!secure.ok()) return tls::FailedToResume(secure.status()) ? Open(address) : secure.status();
-  return std::shared_ptr<Stream>(layers, &layers->tls.emplace(*std::move(secure)));
+  WEFT_ASSIGN_OR_RETURN(const std::shared_ptr<net::pool::Transport> transport,
+                        net::pool::Dial(connect, {tls_ ? &*tls_ : nullptr, tls_host_}));
+  return http::internal::StartHttp2(
+      {transport, &transport->stream()},
+      {.max_header_size = options.max_metadata_size,
+       .idle_timeout = std::max(options.idle_timeout, absl::Milliseconds(100)),
+       .keep_alive = {.first_ping = std::min(options.keepalive_interval, absl::Seconds(10)),
+                      .interval = options.keepalive_interval,
+                      .timeout = options.keepalive_timeout}});
 }
 
-absl::StatusOr<std::shared_ptr<http::internal::Http2Client>> Target::Connect(
-    const SocketAddress& address, std::function<void()> on_change) const {
-  const Timeout timeout(options.connect_timeout);
-  WEFT_ASSIGN_OR_RETURN(std::shared_ptr<Stream> socket, Open(address));
-  const http::internal::Http2Settings settings{
-      .max_header_size = options.max_metadata_size,
-      .idle_timeout = std::max(options.idle_timeout, absl::Milliseconds(100)),
-      .first_ping = std::min(options.keepalive_interval, absl::Seconds(10)),
-      .ping_interval = options.keepalive_interval,
-      .ping_timeout = options.keepalive_timeout};
-  return http::internal::Http2Client::Start(std::move(socket), settings, closer,
-                                            std::move(on_change));
+net::pool::Pool::Options Target::PoolOptions() const {
+  auto connect = [self = shared_from_this()](const SocketAddress& address, bool /*may_share*/) {
+    auto connection = self->Connect(address);
+    if (!connection.ok()) connection = Unreachable(connection.status());
+    return connection;
+  };
+  auto look_up = [self = shared_from_this()](std::vector<SocketAddress>& all) {
+    return Unreachable(self->Resolve(all));
+  };
+  return {.connect = connect,
+          .look_up = look_up,
+          .max_connections = options.max_connections,
+          .max_backoff = options.max_backoff,
+          .fails_during_backoff = true,
+          .limit_name = "max_connections"};
 }
 
 }  // namespace weft::grpc::internal

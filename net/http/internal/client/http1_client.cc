@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -36,32 +37,29 @@ struct Http1Client::Upload {
   absl::Status status = Unwanted();
 };
 
-Http1Client::Http1Client(net::TcpStream tcp, const ClientOptions& options)
-    : options_(options), tcp_(std::move(tcp)), parser_(options.max_header_size) {
+Http1Client::Http1Client(std::unique_ptr<net::pool::Transport> transport,
+                         const ClientOptions& options)
+    : options_(options),
+      transport_(std::move(transport)),
+      parser_(options.max_header_size),
+      http_(transport_->stream(), parser_, limits) {
   incoming_ = &reply_;
   limits.max_body_size = UINT64_MAX;
-  http_.emplace(tcp_, parser_, limits);
 }
 
-absl::Status Http1Client::StartTls(const tls::ClientContext& context, std::string_view host,
-                                   absl::Span<const std::string_view> protocols) {
-  WEFT_ASSIGN_OR_RETURN(tls_, context.Connect(tcp_, host, protocols));
-  http_.emplace(*tls_, parser_, limits);
-  return absl::OkStatus();
-}
-
-bool Http1Client::spoiled() const {
-  return tcp_.descriptor().host().HasInput(tcp_.descriptor().fd());
+bool Http1Client::IsGood() const {
+  const Descriptor& socket = transport_->socket->descriptor();
+  return !socket.host().HasInput(socket.fd());
 }
 
 absl::Status Http1Client::Run(const Url& url, const Call& call,
                               absl::FunctionRef<absl::Status(Exchange&)> receive) {
-  Wire& wire = http_->wire;
+  Wire& wire = http_.wire;
   answered_ = closed_ = reusable_ = false;
   sending_ = true;
   limits.body_timeout = limits.write_timeout = call.io_timeout.value_or(options_.io_timeout);
   home.MoveHere();
-  http_->Reset();
+  http_.Reset();
   WriteHead(url, call);
 
   Upload upload{.awaits_continue = AwaitsContinue(call)};
@@ -94,8 +92,9 @@ absl::Status Http1Client::Run(const Url& url, const Call& call,
   if (accepted && error != EPIPE && error != ECONNRESET) received = upload.status;
   reusable_ = received.ok() && upload.status.ok() && !closed_ && reply_.done && !reply_.refusal &&
               reply_.keep_alive && reply_.status != 101 && wire.input().empty() &&
-              !(tls_ && tls_->HasBufferedInput()) && !call.headers.HasToken("Connection", "close");
-  if (reusable_ && http_->body_read() > kSmallBody) wire.Shrink();
+              !(transport_->tls && transport_->tls->HasBufferedInput()) &&
+              !call.headers.HasToken("Connection", "close");
+  if (reusable_ && http_.body_read() > kSmallBody) wire.Shrink();
   return received;
 }
 
@@ -103,17 +102,17 @@ absl::Status Http1Client::Run(const Url& url, const Call& call,
 // connection.
 void Http1Client::AwaitUpload(Upload& upload) {
   upload.ends_call = true;
-  http_->wire.Fill().IgnoreError();  // After a whole reply, stray bytes are as final as a close.
+  http_.wire.Fill().IgnoreError();  // After a whole reply, stray bytes are as final as a close.
   closed_ = BeginWait().ok();
-  for (uint64_t before = http_->wire.activity(); Sleep(kPausedSource).ok();
-       before = http_->wire.activity()) {
-    upload.withheld = closed_ && upload.in_source && http_->wire.activity() == before;
+  for (uint64_t before = http_.wire.activity(); Sleep(kPausedSource).ok();
+       before = http_.wire.activity()) {
+    upload.withheld = closed_ && upload.in_source && http_.wire.activity() == before;
     if (upload.withheld) return;
   }
 }
 
 void Http1Client::WriteHead(const Url& url, const Call& call) {
-  std::string& out = http_->wire.output();
+  std::string& out = http_.wire.output();
   const std::optional<std::string_view> host = call.headers.Get("Host");
   Append(out, call.method, " ", url.target,
          " HTTP/1.1\r\nHost: ", host ? std::string(*host) : url.Authority(), "\r\n");
@@ -122,12 +121,12 @@ void Http1Client::WriteHead(const Url& url, const Call& call) {
   }
   if (!call.upgrade.empty()) Append(out, "Connection: Upgrade\r\nUpgrade: ", call.upgrade, "\r\n");
   const std::optional<uint64_t> length = DeclaredLength(call);
-  http_->AppendFraming(length, !length && HasRequestBody(call));
+  http_.AppendFraming(length, !length && HasRequestBody(call));
   out += "\r\n";
 }
 
 absl::Status Http1Client::SendBody(const Call& call, Upload& upload) {
-  if (upload.awaits_continue || call.body_source) WEFT_RETURN_IF_ERROR(http_->wire.Flush());
+  if (upload.awaits_continue || call.body_source) WEFT_RETURN_IF_ERROR(http_.wire.Flush());
   if (upload.awaits_continue) {
     {
       const Timeout timeout(kContinueTimeout);
@@ -139,22 +138,22 @@ absl::Status Http1Client::SendBody(const Call& call, Upload& upload) {
   return SendRequestBody(call, *this, upload.in_source);
 }
 
-absl::Status Http1Client::Write(std::string_view bytes, bool) { return http_->WriteBody(bytes); }
+absl::Status Http1Client::Write(std::string_view bytes, bool) { return http_.WriteBody(bytes); }
 
 absl::Status Http1Client::End(const Headers& trailers) {
-  http_->AppendEnd(trailers);
-  return http_->wire.Flush();
+  http_.AppendEnd(trailers);
+  return http_.wire.Flush();
 }
 
 absl::Status Http1Client::ReadHead(const Call& call, Upload& upload) {
   for (int interim = 0; interim <= kMaxInterimReplies; ++interim) {
     const bool doubtful = interim > 0 && parser_.irregular();
     parser_.Reset(call.method == "HEAD", doubtful);
-    while (!http_->ParseHead()) {
+    while (!http_.ParseHead()) {
       WEFT_ASSIGN_OR_RETURN(const bool more, ReceiveMore());
       if (more) continue;
-      if (!http_->wire.input().empty())
-        parser_.RefuseText("it ends within the line", http_->wire.input());
+      if (!http_.wire.input().empty())
+        parser_.RefuseText("it ends within the line", http_.wire.input());
       if (reply_.refusal) break;
       return WithErrno(absl::UnavailableError("the server closed the connection"), ECONNRESET);
     }
@@ -188,11 +187,11 @@ absl::StatusOr<bool> Http1Client::ReceiveMore() {
     const Instant end = since + limits.body_timeout;
     const bool arrived = !sending_ && undelivered == 0U;
     const Timeout timeout(arrived ? end : std::min(end, Now() + limits.body_timeout / 8));
-    absl::StatusOr<bool> more = http_->wire.Fill();
+    absl::StatusOr<bool> more = http_.wire.Fill();
     answered_ = answered_ || more.value_or(false);
     closed_ = more.ok() ? !*more : ErrnoOf(more.status()) == ECONNRESET;
     if (more.ok() || !timeout.expired()) return more;
-    const size_t before = std::exchange(undelivered, tcp_.Undelivered()).value_or(0);
+    const size_t before = std::exchange(undelivered, transport_->socket->Undelivered()).value_or(0);
     if (undelivered != before) sent_at_ = Now();
     since = sending_ ? Now() : std::max(since, sent_at_);
     if (Now() >= since + limits.body_timeout) return more;
@@ -201,7 +200,7 @@ absl::StatusOr<bool> Http1Client::ReceiveMore() {
 
 absl::StatusOr<size_t> Http1Client::Read(std::span<char> buffer) {
   WEFT_ASSIGN_OR_RETURN(const size_t size,
-                        http_->ReadBody(buffer, [this] { return ReceiveMore(); }));
+                        http_.ReadBody(buffer, [this] { return ReceiveMore(); }));
   if (reply_.refusal) return Malformed();
   return size;
 }

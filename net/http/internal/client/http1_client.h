@@ -4,14 +4,13 @@
 #define WEFT_NET_HTTP_INTERNAL_CLIENT_HTTP1_CLIENT_H_
 
 #include <cstddef>
-#include <optional>
+#include <memory>
 #include <span>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/types/span.h"
 #include "weft/coro/stream.h"
 #include "weft/loop/instant.h"
 #include "weft/net/http/call.h"
@@ -21,22 +20,15 @@
 #include "weft/net/http/internal/http1/codec.h"
 #include "weft/net/http/internal/http1/reply_parser.h"
 #include "weft/net/http/url.h"
-#include "weft/net/tcp.h"
-#include "weft/net/tls/context.h"
-#include "weft/net/tls/stream.h"
+#include "weft/net/pool/connection.h"
+#include "weft/net/pool/dial.h"
 
 namespace weft::http::internal {
 
-class Http1Client final : private Exchange {
+class Http1Client final : public net::pool::Connection, private Exchange {
  public:
   // `options` outlive it.
-  Http1Client(net::TcpStream tcp, const ClientOptions& options);
-
-  absl::Status StartTls(const tls::ClientContext& context, std::string_view host,
-                        absl::Span<const std::string_view> protocols);
-  // For a connection that turns out to carry HTTP/2.
-  std::string_view alpn() const { return tls_ ? tls_->alpn() : ""; }
-  Stream& stream() { return http_ ? http_->wire.stream() : tcp_; }
+  Http1Client(std::unique_ptr<net::pool::Transport> transport, const ClientOptions& options);
 
   // Sends the call, and calls `receive` once the head of its final reply is here.
   absl::Status Run(const Url& url, const Call& call,
@@ -46,8 +38,8 @@ class Http1Client final : private Exchange {
   bool reusable() const { return reusable_; }
   // After a failed one: whether the server closed the connection without a byte in reply.
   bool closed_unanswered() const { return closed_ && !answered_; }
-  // While idle: whether the server has closed it, or sent something that nobody asked for.
-  bool spoiled() const;
+  // It is not if the server has closed it, or sent something that nobody asked for.
+  bool IsGood() const override;
 
  private:
   struct Upload;
@@ -55,7 +47,7 @@ class Http1Client final : private Exchange {
   absl::StatusOr<size_t> Read(std::span<char> buffer) override;
   absl::Status Write(std::string_view bytes, bool last) override;
   absl::Status End(const Headers& trailers) override;
-  absl::StatusOr<Stream*> TakeOver() override { return http_->TakeOver(); }
+  absl::StatusOr<Stream*> TakeOver() override { return http_.TakeOver(); }
   void Abort() override { home.scope().Cancel(); }
 
   void WriteHead(const Url& url, const Call& call);
@@ -66,11 +58,10 @@ class Http1Client final : private Exchange {
   absl::Status Malformed() const;
 
   const ClientOptions& options_;
-  net::TcpStream tcp_;
-  std::optional<tls::Stream> tls_;
+  const std::unique_ptr<net::pool::Transport> transport_;
   ReplyParser parser_;
   const Message& reply_ = parser_.message;
-  std::optional<Http1> http_;
+  Http1 http_;
   bool sending_ = false;
   Instant sent_at_;
   bool answered_ = false;

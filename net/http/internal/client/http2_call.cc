@@ -29,10 +29,8 @@ auto Http2Call::Patiently(Wait wait) {
   }
 }
 
-absl::Status Http2Call::Run(Http2Client& connection, const Url& url,
+absl::Status Http2Call::Run(net::pool::Lease lease, const Url& url,
                             absl::FunctionRef<absl::Status(Exchange&)> receive) {
-  if (!connection.TakesRequests())
-    return WithErrno(absl::UnavailableError("the server is closing the connection"), ECONNRESET);
   WEFT_RETURN_IF_ERROR(CheckHeadSize(call_.headers, url.target.size()));
   const std::optional<uint64_t> length = DeclaredLength(call_);
   const absl::AlphaNum size(length.value_or(0));
@@ -42,7 +40,8 @@ absl::Status Http2Call::Run(Http2Client& connection, const Url& url,
                           {":authority", call_.headers.Get("Host").value_or(authority)},
                           {":path", url.target},
                           {length ? "content-length" : "", size.Piece()}};
-  connection.SendRequest(*this, first, call_.headers, !HasRequestBody(call_));
+  Open(std::move(lease), first, call_.headers, !HasRequestBody(call_));
+  if (!open()) return AwaitInput();
 
   absl::Status received;
   WEFT_RETURN_IF_ERROR(WithScope([&](Scope& scope) {
@@ -80,6 +79,7 @@ absl::Status Http2Call::Run(Http2Client& connection, const Url& url,
 }
 
 void Http2Call::OnClose() {
+  Http2Request::OnClose();
   if (upload_) upload_->Cancel();
 }
 

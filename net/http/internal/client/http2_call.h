@@ -32,11 +32,12 @@ class Http2Call final : private Exchange, private Http2Request {
   ~Http2Call() override { Reset(Http2Error::kCancel); }
 
   // Once. It calls `receive` when the head of the final reply is here.
-  absl::Status Run(Http2Client& connection, const Url& url,
+  absl::Status Run(net::pool::Lease lease, const Url& url,
                    absl::FunctionRef<absl::Status(Exchange&)> receive);
 
-  // After a failure: whether the server is known not to have acted, and whether the call can be
-  // sent again.
+  // These tell, after a failure, whether the call can be sent again.
+  using Http2Request::connection_stayed_open;
+  using Http2Request::connection_was_stale;
   using Http2Request::unprocessed;
   bool repeatable() const { return !source_used_; }
 

@@ -1,187 +1,113 @@
 #include "weft/net/http/internal/client/origins.h"
 
 #include <algorithm>
-#include <iterator>
+#include <optional>
+#include <string_view>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "weft/coro/cancel.h"
-#include "weft/coro/fiber.h"
+#include "weft/coro/semaphore.h"
 #include "weft/coro/status.h"
+#include "weft/net/http/internal/client/http1_client.h"
+#include "weft/net/http/internal/http2/client.h"
+#include "weft/net/pool/dial.h"
+#include "weft/net/tcp.h"
+#include "weft/net/tls/context.h"
 
 namespace weft::http::internal {
 
-absl::StatusOr<tls::ClientContext> ConnectionPool::TlsContext() {
+class Origins::Dialler {
+ public:
+  explicit Dialler(ClientOptions its_options) : options(std::move(its_options)) {}
+
+  absl::StatusOr<std::unique_ptr<net::pool::Connection>> Connect(const net::HostAndPort& server,
+                                                                 bool secure, bool may_be_http2);
+
+  const ClientOptions options;
+
+ private:
+  absl::StatusOr<const tls::ClientContext*> TlsContext();
+  Http2Settings SettingsForHttp2() const;
+
+  Semaphore tls_turn_{1};
+  std::optional<tls::ClientContext> tls_;
+};
+
+absl::StatusOr<const tls::ClientContext*> Origins::Dialler::TlsContext() {
   WEFT_RETURN_IF_ERROR(tls_turn_.Acquire());
   const absl::Cleanup release = [this] { tls_turn_.Release(); };
-  if (!tls_) {
-    tls::ClientOptions options = options_.tls;
-    options.alpn.clear();
-    WEFT_ASSIGN_OR_RETURN(tls_, tls::ClientContext::Create(options));
-  }
-  return *tls_;
+  if (tls_) return &*tls_;
+  tls::ClientOptions without_alpn = options.tls;
+  without_alpn.alpn.clear();
+  WEFT_ASSIGN_OR_RETURN(tls::ClientContext context, tls::ClientContext::Create(without_alpn));
+  return &tls_.emplace(std::move(context));
 }
 
-absl::StatusOr<std::unique_ptr<Http1Client>> ConnectionPool::Connect(const Url& url,
-                                                                     bool may_be_http2) {
+Http2Settings Origins::Dialler::SettingsForHttp2() const {
+  const absl::Duration idle_timeout =
+      options.max_idle_connections > 0 ? options.idle_timeout : absl::ZeroDuration();
+  return {.max_header_size = options.max_header_size,
+          .header_timeout = options.io_timeout,
+          .idle_timeout = std::max(idle_timeout, absl::Milliseconds(100)),
+          .keep_alive = {.first_ping = absl::Seconds(10),
+                         .interval = absl::Seconds(310),
+                         .timeout = std::max(options.io_timeout, absl::Seconds(10))}};
+}
+
+absl::StatusOr<std::unique_ptr<net::pool::Connection>> Origins::Dialler::Connect(
+    const net::HostAndPort& server, bool secure, bool may_be_http2) {
   static constexpr std::string_view kProtocols[] = {"h2", "http/1.1"};
-  std::unique_ptr<Http1Client> connection;
-  {
-    const Timeout timeout(options_.connect_timeout);
-    WEFT_ASSIGN_OR_RETURN(net::TcpStream tcp, net::TcpStream::Connect(url.server));
-    connection = std::make_unique<Http1Client>(std::move(tcp), options_);
+  net::pool::Security security{
+      .host = server.host, .protocols = absl::MakeSpan(kProtocols).subspan(may_be_http2 ? 0 : 1)};
+  if (secure) {
+    WEFT_ASSIGN_OR_RETURN(security.context, TlsContext());
   }
-  if (url.secure) {
-    WEFT_ASSIGN_OR_RETURN(const tls::ClientContext context, TlsContext());
-    const absl::Status status = connection->StartTls(
-        context, url.server.host, absl::MakeSpan(kProtocols).subspan(may_be_http2 ? 0 : 1));
-    if (tls::FailedToResume(status)) return Connect(url, may_be_http2);
-    WEFT_RETURN_IF_ERROR(status);
-  }
-  return connection;
-}
-
-absl::StatusOr<std::shared_ptr<Http2Client>> ConnectionPool::StartHttp2(
-    std::shared_ptr<Http1Client> opened) {
-  Stream& stream = opened->stream();
-  const Http2Settings settings{
-      .max_header_size = options_.max_header_size,
-      .header_timeout = options_.io_timeout,
-      .idle_timeout =
-          std::max(options_.max_idle_connections > 0 ? options_.idle_timeout : absl::ZeroDuration(),
-                   absl::Milliseconds(100)),
-      .first_ping = absl::Seconds(10),
-      .ping_interval = absl::Seconds(310),
-      .ping_timeout = std::max(options_.io_timeout, absl::Seconds(10))};
-  return Http2Client::Start({std::move(opened), &stream}, settings, closer_);
-}
-
-ConnectionPool::Lease::Lease(ConnectionPool& pool, const Url& url) : pool_(pool), url_(url) {
-  const std::string origin = url.Origin();
-  const std::lock_guard lock(pool.mutex_);
-  host_ = &pool.hosts_.try_emplace(origin, origin, pool.options_.max_connections_per_host)
-               .first->second;
-  ++host_->leases;
-}
-
-ConnectionPool::Lease::~Lease() {
-  if (has_room_) host_->room.Release();
-  const std::lock_guard lock(pool_.mutex_);
-  --host_->leases;
-  pool_.ForgetIfUnused(*host_);
-}
-
-absl::Status ConnectionPool::Lease::AwaitRoom() {
-  if (pool_.options_.max_connections_per_host == 0)
-    return InvalidInput("max_connections_per_host is 0");
-  if (const absl::Status status = host_->room.Acquire(); !status.ok()) {
-    if (host_->room.available() > 0) return status;
-    return ErrnoStatus(ErrnoOf(status), "wait for room under max_connections_per_host");
-  }
-  has_room_ = true;
-  return absl::OkStatus();
-}
-
-absl::StatusOr<ConnectionPool::Connection> ConnectionPool::Lease::Take(bool may_be_http2,
-                                                                       bool may_be_old) {
-  // One call finds out whether the server speaks HTTP/2, so that a burst opens one connection.
-  while (may_be_http2 && may_be_old) {
-    std::unique_lock lock(pool_.mutex_);
-    if (std::shared_ptr<Http2Client> found = FindRoom())
-      return Connection{.http2 = std::move(found)};
-    if (host_->declines_http2) break;
-    const auto [entry, is_first] =
-        host_->dials.try_emplace(&CurrentLoop(), std::make_shared<Dial>());
-    const std::shared_ptr<Dial> dial = entry->second;
-    lock.unlock();
-    if (is_first) return OpenForOthers(*dial);
-    WEFT_RETURN_IF_ERROR(ErrnoStatus(ErrnoOf(dial->done.Wait()), "connect"));
-    WEFT_RETURN_IF_ERROR(dial->status);
-  }
-  if (std::unique_ptr<Http1Client> idle = may_be_old ? TakeIdle() : nullptr)
-    return Connection{.http1 = std::move(idle)};
-  return Open(may_be_http2);
-}
-
-std::shared_ptr<Http2Client> ConnectionPool::Lease::FindRoom() {
-  for (const auto& [loop, weak] : host_->shared) {
-    if (loop != Loop::Current()) continue;
-    if (std::shared_ptr<Http2Client> each = weak.lock(); each != nullptr && each->HasRoom())
-      return each;
-  }
-  return nullptr;
-}
-
-absl::StatusOr<ConnectionPool::Connection> ConnectionPool::Lease::OpenForOthers(Dial& dial) {
-  const absl::Cleanup tell = [&] {
-    dial.done.Set();
-    const std::lock_guard lock(pool_.mutex_);
-    host_->dials.erase(Loop::Current());
+  auto connect = [&] {
+    const Timeout timeout(options.connect_timeout);
+    return net::pool::SocketOf(net::TcpStream::Connect(server));
   };
-  absl::StatusOr<Connection> opened = Open(true);
-  if (!opened.ok() && BeginWait().ok()) dial.status = opened.status();
-  return opened;
+  WEFT_ASSIGN_OR_RETURN(std::unique_ptr<net::pool::Transport> transport,
+                        net::pool::Dial(connect, security));
+  const bool chose_http2 = transport->tls && transport->tls->alpn() == "h2";
+  if (!may_be_http2 || (!chose_http2 && options.http2 != Http2::kAlways))
+    return std::make_unique<Http1Client>(std::move(transport), options);
+  Stream& stream = transport->stream();
+  const std::shared_ptr<net::pool::Transport> owner = std::move(transport);
+  return StartHttp2({owner, &stream}, SettingsForHttp2());
 }
 
-absl::StatusOr<ConnectionPool::Connection> ConnectionPool::Lease::Open(bool may_be_http2) {
-  Connection opened{.is_new = true};
-  WEFT_ASSIGN_OR_RETURN(opened.http1, pool_.Connect(url_, may_be_http2));
-  if (!may_be_http2) return opened;
-  if (opened.http1->alpn() == "h2" || pool_.options_.http2 == Http2::kAlways) {
-    WEFT_ASSIGN_OR_RETURN(opened.http2, pool_.StartHttp2(std::move(opened.http1)));
-  }
-  const std::lock_guard lock(pool_.mutex_);
-  host_->declines_http2 = opened.http2 == nullptr;
-  if (opened.http2 != nullptr) host_->shared.push_back({Loop::Current(), opened.http2});
-  if (pool_.hosts_.size() < pool_.next_sweep_) return opened;
-  for (auto each = pool_.hosts_.begin(); each != pool_.hosts_.end();)
-    pool_.ForgetIfUnused((each++)->second);
-  pool_.next_sweep_ = 2 * pool_.hosts_.size();
-  return opened;
+Origins::Origins(ClientOptions options)
+    : dialler_(std::make_shared<Dialler>(std::move(options))),
+      group_(std::make_shared<net::pool::Group>(
+          net::pool::Group::Options{.idle_timeout = dialler_->options.idle_timeout,
+                                    .max_idle = dialler_->options.max_idle_connections})) {}
+
+const ClientOptions& Origins::options() const { return dialler_->options; }
+
+std::shared_ptr<net::pool::Pool> Origins::PoolFor(const Url& url) {
+  std::string origin = url.Origin();
+  const std::lock_guard lock(mutex_);
+  if (const auto found = pools_.find(origin); found != pools_.end()) return found->second;
+  if (pools_.size() >= forget_at_) ForgetUnused();
+  auto connect = [dialler = dialler_, server = url.server, secure = url.secure](
+                     const SocketAddress&, bool may_share) {
+    return dialler->Connect(server, secure, may_share);
+  };
+  auto pool = std::make_shared<net::pool::Pool>(
+      group_, net::pool::Pool::Options{.connect = std::move(connect),
+                                       .max_connections = options().max_connections_per_host,
+                                       .limit_name = "max_connections_per_host"});
+  pools_.emplace(std::move(origin), pool);
+  return pool;
 }
 
-std::unique_ptr<Http1Client> ConnectionPool::Lease::TakeIdle() {
-  for (;;) {
-    std::list<Idle> taken;  // Closed after unlocking.
-    {
-      const std::lock_guard lock(pool_.mutex_);
-      pool_.TrimInto(taken);
-      if (host_->idle.empty()) return nullptr;
-      taken.splice(taken.begin(), pool_.idle_, host_->idle.back());
-      host_->idle.pop_back();
-    }
-    if (!taken.front().connection->spoiled()) return std::move(taken.front().connection);
-  }
-}
-
-void ConnectionPool::Lease::PutIdle(std::unique_ptr<Http1Client> connection) {
-  std::list<Idle> moving;
-  moving.push_back({host_, std::move(connection), Now()});
-  const std::lock_guard lock(pool_.mutex_);
-  host_->idle.push_back(moving.begin());
-  pool_.idle_.splice(pool_.idle_.end(), moving);
-  pool_.TrimInto(moving);
-}
-
-void ConnectionPool::TrimInto(std::list<Idle>& dropped) {
-  const Instant now = Now();
-  const absl::Duration spared =
-      options_.max_idle_connections > 0 ? absl::Seconds(1) : -absl::InfiniteDuration();
-  while (!idle_.empty()) {
-    const absl::Duration age = now - idle_.front().since;
-    if (age < options_.idle_timeout &&
-        (idle_.size() <= options_.max_idle_connections || age < spared))
-      return;
-    Host& host = *idle_.front().host;
-    dropped.splice(dropped.end(), idle_, idle_.begin());
-    host.idle.pop_front();
-    ForgetIfUnused(host);
-  }
-}
-
-void ConnectionPool::ForgetIfUnused(Host& host) {
-  std::erase_if(host.shared, [](const Shared& each) { return each.connection.expired(); });
-  if (host.leases == 0 && host.idle.empty() && host.shared.empty())
-    hosts_.erase(hosts_.find(host.origin));
+// It is called each time that the number of pools has doubled, so its cost is spread over them.
+void Origins::ForgetUnused() {
+  absl::erase_if(pools_, [](const auto& each) {
+    return each.second.use_count() == 1 && each.second->empty();
+  });
+  forget_at_ = 2 * pools_.size() + 1;
 }
 
 }  // namespace weft::http::internal

@@ -34,6 +34,12 @@ class Characters {
     for (const unsigned char c : others) has_[c] = true;
   }
 
+  constexpr Characters WithoutUpperCase() const {
+    Characters fewer = *this;
+    for (char c = 'A'; c <= 'Z'; ++c) fewer.has_[c] = false;
+    return fewer;
+  }
+
   bool HasAll(std::string_view text) const {
     bool all = true;
     for (const unsigned char c : text) all &= has_[c];
@@ -44,9 +50,10 @@ class Characters {
   std::array<bool, 256> has_{};
 };
 
+inline constexpr Characters kTokenCharacters("!#$%&'*+-.^_`|~");
+
 inline bool IsToken(std::string_view text) {
-  static constexpr Characters kToken("!#$%&'*+-.^_`|~");
-  return !text.empty() && kToken.HasAll(text);
+  return !text.empty() && kTokenCharacters.HasAll(text);
 }
 
 // Whether it can be a host, with or without a port.

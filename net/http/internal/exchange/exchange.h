@@ -67,6 +67,9 @@ class ServerExchange : public Exchange {
   // Queues the head. `headers` are valid, and do not frame the body.
   virtual void WriteHead(int status, const Headers& headers, std::optional<uint64_t> length,
                          bool close) = 0;
+  // Fails if the server has no room for `size` more bytes to wait for the client. HTTP/1.1 has one
+  // reply at a time, for which there is always room.
+  virtual absl::Status CheckRoom(size_t /*size*/) { return absl::OkStatus(); }
   // Sends the start of `range` without copying it, where that is possible, and skips what it sent.
   virtual absl::Status Splice(FileRange& /*range*/) { return absl::OkStatus(); }
   // Refuses the request's body, and whatever would follow it.
@@ -79,10 +82,12 @@ class ServerExchange : public Exchange {
   virtual const SocketAddress& peer() const = 0;
 
   Instant arrival;
-  // These two are here so that all of a connection's requests use the same memory.
+  // These three are here so that all of a connection's requests use the same memory.
   std::vector<std::pair<std::string_view, std::string>> parameters;  // Of the route.
   Headers reply_headers;
   RouteMetrics metrics;
+  std::optional<uint32_t> max_reply_header_size;  // If the client has stated one.
+  bool output_is_claimed = false;  // During a write of bytes that a MemoryClaim counts.
   bool aborted = false;
   // The reply has no body, so the handler was cancelled instead of being left to stream one.
   bool dismissed = false;

@@ -47,7 +47,8 @@ class BlockCache {
     void* const moved = Allocate(size);
     if (moved == nullptr || memory == nullptr) return moved;
     std::memcpy(moved, memory, std::min(size, (static_cast<Block*>(memory) - 1)->size));
-    return Free(memory), moved;
+    Free(memory);
+    return moved;
   }
 
   // Frees those that it keeps.

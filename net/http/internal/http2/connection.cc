@@ -1,225 +1,284 @@
 #include "weft/net/http/internal/http2/connection.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <utility>
 
-#include "absl/base/no_destructor.h"
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "weft/coro/cancel.h"
+#include "weft/coro/fiber.h"
 #include "weft/coro/idle.h"
 #include "weft/coro/status.h"
 
 namespace weft::http::internal {
 namespace {
 
-// For a peer to answer the PING that marks a drain, and to read its last frames.
+// For a client to answer the PING that marks a drain.
 constexpr absl::Duration kLastRoundTrip = absl::Seconds(2);
 // A half-close looks just like a close, so handlers get this long to answer.
 constexpr absl::Duration kAfterHalfClose = absl::Milliseconds(250);
-
-// Unavailable, since DeadlineExceeded would pass for the caller's own timeout.
-absl::Status Stalled(std::string_view why) {
-  return WithErrno(absl::UnavailableError(absl::StrCat("HTTP/2: ", why)), ETIMEDOUT);
-}
+// For the GOAWAY that tells a peer of its fault to leave.
+constexpr absl::Duration kAfterFault = absl::Seconds(1);
+// After each read from a peer that floods, which leaves that peer a few percent of the loop.
+constexpr absl::Duration kAfterFlood = absl::Milliseconds(50);
 
 }  // namespace
 
-const absl::Status& Http2Session::Closed() {
-  static const absl::NoDestructor<absl::Status> status(
-      WithErrno(absl::UnavailableError("the HTTP/2 connection was closed"), ECONNRESET));
-  return *status;
+Http2Connection::Http2Connection(Stream& socket, const Http2Settings& settings,
+                                 std::string_view unread,
+                                 std::shared_ptr<net::internal::MemoryAccount> account)
+    : socket_(socket),
+      settings_(settings),
+      holdings_(std::move(account)),
+      state_deadline_(Now() + settings.header_timeout),
+      input_(128 << 10, unread),
+      engine_(settings_, *this, outbox_.batch),
+      head_reader_(settings_),
+      keep_alive_(settings_.keep_alive),
+      abuse_guard_(settings.max_streams, Now()) {
+  ConnectionClosed().IgnoreError();
+  ResetByThisEnd().IgnoreError();
 }
 
-void Http2Session::Run(bool may_pause) {
-  if (!failure_.ok()) return;
-  loop_ = &CurrentLoop();
-  may_pause_ = may_pause;
-  pausing_ = false;
-  const absl::Status status = CatchExceptions([this] {
-    return WithScope([this](Scope& scope) {
-      scope_ = &scope;
-      WatchBy(head_due_);
-      WatchBy(last_call_);
-      WatchSoon(loop_->Now());
+void Http2Connection::Run(bool may_pause) {
+  if (state_ == State::kClosed) return;
+  const absl::Status status = CatchExceptions([&] {
+    std::optional<Running> running;
+    const absl::Cleanup stop = [this] { running_ = nullptr; };
+    return WithScope([&](Scope& scope) {
+      running_ = &running.emplace(CurrentLoop(), scope, may_pause);
+      SetTimer();
       WEFT_RETURN_IF_ERROR(scope.Spawn({.name = "HTTP/2 reader"}, [this] { ReadFrames(); }));
       WriteFrames();
-      scope.Cancel();
       return absl::OkStatus();
     });
   });
-  timer_.Stop();
-  scope_ = nullptr;
-  loop_ = nullptr;
-  memory_.Flush();
+  engine_.Rest();
+  const bool paused = state_ < State::kEnding && status.ok() && BeginWait().ok();
+  if (paused || state_ == State::kClosed) return;
   // Resets that were never sent must not wait for the peer to give up on a half-close.
-  if (failure_.ok() && !pausing_ && (has_output_ || writing_)) socket_.Abort();
-  if (!status.ok() || !pausing_ || !BeginWait().ok()) Fail(status.ok() ? Closed() : status);
+  if (outbox_.busy()) socket_.Abort();
+  Close(status.ok() ? ConnectionClosed() : status);
 }
 
-void Http2Session::ReadFrames() {
-  while (BeginWait().ok()) {
-    if (!input_.bytes().empty()) {
-      last_receipt_ = loop_->Now();
-      awaited_since_ = Instant::Never();
-      ++receipts_;
-      if (std::exchange(ping_expiry_, Instant::Never()) != Instant::Never())
-        WatchSoon(last_receipt_);
-      Parse();
-      WatchBy(head_due_);
-      if (input_ended_) return;
-      Yield();  // Those who waited for these frames go before the next are read.
-    }
-    const absl::StatusOr<size_t> size = input_.Fill(socket_);
-    if (size.value_or(0) > 0) continue;
-    if (!BeginWait().ok()) return;
-    if (!give_up_reason_.ok() || !size.ok() || !settings_.server)
-      return Fail(!give_up_reason_.ok()                          ? give_up_reason_
-                  : size.ok() || absl::IsDataLoss(size.status()) ? Closed()
-                                                                 : size.status());
-    input_ended_ = true;
-    GiveUpIn(kAfterHalfClose, Closed());
-    return WakeWriter();
-  }
-}
-
-void Http2Session::WriteFrames() {
-  while (BeginWait().ok()) {
-    if (!has_output_) {
-      if (IsOver() || (input_ended_ && stream_count_ == 0))
-        return Fail(give_up_reason_.ok() ? Closed() : give_up_reason_);
-      work_.Wait("HTTP/2 frames to send").IgnoreError();
-      continue;
-    }
-    writing_ = true;
-    Produce();
-    if (const absl::Status status = WriteOutput(); !status.ok()) {
-      // Replies that came before the peer closed may still be unread, so the reader goes on.
-      socket_.Abort();
-      const bool stalled = absl::IsDeadlineExceeded(status);
-      GiveUpIn(stalled ? absl::ZeroDuration() : kAfterHalfClose,
-               stalled                     ? Stalled("the peer has stopped reading")
-               : absl::IsCancelled(status) ? Closed()
-                                           : status);
-      return Sleep(absl::InfiniteDuration()).IgnoreError();
-    }
-    writing_ = false;
-    ++flushes_;
-    flushed_.NotifyAll();
-  }
-}
-
-absl::Status Http2Session::WriteOutput() {
-  if (output_.empty()) return absl::OkStatus();
-  const Timeout timeout(settings_.write_timeout);
-  for (std::string_view rest = output_; !rest.empty();) {
-    WEFT_ASSIGN_OR_RETURN(const size_t size, socket_.WriteSome(rest));
-    rest.remove_prefix(size);
-    written_ += size;
-  }
-  ReturnBuffer(output_);
-  return absl::OkStatus();
-}
-
-absl::Status Http2Session::Flush() {
-  for (const uint64_t wanted = flushes_ + (writing_ ? 1 : 0) + (has_output_ ? 1 : 0);
-       flushes_ < wanted;)
-    WEFT_RETURN_IF_ERROR(failure_.ok() ? flushed_.Wait("an HTTP/2 connection's output") : failure_);
-  return absl::OkStatus();
-}
-
-void Http2Session::Fail(absl::Status why) {
-  if (!failure_.ok()) return;
-  failure_ = std::move(why);
-  while (!streams_.empty()) Detach(*streams_.front(), failure_);
-  flushed_.NotifyAll();
-  if (scope_ != nullptr) scope_->Cancel();
-  OnChange();
-}
-
-void Http2Session::GiveUpIn(absl::Duration time, absl::Status why) {
-  give_up_reason_.Update(std::move(why));
-  give_up_at_ = std::min(give_up_at_, loop_->Now() + time);
-  WatchBy(give_up_at_);
+void Http2Connection::MoveTo(State state) {
+  if (state <= state_) return;
+  state_ = state;
+  state_deadline_ = Instant::Never();
   OnChange();
 }
 
 // A server cannot know what is on its way. So its first GOAWAY refuses nothing, and the second
 // follows a round trip later (RFC 9113, section 6.8).
-void Http2Session::Drain() {
-  if (!failure_.ok() || std::exchange(draining_, true)) return;
-  SendGoAway(!settings_.server);
-  OnChange();
-  if (!settings_.server) return;
-  last_call_ = (loop_ != nullptr ? loop_->Now() : Now()) + kLastRoundTrip;
-  WatchBy(last_call_);
+void Http2Connection::Drain() {
+  if (!settings_.server) return StopAccepting();
+  if (state_ >= State::kDraining) return;
+  MoveTo(State::kDraining);
+  state_deadline_ = (running_ != nullptr ? running_->loop.Now() : Now()) + kLastRoundTrip;
+  engine_.SendDrainNotice();
+  outbox_.Wake();
+  SetTimer();
 }
 
-void Http2Session::Release() {
-  if (--holds_ > 0 || loop_ == nullptr) return;
-  idle_since_ = loop_->Now();
-  WatchSoon(idle_since_);
-  if (input_ended_) WakeWriter();
+void Http2Connection::StopAccepting(Http2Error error, std::string_view detail) {
+  if (state_ >= State::kClosing) return;
+  MoveTo(State::kClosing);
+  if (holds_ == 0 && running_ != nullptr) idle_since_ = running_->loop.Now();
+  engine_.SendGoAway(error, detail);
+  outbox_.Wake();
+  SetTimer();
 }
 
-void Http2Session::WatchBy(Instant time) {
-  if (loop_ != nullptr && time != Instant::Never() &&
-      (!timer_.active() || time < timer_.deadline()))
-    timer_.StartAt(*loop_, time, [this] { Watch(); });
+void Http2Connection::EndWithin(absl::Duration time, absl::Status why) {
+  if (state_ == State::kClosed) return;
+  reason_.Update(std::move(why));
+  MoveTo(State::kEnding);
+  state_deadline_ = std::min(state_deadline_, running_->loop.Now() + time);
+  outbox_.Wake();
+  SetTimer();
 }
 
-// Early enough for whatever may fall due, so that a busy connection seldom touches its timer.
-void Http2Session::WatchSoon(Instant from) {
-  WatchBy(from + std::min({kIdleAfter, settings_.idle_timeout, settings_.first_ping}));
+void Http2Connection::Terminate(Http2Error error, std::string_view why) {
+  const absl::Status fault = ProtocolFault(why);
+  OnPeerFault(fault);
+  EndWithin(kAfterFault, fault);
+  DetachAll(fault);
+  engine_.Terminate(error);
 }
 
-Instant Http2Session::PingDue() const {
-  if (awaited_since_ == Instant::Never() && stream_count_ == 0) return Instant::Never();
-  const Instant since = awaited_since_ != Instant::Never() ? awaited_since_ : last_receipt_;
-  return since + (ping_is_free_ ? settings_.first_ping : settings_.ping_interval);
+void Http2Connection::Close(absl::Status why) {
+  if (state_ == State::kClosed) return;
+  reason_.Update(std::move(why));
+  MoveTo(State::kClosed);
+  DetachAll(reason_);
+  outbox_.Fail(reason_);
+  if (running_ != nullptr) running_->scope.Cancel();
 }
 
-// On a slow link the PING waits behind data, so a peer that is taking that data is given more time.
-void Http2Session::JudgePing(Instant time) {
-  const size_t undelivered = socket_.Undelivered();
-  const uint64_t delivered = written_ - undelivered;
-  if (ping_expiry_ == Instant::Never()) {
-    ping_is_free_ = false;
-    SendPing(false);
-  } else if (undelivered == 0 || static_cast<int64_t>(delivered - delivered_at_ping_) < 1024) {
-    socket_.Abort();
-    return Fail(Stalled("the peer did not answer a PING"));
+void Http2Connection::Release() {
+  if (--holds_ > 0 || running_ == nullptr) return;
+  idle_since_ = running_->loop.Now();
+  SetTimer();
+}
+
+void Http2Connection::ReadFrames() {
+  while (BeginWait().ok()) {
+    if (!input_.bytes().empty() && !ParseInput()) return;
+    if (!FillInput()) return;
   }
-  delivered_at_ping_ = delivered;
-  ping_expiry_ = time + settings_.ping_timeout;
-  WatchBy(ping_expiry_);
 }
 
-void Http2Session::Watch() {
-  const Instant time = loop_->Now();
-  auto due = [&](Instant when) {
-    return failure_.ok() && (when <= time || (WatchBy(when), false));
-  };
-  const absl::Status status = CatchExceptions([&] {
-    if (due(give_up_at_)) Fail(give_up_reason_);
-    if (due(head_due_)) {
-      head_due_ = Instant::Never();
-      Terminate(Http2Error::kProtocol,
-                greeted_ ? "a header took too long" : "the peer's SETTINGS did not come in time");
+bool Http2Connection::ParseInput() {
+  last_receipt_ = running_->loop.Now();
+  ++receipts_;
+  keep_alive_.OnInput(last_receipt_);
+  const std::optional<Http2Engine::Fault> fault = engine_.Receive(input_.bytes());
+  input_.Consume(input_.bytes().size());
+  if (engine_.out_of_memory()) Close(OutOfMemory());
+  if (fault) Terminate(fault->error, fault->why);
+  if (fault || state_ == State::kClosed) return false;
+
+  const bool floods = abuse_guard_.Overspent(last_receipt_);
+  if (floods && state_ < State::kClosing) {
+    constexpr std::string_view kWhy = "too many frames that do no work, such as early resets";
+    OnPeerFault(ProtocolFault(absl::StrCat("no more requests are taken after ", kWhy)));
+    StopAccepting(Http2Error::kCalm, kWhy);
+  }
+  if (engine_.has_frames() || engine_.is_over()) outbox_.Wake();
+  SetTimer();
+
+  Yield();  // The fibers that waited for these frames go before the next are read.
+  AfterInput();
+  if (floods && !Sleep(kAfterFlood).ok()) return false;
+  // As with HTTP/1.1, a client that asks and does not read is not read either. A client never stops
+  // reading, or the two ends could wait for each other.
+  const size_t most_frames = 64 + size_t{4} * settings_.max_streams;
+  if (settings_.server && engine_.queued_frames() > most_frames) return outbox_.Flush().ok();
+  return true;
+}
+
+bool Http2Connection::FillInput() {
+  const absl::StatusOr<size_t> size = input_.Fill(socket_);
+  if (size.value_or(0) > 0) return true;
+  if (!BeginWait().ok()) return false;
+  if (size.ok() && settings_.server && state_ != State::kEnding) {
+    EndWithin(kAfterHalfClose, ConnectionClosed());
+  } else {
+    // TLS gives DataLoss for a close without its own notice, which HTTP/2's framing does not need.
+    const bool is_close = size.ok() || absl::IsDataLoss(size.status());
+    Close(is_close ? ConnectionClosed() : size.status());
+  }
+  return false;
+}
+
+void Http2Connection::WriteFrames() {
+  while (BeginWait().ok()) {
+    if (!outbox_.has_work()) {
+      const bool is_over = engine_.is_over() || (state_ == State::kEnding && stream_count_ == 0);
+      if (is_over) return Close(ConnectionClosed());
+      outbox_.AwaitWork().IgnoreError();
+      continue;
     }
-    if (due(last_call_)) SendGoAway(true);
-    if (due(ping_expiry_ != Instant::Never() ? ping_expiry_ : PingDue())) JudgePing(time);
-    if (holds_ > 0 || draining_ || !give_up_reason_.ok()) return absl::OkStatus();
-    if (greeted_ && due(idle_until())) return Drain(), absl::OkStatus();
-    if (!may_pause_ || head_due_ != Instant::Never() ||
-        !due(std::max(idle_since_, last_receipt_) + kIdleAfter))
+    outbox_.BeginBatch();
+    keep_alive_.OnBatchBegun();
+    if (engine_.Produce()) outbox_.Wake();
+    if (engine_.out_of_memory()) return Close(OutOfMemory());
+    const absl::Status status = outbox_.WriteBatch(socket_, settings_.write_timeout);
+    if (status.ok()) {
+      if (keep_alive_.ping_is_in_batch()) keep_alive_.OnPingWritten(running_->loop.Now());
+      continue;
+    }
+    socket_.Abort();
+    if (!BeginWait().ok()) return;
+    if (absl::IsDeadlineExceeded(status))
+      return Close(ConnectionStalled("the peer has stopped reading"));
+    // Replies that came before the peer closed may still be unread, so the reader goes on.
+    return EndWithin(kAfterHalfClose, absl::IsCancelled(status) ? ConnectionClosed() : status);
+  }
+}
+
+Instant Http2Connection::PauseTime() const {
+  if (!running_->may_pause || state_ != State::kOpen || holds_ > 0) return Instant::Never();
+  return std::max(idle_since_, last_receipt_) + kIdleAfter;
+}
+
+Instant Http2Connection::IdleDeadline() const {
+  if (holds_ > 0) return Instant::Never();
+  if (state_ == State::kOpen) return idle_until();
+  if (state_ == State::kClosing) return idle_since_ + settings_.close_timeout;
+  return Instant::Never();
+}
+
+Instant Http2Connection::NextDeadline() const {
+  if (state_ >= State::kEnding) return state_deadline_;
+  const Instant head_deadline =
+      receiving_ != nullptr ? head_began_ + settings_.header_timeout : Instant::Never();
+  return std::min({state_deadline_, head_deadline, keep_alive_.Due(stream_count_ > 0),
+                   IdleDeadline(), PauseTime()});
+}
+
+// The timer only ever moves earlier, so a busy connection seldom touches it.
+void Http2Connection::SetTimer() {
+  if (running_ == nullptr) return;
+  const Instant deadline = NextDeadline();
+  Timer& timer = running_->timer;
+  if (deadline == Instant::Never() || (timer.active() && timer.deadline() <= deadline)) return;
+  timer.StartAt(running_->loop, deadline, [this] { OnTimer(); });
+}
+
+// A deadline judges the peer, not this loop. If the loop was held, the peer's answer may be waiting
+// to be read, so the reader and the writer first get two more turns.
+void Http2Connection::OnTimer() {
+  const Instant now = running_->loop.Now();
+  if (NextDeadline() > now) {
+    running_->turns_overdue = 0;
+  } else if (++running_->turns_overdue > 2) {
+    running_->turns_overdue = 0;
+    const absl::Status status = CatchExceptions([&] {
+      MeetDeadlines(now);
       return absl::OkStatus();
-    pausing_ = !writing_ && !has_output_;
-    pausing_ ? scope_->Cancel() : WatchSoon(time);
-    return absl::OkStatus();
-  });
-  if (!status.ok()) Fail(status);
+    });
+    if (!status.ok()) Close(status);
+  }
+  SetTimer();
+}
+
+void Http2Connection::MeetDeadlines(Instant now) {
+  if (state_deadline_ <= now) {
+    if (state_ == State::kEnding) return Close(reason_);
+    if (state_ == State::kDraining) return StopAccepting();
+    return Terminate(Http2Error::kProtocol, "the peer's SETTINGS did not come in time");
+  }
+  if (receiving_ != nullptr && head_began_ + settings_.header_timeout <= now)
+    return Terminate(Http2Error::kProtocol, "a header took too long");
+  if (keep_alive_.Due(stream_count_ > 0) <= now) return CheckOnPeer(now);
+  if (IdleDeadline() <= now && state_ == State::kOpen) return Drain();
+  if (IdleDeadline() <= now) {
+    socket_.Abort();
+    return Close(ConnectionClosed());
+  }
+  // Only the pause is left. Output that is still on its way puts it off.
+  if (outbox_.busy()) {
+    last_receipt_ = now;
+    return;
+  }
+  running_->may_pause = false;
+  running_->scope.Cancel();
+}
+
+void Http2Connection::CheckOnPeer(Instant now) {
+  const uint64_t delivered = Delivered();
+  switch (keep_alive_.Judge(now, delivered, delivered != outbox_.written())) {
+    case KeepAlive::Verdict::kSendPing:
+      engine_.SendPing(0);
+      return outbox_.Wake();
+    case KeepAlive::Verdict::kGone:
+      socket_.Abort();
+      return Close(ConnectionStalled("the peer did not answer a PING"));
+    case KeepAlive::Verdict::kWait:
+      return;
+  }
 }
 
 }  // namespace weft::http::internal

@@ -5,57 +5,18 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/numbers.h"
 #include "weft/coro/cancel.h"
-#include "weft/coro/fiber.h"
-#include "weft/coro/idle.h"
 #include "weft/coro/status.h"
-#include "weft/net/http/internal/exchange/characters.h"
 #include "weft/net/http/internal/http2/connection.h"
 #include "weft/queue/require.h"
 
 namespace weft::http::internal {
-namespace {
-
-// A sender goes on at once while no more than this waits for the peer.
-constexpr size_t kMaxQueued = size_t{32} << 10;
-// A buffer up to this size is kept, as it is likelier to be in the cache than a borrowed one.
-constexpr size_t kSmallBuffer = 256;
-// A peer that takes longer than this to fill half of a window is not held back by it.
-constexpr absl::Duration kLongestRoundTrip = absl::Milliseconds(500);
-
-// Appends to a buffer whose first `taken` bytes are done with.
-void Enqueue(std::string& buffer, size_t& taken, std::string_view bytes) {
-  if (taken > buffer.size() / 2) buffer.erase(0, std::exchange(taken, 0));
-  (bytes.size() > kSmallBuffer ? BorrowBuffer(buffer) : buffer).append(bytes);
-}
-
-void Empty(std::string& buffer, size_t& taken) {
-  buffer.capacity() > kSmallBuffer ? ReturnBuffer(buffer) : buffer.clear();
-  taken = 0;
-}
-
-}  // namespace
-
-absl::Status CheckHeadSize(const Headers& headers, size_t more) {
-  constexpr size_t kMaxField = 65'000;
-  const size_t size = headers.text().size() + more;
-  auto too_long = [](Header field) { return field.name.size() + field.value.size() > kMaxField; };
-  if (size <= kMaxField ||
-      (size <= 2 * kMaxField && more <= kMaxField && std::ranges::none_of(headers, too_long)))
-    return absl::OkStatus();
-  return WithErrno(absl::ResourceExhaustedError(
-                       "HTTP/2 cannot send a header over 130,000 bytes, or a field over half that"),
-                   EMSGSIZE);
-}
 
 Http2Stream::~Http2Stream() {
   WEFT_REQUIRE(!open(), "an HTTP/2 stream is closed before it is destroyed");
-  Empty(input_, input_taken_);
 }
 
 void Http2Stream::Recycle() {
-  Empty(input_, input_taken_);
   message.Clear();
   message.refusal.reset();
   message.status = 0;
@@ -63,19 +24,53 @@ void Http2Stream::Recycle() {
   state_ = {};
 }
 
-void Http2Stream::AddField(std::string_view name, std::string_view value) {
-  value = Trimmed(value);
-  if (message.head_done) return message.trailers.Add(name, value);
-  if (!name.starts_with(':')) {
-    // nghttp2 has checked it, and holds the body to it.
-    if (uint64_t length = 0; name == "content-length" && absl::SimpleAtoi(value, &length))
-      message.content_length = message.declared_length = length;
-    return message.headers.Add(name, value);
-  }
-  if (name == ":path") message.target = value;
-  if (name == ":method") message.method = value;
-  if (name == ":authority") message.headers.Add("host", value);
-  if (name == ":status" && !absl::SimpleAtoi(value, &message.status)) message.status = 0;
+size_t Http2Stream::unread_beyond_growth() const {
+  return input_.size() - std::min(input_.size(), state_.window.growth());
+}
+
+void Http2Stream::CountInput() {
+  const size_t size = unread_beyond_growth();
+  if (holdings_ == nullptr || size == state_.counted_input) return;
+  holdings_->ChangeInput(std::exchange(state_.counted_input, size), size);
+}
+
+void Http2Stream::CountOutput() {
+  const size_t size = output_.size();
+  if (holdings_ == nullptr || size == state_.counted_output) return;
+  holdings_->ChangeOutput(std::exchange(state_.counted_output, size), size);
+}
+
+void Http2Stream::Consume(size_t size) {
+  if (!open() || state_.ended_by_peer || state_.discards) return;
+  if (state_.window.Consume(size)) GiveCredit();
+}
+
+void Http2Stream::GiveCredit() {
+  Http2Engine& engine = connection_->engine_;
+  // What the peer has sent or may send cannot be taken back, so a window shrinks only as it is
+  // read.
+  const size_t committed = input_.size() + engine.CreditOf(state_.id);
+  const bool reader_lags = input_.size() > state_.window.size() / 4;
+  if (reader_lags && connection_->holdings_.windows_are_scarce()) ShrinkWindowTo(committed);
+  if (committed >= state_.window.size()) return;
+  engine.SendCredit(state_.id, state_.window.size() - committed);
+  connection_->outbox_.Wake();
+}
+
+// A window grows only for a reader that has taken everything, so a stalled stream holds little.
+void Http2Stream::GrowWindow(uint64_t expected) {
+  const uint64_t left = message.content_length.value_or(UINT64_MAX) - state_.received;
+  const size_t wanted = state_.window.GrowthWanted(state_.received, expected, left);
+  if (wanted == 0) return;
+  const size_t more = connection_->holdings_.GrowWindows(wanted);
+  state_.window.Grow(more);
+  if (more > 0) GiveCredit();
+}
+
+void Http2Stream::ShrinkWindowTo(size_t size) {
+  if (state_.window.growth() == 0) return;
+  connection_->holdings_.ShrinkWindows(state_.window.ShrinkTo(size));
+  CountInput();
 }
 
 void Http2Stream::AddData(std::string_view bytes) {
@@ -86,45 +81,35 @@ void Http2Stream::AddData(std::string_view bytes) {
     state_.room = state_.room.subspan(size);
     bytes.remove_prefix(size);
   }
-  if (!bytes.empty()) Enqueue(input_, input_taken_, bytes);
+  input_.Append(bytes);
+  CountInput();
   readable_.NotifyAll();
 }
 
 void Http2Stream::EndInput() {
   state_.ended_by_peer = true;
   message.done = state_.received == 0;
+  ShrinkWindowTo(0);
   readable_.NotifyAll();
+  OnEnd();
 }
 
 void Http2Stream::NoteTaken(size_t size) {
-  if (input_taken_ == input_.size()) Empty(input_, input_taken_);
   message.done = state_.ended_by_peer && input_.empty();
-  if (size > 0 && open() && !state_.ended_by_peer) session_->Credit(*this, size);
+  CountInput();
+  if (size > 0) Consume(size);
 }
 
 size_t Http2Stream::Take(std::span<char> buffer) {
-  const size_t size = input_.copy(buffer.data(), buffer.size(), input_taken_);
-  input_taken_ += size;
+  char* to = buffer.data();
+  const size_t size = input_.Take(
+      buffer.size(), [&to](std::string_view piece) { to = std::ranges::copy(piece, to).out; });
   NoteTaken(size);
   return size;
 }
 
-// A window grows only for a reader that has taken everything, so a stalled stream holds little.
-void Http2Stream::Widen(uint64_t expected) {
-  const uint64_t window = state_.window;
-  // nghttp2 gives credit back in halves, so twice as much keeps the peer sending.
-  uint64_t wanted = expected > window ? 2 * std::min<uint64_t>(expected, INT32_MAX) : window;
-  if (state_.received - state_.window_mark >= window / 2) {
-    const Instant now = Now();
-    if (now - std::exchange(state_.window_time, now) < kLongestRoundTrip)
-      wanted = std::max(wanted, 8 * window);
-    state_.window_mark = state_.received;
-  }
-  if (wanted > window) session_->Widen(*this, wanted);
-}
-
 absl::StatusOr<size_t> Http2Stream::Await(std::span<char> buffer, uint64_t expected) {
-  if (open()) Widen(expected);
+  if (open() && !state_.discards) GrowWindow(expected);
   state_.room = buffer;
   absl::Status status;
   while (status.ok() && state_.room.size() == buffer.size() && !state_.ended_by_peer &&
@@ -138,25 +123,29 @@ absl::StatusOr<size_t> Http2Stream::Await(std::span<char> buffer, uint64_t expec
 
 absl::Status Http2Stream::AwaitInput() {
   if (open()) return readable_.Wait("an HTTP/2 stream's input");
-  return closed_by_.ok()
-             ? FromDependency(absl::DataLossError("the HTTP/2 stream ended without a message"))
-             : closed_by_;
+  if (!closed_by_.ok()) return closed_by_;
+  return FromDependency(absl::DataLossError("the HTTP/2 stream ended without a message"));
 }
 
 void Http2Stream::Discard() {
   state_.discards = true;
-  Empty(input_, input_taken_);
+  input_.Clear();
+  ShrinkWindowTo(0);
+  CountInput();
   readable_.NotifyAll();
 }
 
-void Http2Stream::Resume() {
-  if (std::exchange(state_.deferred, false)) session_->Resume(*this);
+void Http2Stream::ResumeBody() {
+  if (!std::exchange(state_.deferred, false)) return;
+  connection_->engine_.ResumeBody(state_.id);
+  connection_->outbox_.Wake();
 }
 
 void Http2Stream::Queue(std::string_view bytes) {
   if (bytes.empty() || !open()) return;
-  Enqueue(output_, output_taken_, bytes);
-  Resume();
+  output_.Append(bytes);
+  CountOutput();
+  ResumeBody();
 }
 
 absl::Status Http2Stream::Drain(size_t to, absl::Duration patience) {
@@ -169,37 +158,61 @@ absl::Status Http2Stream::Drain(size_t to, absl::Duration patience) {
   return absl::OkStatus();
 }
 
-absl::Status Http2Stream::Send(std::string_view bytes, absl::Duration patience) {
+absl::StatusOr<std::string_view> Http2Stream::Lend(std::string_view bytes, absl::Duration patience,
+                                                   bool claimed) {
+  const Holdings::Loan loan{bytes.size(), claimed};
+  if (holdings_ != nullptr) holdings_->Add(loan);
+  const absl::Cleanup take_back = [this, loan] {
+    lent_ = {};
+    if (holdings_ != nullptr) holdings_->Remove(loan);
+  };
+  lent_ = bytes;
+  ResumeBody();
+  // Half, so that a run of small writes does not wait at each.
+  WEFT_RETURN_IF_ERROR(Drain(kMaxQueued / 2, patience));
+  return lent_;
+}
+
+absl::Status Http2Stream::Send(std::string_view bytes, absl::Duration patience, bool claimed) {
   if (open() && backlog() + bytes.size() > kMaxQueued) {
-    const absl::Cleanup take_back = [this] { lent_ = {}; };
-    lent_ = bytes;
-    Resume();
-    // Half, so that a run of small writes does not wait at each.
-    WEFT_RETURN_IF_ERROR(Drain(kMaxQueued / 2, patience));
-    bytes = lent_;
+    WEFT_ASSIGN_OR_RETURN(bytes, Lend(bytes, patience, claimed));
   }
-  if (!open())
-    return closed_by_.ok() || state_.reset == Http2Error::kNone ? ErrnoStatus(EPIPE, "HTTP/2 write")
-                                                                : closed_by_;
+  if (!open()) {
+    const bool was_clean = closed_by_.ok() || state_.reset == Http2Error::kNone;
+    return was_clean ? ErrnoStatus(EPIPE, "HTTP/2 write") : closed_by_;
+  }
   Queue(bytes);
   return absl::OkStatus();
 }
 
-void Http2Stream::MoveOutput(size_t size, std::string& to) {
-  const size_t queued = std::min(size, output_.size() - output_taken_);
-  to.append(output_, output_taken_, queued);
-  output_taken_ += queued;
-  if (output_taken_ == output_.size()) Empty(output_, output_taken_);
-  to.append(lent_.substr(0, size - queued));
-  lent_.remove_prefix(size - queued);
+Http2Engine::BodyPiece Http2Stream::NextPiece(size_t room) {
+  const size_t size = std::min(room, backlog());
+  if (size == backlog() && state_.finishing) return {size, &trailers_};
+  state_.deferred = size == 0;
+  return {size};
+}
+
+void Http2Stream::MovePiece(size_t size, std::string& to) {
+  size -= output_.Take(size, [&to](std::string_view piece) { to.append(piece); });
+  CountOutput();
+  if (size > 0) {
+    to.append(lent_.substr(0, size));
+    lent_.remove_prefix(size);
+  }
   if (backlog() <= state_.wake_below) writable_.NotifyAll();
+}
+
+void Http2Stream::OnSent(bool ends_stream) {
+  state_.head_sent = true;
+  state_.finished = ends_stream;
+  writable_.NotifyAll();
 }
 
 void Http2Stream::Finish(const Headers& trailers) {
   if (!open() || state_.finishing) return;
   for (const auto [name, value] : trailers) trailers_.Add(name, value);
   state_.finishing = true;
-  Resume();
+  ResumeBody();
 }
 
 absl::Status Http2Stream::AwaitFinished(absl::Duration patience) {
@@ -219,14 +232,16 @@ absl::Status Http2Stream::AwaitHeadSent() {
 }
 
 void Http2Stream::Reset(Http2Error error) {
-  if (open()) session_->Reset(*this, error);
+  if (open()) connection_->Reset(*this, error, ResetByThisEnd());
 }
 
 void Http2Stream::Close(absl::Status why) {
   ListNode<>::Unlink();
-  session_ = nullptr;
+  ShrinkWindowTo(0);
+  connection_ = nullptr;
   closed_by_ = std::move(why);
-  Empty(output_, output_taken_);
+  output_.Clear();
+  CountOutput();
   readable_.NotifyAll();
   writable_.NotifyAll();
   OnClose();

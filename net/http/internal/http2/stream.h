@@ -1,7 +1,7 @@
-// One HTTP/2 stream, at either end: what has come, what waits to go, and its flow control.
+// One HTTP/2 stream, at either end: what has come, and what waits to go.
 //
-// Threads: its session's loop. One fiber may receive while another sends.
-// Lifetime: while it is open, its session outlives it.
+// Threads: its connection's loop. One fiber may receive while another sends.
+// Lifetime: while it is open, its connection outlives it.
 
 #ifndef WEFT_NET_HTTP_INTERNAL_HTTP2_STREAM_H_
 #define WEFT_NET_HTTP_INTERNAL_HTTP2_STREAM_H_
@@ -17,33 +17,23 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "weft/coro/support/condition.h"
-#include "weft/loop/instant.h"
 #include "weft/net/http/headers.h"
 #include "weft/net/http/internal/exchange/message.h"
+#include "weft/net/http/internal/http2/byte_queue.h"
+#include "weft/net/http/internal/http2/engine.h"
+#include "weft/net/http/internal/http2/error.h"
+#include "weft/net/http/internal/http2/receive_window.h"
 #include "weft/queue/list.h"
 
 namespace weft::http::internal {
 
-class Http2Session;
-
-// RFC 9113, section 7.
-enum class Http2Error : uint8_t {
-  kNone = 0,
-  kProtocol = 1,
-  kInternal = 2,
-  kClosed = 5,
-  kRefused = 7,
-  kCancel = 8,
-  kCalm = 11,
-  kSecurity = 12
-};
-
-// Refuses a header for which an nghttp2 peer would end the whole connection. `more` is the size of
-// its pseudo-headers.
-absl::Status CheckHeadSize(const Headers& headers, size_t more = 0);
+class Holdings;
+class Http2Connection;
 
 class Http2Stream : public ListNode<> {
  public:
+  // A sender goes on at once while no more than this waits for the peer.
+  static constexpr size_t kMaxQueued = size_t{32} << 10;
   // What a peer must take in each period of patience.
   static constexpr size_t kTimedSlice = size_t{256} << 10;
 
@@ -61,20 +51,26 @@ class Http2Stream : public ListNode<> {
   // Copies `bytes`, to be sent when the peer has room for them.
   void Queue(std::string_view bytes);
   // The same, but it waits if the peer is far behind, for `patience` at each 256 KiB. After an
-  // error some of the bytes are lost, so the caller resets the stream.
-  absl::Status Send(std::string_view bytes, absl::Duration patience);
+  // error some of the bytes are lost, so the caller resets the stream. They count against a
+  // server's memory budget while it waits, unless the caller has `claimed` them.
+  absl::Status Send(std::string_view bytes, absl::Duration patience, bool claimed = false);
   // Ends the outgoing half, after what is queued.
   void Finish(const Headers& trailers);
-  // After that: waits until all is with the session, with the same `patience`.
+  // After that: waits until all is with the connection, with the same `patience`.
   absl::Status AwaitFinished(absl::Duration patience);
-  // Returns once the outgoing head is with the session.
+  // Returns once the outgoing head is with the connection.
   absl::Status AwaitHeadSent();
   // Closes it, unless it is closed.
   void Reset(Http2Error error);
 
-  bool open() const { return session_ != nullptr; }
-  size_t backlog() const { return output_.size() - output_taken_ + lent_.size(); }
+  bool open() const { return connection_ != nullptr; }
+  size_t backlog() const { return output_.size() + lent_.size(); }
   uint64_t received() const { return state_.received; }
+  size_t unread() const { return input_.size(); }
+  // How much of that was not paid for when the window grew.
+  size_t unread_beyond_growth() const;
+  // Whether a header block has begun to come.
+  bool answered() const { return state_.answered; }
   // Whether all of the incoming message is here, though it may not have been taken.
   bool ended_by_peer() const { return state_.ended_by_peer; }
   bool finishing() const { return state_.finishing; }
@@ -92,60 +88,73 @@ class Http2Stream : public ListNode<> {
   Http2Stream() { message.http2 = true; }
   virtual ~Http2Stream();
 
-  // For a closed stream to be used again.
+  // For a closed stream, whose input has been discarded, to be used again.
   void Recycle();
 
  private:
-  friend class Http2Session;
+  friend class Http2Connection;
 
   struct State {
     int32_t id = 0;
-    Instant began;
-    size_t head_size = 0;  // Of the header block that is arriving.
     uint64_t received = 0;
-    int32_t window = 0;
-    // Since the window was last judged.
-    Instant window_time;
-    uint64_t window_mark = 0;
-    std::span<char> room;  // What is left of a waiting reader's buffer.
+    ReceiveWindow window;
+    std::span<char> room;   // What is left of a waiting reader's buffer.
+    size_t wake_below = 0;  // The backlog that a sender waits for.
+    // What the connection's holdings have been told.
+    size_t counted_input = 0;
+    size_t counted_output = 0;
+    std::optional<Http2Error> reset;
     bool discards = false;
-    bool answered = false;  // A header has come.
+    bool answered = false;
     bool ended_by_peer = false;
     bool head_sent = false;
-    bool deferred = false;  // The session has found nothing to send, and must be told of more.
+    bool deferred = false;  // The engine has found nothing to send, and must be told of more.
     bool finishing = false;
     bool finished = false;
-    size_t wake_below = 0;  // The backlog that a sender waits for.
-    std::optional<Http2Error> reset;
   };
 
   // These are called from nghttp2's callbacks, so they must not wait.
-  virtual void OnHead() = 0;
+  // A header block has come that is not the trailers. This sets `head_done`, unless it is interim.
+  virtual void OnHead(bool ends_stream) = 0;
   virtual void OnEnd() {}
   virtual void OnClose() {}
-  // For the session.
-  void AddField(std::string_view name, std::string_view value);
+  // Whether this end has begun any work for the stream.
+  virtual bool WasStarted() const { return true; }
+
+  // For the connection.
   void AddData(std::string_view bytes);
   void EndInput();
-  void MoveOutput(size_t size, std::string& to);
+  Http2Engine::BodyPiece NextPiece(size_t room);
+  void MovePiece(size_t size, std::string& to);
+  void OnSent(bool ends_stream);
   void Close(absl::Status why);
 
+  // Flow control.
+  void Consume(size_t size);
+  void GiveCredit();
+  void GrowWindow(uint64_t expected);
+  void ShrinkWindowTo(size_t size);
+  void CountInput();
+  void CountOutput();
+
   void NoteTaken(size_t size);
-  void Widen(uint64_t expected);
-  void Resume();
+  void ResumeBody();
+  // Lends `bytes` until little is left of them, and returns that rest.
+  absl::StatusOr<std::string_view> Lend(std::string_view bytes, absl::Duration patience,
+                                        bool claimed);
   absl::Status Drain(size_t to, absl::Duration patience);
 
-  Http2Session* session_ = nullptr;
+  Http2Connection* connection_ = nullptr;
+  Holdings* holdings_ =
+      nullptr;  // A server's. Unread input still counts once the stream has closed.
   State state_;
   absl::Status closed_by_;  // OK if both halves had ended.
-  std::string input_;
-  size_t input_taken_ = 0;
   support::Condition readable_;
-  std::string output_;
-  size_t output_taken_ = 0;
+  support::Condition writable_;
   std::string_view lent_;  // By a waiting sender. It comes after `output_`.
   Headers trailers_;
-  support::Condition writable_;
+  ByteQueue output_;
+  ByteQueue input_;
 };
 
 }  // namespace weft::http::internal

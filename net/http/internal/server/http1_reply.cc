@@ -91,7 +91,10 @@ absl::Status Http1Server::WriteOrQueue(std::string_view bytes, bool last) {
   if (absl::Status status = BeginWait(); !status.ok())
     return WriteLate(bytes, last, std::move(status));
   absl::Status status = http_.WriteBody(bytes);
-  if (status.ok()) return state_.late_writes.Reset(), status;
+  if (status.ok()) {
+    state_.late_writes.Reset();
+    return status;
+  }
   // Cancelled with the rest in the backlog, so the reply can still arrive whole. But a timeout
   // around one piece of a stream is there to drop a slow client.
   if ((last || !state_.sends_body || absl::IsCancelled(status)) && wire_.write_error().ok())

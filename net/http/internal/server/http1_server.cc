@@ -43,7 +43,7 @@ absl::Status Http1Server::Serve(Handler handler, bool may_park, bool is_http2) {
     state_ = {.owes_continue = request_.expects_continue};
     http_.Reset();
     dismissed = false;
-    Access::Answer(*this, handler, options_);
+    Pipeline::Answer(*this, handler, options_);
     if (aborted || !state_.whole) {
       wire_.Flush().IgnoreError();  // Earlier replies may be waiting.
       wire_.stream().Abort();
@@ -125,7 +125,10 @@ bool Http1Server::SkipBody() {
 }
 
 absl::Status Http1Server::Close(bool client_may_be_sending) {
-  if (!wire_.Flush().ok()) return wire_.stream().Abort(), CheckCancelled();
+  if (!wire_.Flush().ok()) {
+    wire_.stream().Abort();
+    return CheckCancelled();
+  }
   const bool patient = client_may_be_sending || request_.refusal || !wire_.input().empty();
   // A client that asked to close sends no more, so closing cannot cause a reset. A layer such as
   // TLS may still have something to say.
@@ -147,7 +150,10 @@ absl::StatusOr<bool> Http1Server::ReceiveBody() {
   if (!wire_.FlushSoon(*scope_)) WEFT_RETURN_IF_ERROR(wire_.Flush());
   const auto more = state_.body_timeout.Run(limits.body_timeout, http_.body_read(),
                                             [this] { return wire_.Fill(); });
-  if (!more) return Refuse(408, "the body took too long"), true;
+  if (!more) {
+    Refuse(408, "the body took too long");
+    return true;
+  }
   if (!more->ok() && BeginWait().ok()) Abort();
   return *more;
 }

@@ -1,4 +1,5 @@
-// The server's end of an HTTP/2 connection. Each stream's handler has a fiber while it waits.
+// The server's end of an HTTP/2 connection: its exchanges, its parking, and what it gives up when
+// memory is short.
 
 #ifndef WEFT_NET_HTTP_INTERNAL_SERVER_HTTP2_SERVER_H_
 #define WEFT_NET_HTTP_INTERNAL_SERVER_HTTP2_SERVER_H_
@@ -6,14 +7,61 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "absl/time/time.h"
 #include "weft/coro/stream.h"
 #include "weft/loop/address.h"
 #include "weft/net/http/handler.h"
+#include "weft/net/http/internal/http2/connection.h"
+#include "weft/net/http/internal/server/http2_exchange.h"
 #include "weft/net/http/server_options.h"
 
 namespace weft::http::internal {
 
-// As Http1Server::Serve. `unread` has been read from `stream`.
+class Http2Server final : public Http2Connection {
+ public:
+  // `unread` has been read from `stream`.
+  Http2Server(Stream& stream, std::string_view unread, const ServerOptions& options,
+              const SocketAddress& peer);
+
+  // As Http1Server::Serve.
+  absl::Status Serve(Handler handler, bool may_park);
+
+ private:
+  friend class Http2Exchange;
+
+  // What a connection has only while it is not paused.
+  struct Busy;
+
+  absl::Status AwaitRequest(absl::Duration waited);
+  void ServeWhileBusy(Handler handler, bool may_park);
+
+  Http2Stream* NewStream() override;
+  void OnPeerFault(const absl::Status& why) override;
+  void AfterInput() override;
+  void NoteTrouble(const absl::Status& trouble);
+  void ReportTrouble();
+
+  // For exchanges.
+  bool Enqueue(Http2Exchange& exchange);
+  void Withdraw(Http2Exchange& exchange);
+  void TakeBack(Http2Exchange& exchange);
+  // Looks, each second for as long as waiting output counts against the budget, at whether the
+  // client is taking it.
+  void WatchOutput();
+
+  void CheckOutputWhileCharged();
+  void DropOutputOverBudget();
+  void DropInputOverBudget();
+
+  const ServerOptions& options_;
+  const SocketAddress peer_;
+  Busy* busy_ = nullptr;
+  bool has_run_ = false;
+  bool expired_early_ = false;  // It was idle, and another client needs its descriptor.
+  bool cut_short_ = false;      // Cancellation has ended a reply.
+};
+
+// Serves the connection with an Http2Server, which it keeps while the connection is parked.
 absl::Status ServeHttp2(Stream& stream, std::string_view unread, Handler handler,
                         const ServerOptions& options, const SocketAddress& peer, bool may_park);
 

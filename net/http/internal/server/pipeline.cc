@@ -4,10 +4,8 @@
 #include <cerrno>
 #include <cstdint>
 #include <optional>
-#include <tuple>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
@@ -70,9 +68,25 @@ std::string_view WithoutIds(std::string_view path) {
       absl::StrCat(request.method(), " ", request.path(), ": the reply was cut short by ", limit)));
 }
 
+// For a request that is refused before any handler sees it. gRPC's clients would take HTTP's 431
+// for Unknown and its 503 for a lost server, so they are told in their own terms that it was too
+// much.
+[[gnu::noinline]] absl::Status AnswerIfGrpc(const Request& request, Response& response,
+                                            const Refusal& refusal) {
+  constexpr std::string_view kGrpc = "application/grpc";
+  const std::string_view type = request.headers().Get("Content-Type").value_or("");
+  const bool is_grpc = type.substr(0, type.find_first_of("+;")) == kGrpc;
+  if (!is_grpc || (refusal.status != 431 && refusal.status != 503)) return absl::OkStatus();
+  response.AddHeader("content-type", kGrpc);
+  response.AddHeader("grpc-status",
+                     absl::StrCat(static_cast<int>(absl::StatusCode::kResourceExhausted)));
+  response.AddHeader("grpc-message", refusal.reason);
+  return response.Send();
+}
+
 }  // namespace
 
-void Access::Answer(ServerExchange& exchange, Handler handler, const ServerOptions& options) {
+void Pipeline::Answer(ServerExchange& exchange, Handler handler, const ServerOptions& options) {
   auto answer = [&] { AnswerInTrace(exchange, handler, options); };
   const Headers& headers = exchange.incoming().headers;
   if (headers.Get("traceparent")) {
@@ -82,14 +96,16 @@ void Access::Answer(ServerExchange& exchange, Handler handler, const ServerOptio
   }
 }
 
-void Access::AnswerInTrace(ServerExchange& exchange, Handler handler,
-                           const ServerOptions& options) {
+void Pipeline::AnswerInTrace(ServerExchange& exchange, Handler handler,
+                             const ServerOptions& options) {
   exchange.parameters.clear();
   Request request(exchange);
   Response response(request, options.render_error);
   exchange.Run([&] {
     absl::Status status;
-    if (!exchange.incoming().refusal) {
+    if (const std::optional<Refusal>& refusal = exchange.incoming().refusal) {
+      status = AnswerIfGrpc(request, response, *refusal);
+    } else {
       status = CatchExceptions([&] {
         if (handler.is_router()) return handler(request, response);
         request.limits_applied_ = true;
@@ -120,25 +136,7 @@ void Access::AnswerInTrace(ServerExchange& exchange, Handler handler,
   options.on_response(request, response);
 }
 
-absl::Status Access::Filter(Request& request, Response& response, Handler next,
-                            ResponseFilter& filter) {
-  filter.response_ = &response;
-  filter.outer_ = std::exchange(response.filter_, &filter);
-  const absl::Cleanup remove = [&] { response.filter_ = filter.outer_; };
-  return response.Conclude(CatchExceptions([&] { return next(request, response); }));
-}
-
-absl::Status Access::Decode(Request& request, Response& response, Handler next,
-                            const Headers& headers, Stream& body) {
-  const absl::Cleanup restore = [&request, before = std::pair(request.headers_, request.decoded_)] {
-    std::tie(request.headers_, request.decoded_) = before;
-  };
-  request.headers_ = &headers;
-  request.decoded_ = &body;
-  return next(request, response);
-}
-
-[[gnu::noinline]] absl::Status Access::CheckLength(const Request& request) {
+[[gnu::noinline]] absl::Status Pipeline::CheckLength(const Request& request) {
   ServerExchange& exchange = request.exchange_;
   const uint64_t limit = exchange.limits.max_body_size;
   if (exchange.incoming().content_length.value_or(0) <= limit) return absl::OkStatus();
@@ -148,9 +146,9 @@ absl::Status Access::Decode(Request& request, Response& response, Handler next,
   });
 }
 
-[[gnu::noinline]] absl::Status Access::RunOrShed(std::string_view route, const Request& request,
-                                                 Response& response,
-                                                 absl::FunctionRef<absl::Status()> function) {
+[[gnu::noinline]] absl::Status Pipeline::RunOrShed(std::string_view route, const Request& request,
+                                                   Response& response,
+                                                   absl::FunctionRef<absl::Status()> function) {
   constexpr size_t kLongestRoute = 128;
   bool ran = false;
   absl::Status status = net::RunOrShed(
@@ -163,7 +161,7 @@ absl::Status Access::Decode(Request& request, Response& response, Handler next,
   return response.SendError(503, status.message());
 }
 
-absl::Status Access::InTime(const Request& request, absl::FunctionRef<absl::Status()> function) {
+absl::Status Pipeline::InTime(const Request& request, absl::FunctionRef<absl::Status()> function) {
   const absl::Duration limit = request.exchange_.limits.handler_timeout;
   return limit == absl::InfiniteDuration() ? function() : Within(limit, function);
 }

@@ -1,32 +1,25 @@
-// Runs a handler on an exchange, and lets the other parts of HTTP reach into a request.
+// What a server does around a handler, in any version of HTTP: the trace, the limits, shedding, the
+// error's reply, the log, the metrics and the hooks.
 
 #ifndef WEFT_NET_HTTP_INTERNAL_SERVER_PIPELINE_H_
 #define WEFT_NET_HTTP_INTERNAL_SERVER_PIPELINE_H_
 
+#include <string_view>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "weft/coro/stream.h"
 #include "weft/net/http/handler.h"
-#include "weft/net/http/headers.h"
 #include "weft/net/http/internal/exchange/exchange.h"
 #include "weft/net/http/server_options.h"
 
 namespace weft::http::internal {
 
-struct Access {
+class Pipeline {
+ public:
   // Answers the exchange's request, and tells the hooks.
   static void Answer(ServerExchange& exchange, Handler handler, const ServerOptions& options);
 
-  static void AnswerInTrace(ServerExchange& exchange, Handler handler,
-                            const ServerOptions& options);
-
-  static absl::Status Filter(Request& request, Response& response, Handler next,
-                             ResponseFilter& filter);
-  // Calls `next`, for which the request has these headers and this body.
-  static absl::Status Decode(Request& request, Response& response, Handler next,
-                             const Headers& headers, Stream& body);
-  static ServerExchange& ExchangeOf(const Request& request) { return request.exchange_; }
-
+  // The steps that depend on the route's limits, which a Router therefore takes itself.
   // Refuses a request whose declared length is over the limit.
   static absl::Status CheckLength(const Request& request);
   // Calls `function`, unless an overload makes the answer 503.
@@ -34,6 +27,10 @@ struct Access {
                                 absl::FunctionRef<absl::Status()> function);
   // Calls `function` under the handler's timeout.
   static absl::Status InTime(const Request& request, absl::FunctionRef<absl::Status()> function);
+
+ private:
+  static void AnswerInTrace(ServerExchange& exchange, Handler handler,
+                            const ServerOptions& options);
 };
 
 }  // namespace weft::http::internal

@@ -1,0 +1,68 @@
+#include "weft/net/http/internal/server/http2_workers.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "weft/coro/cancel.h"
+#include "weft/coro/fiber.h"
+
+namespace weft::http::internal {
+
+bool Http2Workers::Add(Http2Exchange& exchange) {
+  Spawn(1);
+  if (due_ == 0) return false;
+  queue_.PushBack(exchange);
+  ++queued_;
+  return true;
+}
+
+void Http2Workers::Remove(Http2Exchange& exchange) {
+  exchange.ListNode<Http2Workers>::Unlink();
+  --queued_;
+  if (queued_ == 0) Retry();
+}
+
+void Http2Workers::RefuseQueued() {
+  for (Http2Exchange& exchange : queue_) exchange.RefuseAsOverload();
+  Retry();
+}
+
+void Http2Workers::Spawn(size_t due) {
+  const SpawnOptions options{.name = "stream", .stack_size = options_.serve.stack_size};
+  while (due_ < due && scope_.Spawn(options, [this] { Work(); }).ok()) ++due_;
+}
+
+bool Http2Workers::MayStartNext() const {
+  if (running_ >= 2 * size_t{options_.limits.max_streams}) return false;
+  return !holdings_.HasTooMuchOutput() || queue_.front()->message.refusal.has_value();
+}
+
+void Http2Workers::Work() {
+  --due_;
+  size_t more = 2;  // While handlers keep waiting, the number of fibers doubles.
+  while (queued_ > 0) {
+    if (!MayStartNext()) {
+      if (due_ > 0) return;
+      ++due_;
+      const bool cancelled = !room_.Wait("room for another handler").ok();
+      --due_;
+      if (cancelled) return;  // The connection is closing, which empties the queue.
+      continue;
+    }
+    Retry();
+    Spawn(std::min(queued_ - 1, std::max<size_t>(due_ + std::exchange(more, 0), 1)));
+    Http2Exchange& exchange = *queue_.front();
+    // With no memory for a fiber to stand by, the client may send the request again.
+    if (queued_ > 1 && due_ == 0) {
+      exchange.Reset(Http2Error::kRefused);
+      continue;
+    }
+    Remove(exchange);
+    ++running_;
+    answer_(exchange);
+    --running_;
+    if (queued_ % 4 == 1) CheckCancelled().IgnoreError();  // Only to yield.
+  }
+}
+
+}  // namespace weft::http::internal
