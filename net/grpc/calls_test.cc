@@ -1,4 +1,8 @@
+#include <google/protobuf/struct.pb.h>
+
+#include <algorithm>
 #include <cerrno>
+#include <climits>
 #include <cstddef>
 #include <optional>
 #include <ranges>
@@ -20,6 +24,7 @@
 #include "weft/coro/retry.h"
 #include "weft/coro/status.h"
 #include "weft/coro/testing/each_backend.h"
+#include "weft/net/grpc/details.h"
 #include "weft/net/grpc/testing.h"
 #include "weft/net/http/client.h"
 #include "weft/net/http/error.h"
@@ -153,7 +158,7 @@ TEST_F(CallsTest, NoErrorOfACallThatAMethodMadeIsShown) {
     }
     EXPECT_THAT(reported_,
                 ElementsAre(HasSubstr("GET http://server/secret"), HasSubstr("saving: secret"),
-                            HasSubstr("gRPC to secret:80: /weft.test.Notes/Say: timed out")));
+                            HasSubstr("gRPC to secret:80: /weft.test.Notes/Say: connect")));
   });
 }
 
@@ -372,6 +377,161 @@ TEST_F(CallsTest, RepliesAreNotLostToAWriterThatFindsTheCallEnded) {
   });
 }
 
+TEST_F(CallsTest, WritesAfterTheEndNeverHideTheServersStatus) {
+  absl::Status ending;
+  notes_.chat = [&](ServerCall&, Reader<Note>&, Writer<Note>& replies) {
+    WEFT_RETURN_IF_ERROR(replies.Write({}));
+    return ending;
+  };
+  auto chat = [](const NotesClient& client, int writes, bool reads_first) {
+    const Timeout timeout(absl::Milliseconds(200));
+    return client.Chat([&](Reader<Note>& replies, RequestWriter<Note>& requests) -> absl::Status {
+      WEFT_RETURN_IF_ERROR(Sleep(absl::Milliseconds(100)));
+      Note note;
+      if (reads_first) WEFT_RETURN_IF_ERROR(replies.Read(note).status());
+      for (int i = 0; i < writes; ++i) WEFT_RETURN_IF_ERROR(requests.Write({}));
+      return replies.Read(note).status();
+    });
+  };
+  Run(
+      [&](const NotesClient& client, Simulation&) {
+        ending = absl::PermissionDeniedError("no");
+        for (const int writes : {1000, 2000, INT_MAX}) {
+          for (const bool reads_first : {false, true})
+            EXPECT_EQ(chat(client, writes, reads_first), ending) << writes;
+        }
+        ending = absl::OkStatus();
+        EXPECT_OK(chat(client, 5000, false));
+      },
+      1);
+}
+
+TEST_F(CallsTest, ACallThatIsCancelledAsItsReplyComesIsNotTakenForLost) {
+  Run([](const NotesClient& client, Simulation&) {
+    for (int i = 0; i < 100; ++i) {
+      const CancelHandle rest;
+      EXPECT_OK(ForEach(std::views::iota(0, 8), {}, [&](int) {
+        const CancelOn block(rest);
+        const absl::Status status = client.Say(NoteOf(std::string(i * 1000, 'x'))).status();
+        EXPECT_TRUE(status.ok() || absl::IsCancelled(status)) << status;
+        rest.Cancel();
+      }));
+    }
+  });
+}
+
+TEST_F(CallsTest, DetailsOfOneTypeAllArriveInOrder) {
+  notes_.say = [](ServerCall&, const Note&, Note&) {
+    absl::Status status = absl::InvalidArgumentError("bad fields");
+    for (int i = 0; i < 12; ++i) AddDetail(status, NoteOf("", i));
+    return status;
+  };
+  Run([](const NotesClient& client, Simulation&) {
+    const absl::Status status = client.Say({}).status();
+    const std::vector<Note> details = DetailsOf<Note>(status);
+    ASSERT_EQ(details.size(), 12);
+    for (int i = 0; i < 12; ++i) EXPECT_EQ(details[i].count(), i);
+    EXPECT_TRUE(status.GetPayload("type.googleapis.com/weft.test.Note"));
+  });
+}
+
+TEST_F(CallsTest, DetailsAreKeptToWhatTheClientTakes) {
+  notes_.say = [](ServerCall&, const Note& request, Note&) {
+    absl::Status status = absl::InvalidArgumentError(std::string(3000, '%'));
+    AddDetail(status, NoteOf(std::string(request.count(), 'x')));
+    AddDetail(status, NoteOf("small"));
+    return status;
+  };
+  Run(
+      [](const NotesClient& client, Simulation&) {
+        auto details = [](const NotesClient& from, int size, const CallOptions& options = {}) {
+          const absl::Status status = from.Say(NoteOf("", size), options).status();
+          EXPECT_TRUE(absl::IsInvalidArgument(status)) << size;
+          return DetailsOf<Note>(status).size();
+        };
+        const NotesClient strict(*Channel::Create("server:80", {.max_metadata_size = 8192}));
+        for (int size = 0; size < 10'000; size += 97) EXPECT_GE(details(strict, size), 1);
+        EXPECT_EQ(details(strict, 1000), 2);
+        EXPECT_EQ(details(client, 24'000), 2);
+        EXPECT_EQ(details(client, 24'000, {.metadata = {{"via", "2 proxy"}}}), 1);
+      },
+      1);
+}
+
+TEST_F(CallsTest, RepliesToAClientThatStopsReadingCountAgainstTheMemoryBudget) {
+  serving_.serve.memory_budget = 8 << 20;
+  int waiting = 0;
+  int most = 0;
+  notes_.list = [&](ServerCall&, const Note& request, Writer<Note>& replies) {
+    if (request.count() > 0) WEFT_RETURN_IF_ERROR(Sleep(absl::Milliseconds(request.count())));
+    most = std::max(most, ++waiting);
+    const absl::Cleanup leave = [&] { --waiting; };
+    return replies.Write(NoteOf(std::string(1 << 20, 'x')));
+  };
+  notes_.say = [](ServerCall&, const Note&, Note& reply) {
+    reply.set_text(std::string(200'000, 'x'));
+    return Sleep(absl::Milliseconds(100));
+  };
+  Run(
+      [&](const NotesClient& client, Simulation&) {
+        // These are all made at one moment, faster than any client could take them.
+        int answered = 0;
+        EXPECT_OK(ForEach(std::views::iota(0, 100), {.limit = 100}, [&](int) {
+          const absl::Status status = client.Say({}).status();
+          if (status.ok()) ++answered;
+          EXPECT_TRUE(status.ok() || absl::IsResourceExhausted(status)) << status;
+        }));
+        EXPECT_GE(answered, 30);
+        for (const int pause : {0, 100}) {
+          int refused = 0;
+          EXPECT_OK(ForEach(std::views::iota(0, 40), {.limit = 40}, [&](int) {
+            const absl::Status status = client.List(NoteOf("", pause), [](Reader<Note>& notes) {
+              WEFT_RETURN_IF_ERROR(Sleep(absl::Seconds(5)));
+              return notes.Read().status();
+            });
+            if (status.ok()) return;
+            ++refused;
+            EXPECT_TRUE(absl::IsResourceExhausted(status)) << status;
+            EXPECT_THAT(status.message(), HasSubstr("overloaded"));
+          }));
+          EXPECT_GE(refused, 30);
+        }
+        EXPECT_LE(most, 9);
+      },
+      1);
+}
+
+TEST_F(CallsTest, RequestsCountAsLargeAsTheyAreOnceParsed) {
+  using google::protobuf::ListValue;
+  struct Lists : Service {
+    Lists() : Service("Lists") { AddMethod("Hold", &Lists::Hold); }
+    absl::Status Hold(ServerCall&, const ListValue& request, Note&) {
+      EXPECT_EQ(request.values_size(), 20'000);
+      held += request.SpaceUsedLong();
+      return Sleep(absl::Seconds(5));
+    }
+    size_t held = 0;
+  } lists;
+  server_.AddService(lists);
+  serving_.serve.memory_budget = 4 << 20;
+  ListValue request;
+  for (int i = 0; i < 20'000; ++i) request.add_values();
+  Run(
+      [&](const NotesClient&, Simulation&) {
+        const Channel channel = *Channel::Create("server:80");
+        int refused = 0;
+        EXPECT_OK(ForEach(std::views::iota(0, 12), {}, [&](int) {
+          const absl::Status status =
+              channel.Unary<ListValue, Note>("/Lists/Hold", request).status();
+          if (absl::IsResourceExhausted(status)) ++refused;
+        }));
+        EXPECT_GE(refused, 4);
+        EXPECT_GT(lists.held, 2 << 20);
+        EXPECT_LT(lists.held, 5 << 20);
+      },
+      1);
+}
+
 TEST_F(CallsTest, AnOversizedHeaderEitherWayHarmsNoOtherCall) {
   notes_.say = [](ServerCall& call, const Note& request, Note&) {
     const std::string large(200'000, '~');
@@ -385,7 +545,7 @@ TEST_F(CallsTest, AnOversizedHeaderEitherWayHarmsNoOtherCall) {
   Run([&](const NotesClient& client, Simulation&) {
     EXPECT_OK(client.Chat([&](Reader<Note>&, RequestWriter<Note>&) {
       EXPECT_EQ(client.Say(NoteOf("", 1)).status(),
-                absl::AbortedError("(details of over 24576 bytes were dropped) why"));
+                absl::AbortedError("(1 detail was too large to send) why"));
       for (const int count : {2, 3})
         EXPECT_TRUE(absl::IsInternal(client.Say(NoteOf("", count)).status()));
       EXPECT_TRUE(absl::IsResourceExhausted(

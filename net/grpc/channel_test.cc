@@ -1,4 +1,5 @@
 #include <cstdint>
+#include <cstdlib>
 #include <map>
 #include <ranges>
 #include <string>
@@ -6,11 +7,14 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "weft/coro/background_runtime.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/combine.h"
+#include "weft/coro/event.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/patterns.h"
 #include "weft/coro/per_loop.h"
@@ -165,6 +169,51 @@ TEST_F(ChannelTest, ADrainMovesEveryKindOfCallToTheOtherServer) {
       testing::kSanitized ? 10 : 60);
 }
 
+TEST_F(ChannelTest, ItOpensFewConnectionsAndServesWaitingCallsInOrder) {
+  serving_.limits.max_streams = 4;
+  std::vector<int> begun;
+  notes_.say = [&](ServerCall&, const Note& request, Note&) {
+    begun.push_back(request.count());
+    return Sleep(absl::Milliseconds(100));
+  };
+  Run([&](const NotesClient& client, Simulation& sim) {
+    begun.clear();
+    EXPECT_OK(ForEach(std::views::iota(0, 400), {.limit = 400}, [&](int i) {
+      WEFT_RETURN_IF_ERROR(Sleep(absl::Microseconds(i + 1)));
+      return client.Say(NoteOf("", i)).status();
+    }));
+    EXPECT_EQ(sim.OpenSockets("test"), 4);
+    // Only the 16 that are under way together can change places.
+    for (int place = 0; place < 400; ++place) EXPECT_LT(std::abs(begun[place] - place), 16);
+  });
+}
+
+TEST_F(ChannelTest, ARollingRestartFailsNoCall) {
+  Run(
+      [&](const NotesClient&, Simulation& sim) {
+        const CancelHandle stop;
+        sim.AddHost("first", [this, stop] {
+          const CancelOn block(stop);
+          return Serve();
+        });
+        sim.AddHost("second", [this] {
+          WEFT_RETURN_IF_ERROR(Sleep(absl::Seconds(4)));
+          return Serve();
+        });
+        const NotesClient client(*Channel::Create("first:80,second:80"));
+        EXPECT_OK(Sleep(absl::Milliseconds(10)));
+        const Instant handover = Now() + absl::Milliseconds(4010 + sim.Random(200));
+        EXPECT_OK(CallOnAll([&] {
+          while (Now() < handover + absl::Seconds(1)) {
+            if (Now() >= handover) stop.Cancel();
+            EXPECT_OK(client.Say({}));
+            EXPECT_OK(Sleep(absl::Milliseconds(20)));
+          }
+        }));
+      },
+      10);
+}
+
 TEST_F(ChannelTest, HealthFollowsSetAndTheDrain) {
   namespace v1 = ::grpc::health::v1;
   Health health(server_);
@@ -194,6 +243,31 @@ TEST_F(ChannelTest, HealthFollowsSetAndTheDrain) {
 }
 
 WEFT_FIBER_SUITE(TransportTest);
+
+// The server runs on another thread, and answers each PING while the client's loop is held.
+WEFT_FIBER_TEST(TransportTest, KeepAliveDoesNotBlameTheServerForAHeldLoop) {
+  constexpr absl::Duration kPingTimeout = absl::Milliseconds(200);
+  Notes notes;
+  Event enough;
+  notes.say = [&](ServerCall&, const Note&, Note&) { return enough.Wait(); };
+  Server server;
+  server.AddService(notes);
+  net::TcpListener listener = *net::TcpListener::Bind("127.0.0.1:0");
+  const std::string target = listener.address().ToString();
+  const auto other = *BackgroundRuntime::Start({.loops = 1});
+  ASSERT_OK(other->Spawn([&] { return http::Serve(listener, server); }));
+  const NotesClient client(*Channel::Create(
+      target, {.keepalive_interval = absl::Milliseconds(10), .keepalive_timeout = kPingTimeout}));
+  EXPECT_OK(client.List({}, [](Reader<Note>&) { return absl::OkStatus(); }));
+  auto hold_the_loop = [&] {
+    for (int turns = 0; turns < 8; ++turns) {
+      absl::SleepFor(kPingTimeout + absl::Milliseconds(20));
+      Yield();
+    }
+    enough.Set();
+  };
+  EXPECT_OK(All([&] { return client.Say({}).status(); }, hold_the_loop));
+}
 
 WEFT_FIBER_TEST(TransportTest, AllLoopsShareAChannelOverTcpTlsOrAUnixSocket) {
   Notes notes;

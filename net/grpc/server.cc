@@ -116,7 +116,8 @@ absl::Status Server::Answer(const Service::Method& method, const metrics::Counte
   });
   status = Presentable(call, status, deadline);
   absl::Status sent = call.Finish(status);
-  if (absl::IsInvalidArgument(sent)) {  // Its metadata cannot be sent.
+  // Its metadata cannot be sent, or there is no room for its reply.
+  if (absl::IsInvalidArgument(sent) || (absl::IsResourceExhausted(sent) && !response.begun())) {
     call.trailing_metadata_.Clear();
     call.reply_metadata_.Clear();
     status = Presentable(call, sent, deadline);

@@ -20,7 +20,7 @@ namespace {
 // C++ states a limit of 16 KiB, and refuses trailers at random from half of that.
 size_t TrailerLimit(const http::Request& request) {
   constexpr size_t kAnyClient = size_t{8} << 10;
-  constexpr size_t kMost = size_t{36} << 10;
+  constexpr size_t kMost = size_t{40} << 10;
   // A proxy states its own limit, and not that of the client behind it.
   for (const std::string_view name : {"forwarded", "via", "x-forwarded-for", "x-forwarded-proto"}) {
     if (request.headers().Get(name)) return kAnyClient;
@@ -63,8 +63,9 @@ absl::StatusOr<bool> ServerCall::Read(internal::Message& message) {
 }
 
 absl::Status ServerCall::UnnoticedFailure() const {
-  return reader_.fault().ok() && read_failed_.load(std::memory_order_relaxed) ? BeginWait()
-                                                                              : reader_.fault();
+  WEFT_RETURN_IF_ERROR(reader_.fault());
+  WEFT_RETURN_IF_ERROR(overload_);
+  return read_failed_.load(std::memory_order_relaxed) ? BeginWait() : absl::OkStatus();
 }
 
 absl::Status ServerCall::ReadOnly(internal::Message& message) {
@@ -80,10 +81,11 @@ bool ServerCall::Compresses() {
 }
 
 absl::Status ServerCall::AddHeaders() {
-  if (response_.begun()) return absl::OkStatus();
+  if (response_.begun() || has_headers_) return absl::OkStatus();
   http::Headers& headers = response_.headers();
   if (!reply_metadata_.empty())
     WEFT_RETURN_IF_ERROR(internal::EncodeMetadata(std::exchange(reply_metadata_, {}), headers));
+  has_headers_ = true;
   headers.Add("content-type", internal::kContentType);
   if (Compresses()) headers.Add("grpc-encoding", "gzip");
   // Only a client that compresses needs to know.
@@ -101,6 +103,14 @@ absl::Status ServerCall::SendMetadata() {
 absl::Status ServerCall::Write(const internal::Message& message, const WriteOptions& options) {
   WEFT_RETURN_IF_ERROR(write_turn_.Acquire());
   const absl::Cleanup release = [this] { write_turn_.Release(); };
+  WEFT_RETURN_IF_ERROR(overload_);
+  absl::Status status = WriteInTurn(message, options);
+  if (absl::IsResourceExhausted(status)) overload_ = status;
+  return status;
+}
+
+absl::Status ServerCall::WriteInTurn(const internal::Message& message,
+                                     const WriteOptions& options) {
   net::MemoryClaim claim;
   internal::OutgoingMessage outgoing;
   WEFT_RETURN_IF_ERROR(outgoing.Set(message, Compresses() && options.may_compress, &claim));
@@ -112,28 +122,31 @@ absl::Status ServerCall::Finish(const absl::Status& status) {
   const std::string_view reply = status.ok() ? only_reply_.bytes() : "";
   // With nothing before them, the trailers are the only header.
   const bool trailers_only = !response_.begun() && reply.empty() && reply_metadata_.empty();
-  if (status.ok() && trailing_metadata_.empty() && !trailers_only) {
-    WEFT_RETURN_IF_ERROR(AddHeaders());
-    response_.AddTrailer("grpc-status", "0");
-    return response_.Write(reply, reply_claim_);
-  }
+  const bool is_plain_success = status.ok() && trailing_metadata_.empty() && !trailers_only;
   http::Headers trailers;
-  WEFT_RETURN_IF_ERROR(internal::EncodeMetadata(trailing_metadata_, trailers));
-  if (const size_t dropped = internal::EncodeStatus(status, trailers, TrailerLimit(request_));
-      dropped > 0) {
-    net::ReportError(absl::ResourceExhaustedError(
-        absl::StrCat(method(), ": ", dropped, " of a status's details did not fit in the ",
-                     TrailerLimit(request_), " bytes of trailers that the client takes")));
-  }
+  if (!is_plain_success) WEFT_RETURN_IF_ERROR(EncodeTrailers(status, trailers));
   WEFT_RETURN_IF_ERROR(AddHeaders());
-  for (const auto [name, value] : trailers) {
-    if (trailers_only) {
-      response_.AddHeader(name, value);
-    } else {
-      response_.AddTrailer(name, value);
-    }
+  if (trailers_only) {
+    for (const auto [name, value] : trailers) response_.AddHeader(name, value);
+    return response_.Send();
   }
-  return trailers_only ? response_.Send() : response_.Write(reply, reply_claim_);
+  // The trailers are added last, so that another status can be sent if there is no room for the
+  // reply.
+  WEFT_RETURN_IF_ERROR(response_.Write(reply, reply_claim_));
+  if (is_plain_success) response_.AddTrailer("grpc-status", "0");
+  for (const auto [name, value] : trailers) response_.AddTrailer(name, value);
+  return absl::OkStatus();
+}
+
+absl::Status ServerCall::EncodeTrailers(const absl::Status& status, http::Headers& trailers) const {
+  WEFT_RETURN_IF_ERROR(internal::EncodeMetadata(trailing_metadata_, trailers));
+  const size_t limit = TrailerLimit(request_);
+  const size_t dropped = internal::EncodeStatus(status, trailers, limit);
+  if (dropped == 0) return absl::OkStatus();
+  net::ReportError(absl::ResourceExhaustedError(
+      absl::StrCat(method(), ": ", dropped, " of a status's details did not fit in the ", limit,
+                   " bytes of trailers that the client takes")));
+  return absl::OkStatus();
 }
 
 }  // namespace weft::grpc

@@ -63,7 +63,7 @@ class ServerCall final : private internal::Duplex {
   absl::Status WriteOnly(const internal::Message& message) {
     return only_reply_.Set(message, Compresses(), &reply_claim_);
   }
-  // For a handler that has returned OK, and may have taken a failed read for the end.
+  // For a handler that has returned OK, and may have ignored a failed read or write.
   absl::Status UnnoticedFailure() const;
   // Sends the status.
   absl::Status Finish(const absl::Status& status);
@@ -71,6 +71,8 @@ class ServerCall final : private internal::Duplex {
   absl::StatusOr<bool> Next(internal::Message* message);
   bool Compresses();
   absl::Status AddHeaders();
+  absl::Status WriteInTurn(const internal::Message& message, const WriteOptions& options);
+  absl::Status EncodeTrailers(const absl::Status& status, http::Headers& trailers) const;
 
   http::Request& request_;
   http::Response& response_;
@@ -80,6 +82,8 @@ class ServerCall final : private internal::Duplex {
   bool compress_;
   bool may_pause_ = false;    // The client may, between its requests.
   std::optional<bool> gzip_;  // Settled by the first reply.
+  bool has_headers_ = false;
+  absl::Status overload_;  // Of a write. No later reply is sent, so that none is missed unnoticed.
   std::atomic<bool> read_failed_ = false;
   Semaphore read_turn_{1};
   Semaphore write_turn_{1};

@@ -42,7 +42,8 @@ class Notes final : public test::NotesBase {
  public:
   std::function<absl::Status(ServerCall&, const Note&, Note&)> say =
       [](ServerCall&, const Note& request, Note& reply) {
-        return reply = request, absl::OkStatus();
+        reply = request;
+        return absl::OkStatus();
       };
   std::function<absl::Status(ServerCall&, const Note&, Writer<Note>&)> list =
       [](ServerCall&, const Note& request, Writer<Note>& replies) {
@@ -100,8 +101,8 @@ class SimulatedTest : public ::testing::Test {
       sim.AddHost("server", [this] { return Serve(); }, {.loops = 2});
       return sim.Run(
           [&] {
-            return body(NotesClient(*Channel::Create("server:80", options_)), sim),
-                   absl::OkStatus();
+            body(NotesClient(*Channel::Create("server:80", options_)), sim);
+            return absl::OkStatus();
           },
           {.loops = 2});
     });

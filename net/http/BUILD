@@ -570,7 +570,10 @@ weft_test(
     name = "http2_test",
     srcs = [
         "http2_client_test.cc",
+        "http2_faults_test.cc",
+        "http2_memory_test.cc",
         "http2_server_test.cc",
+        "versions_test.cc",
     ],
     deps = [
         ":http",

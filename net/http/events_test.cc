@@ -10,7 +10,7 @@ namespace weft::http {
 namespace {
 
 using EventsTest = ServedTest;
-WEFT_ON_EACH_BACKEND(EventsTest);
+WEFT_ON_EACH_BACKEND_AND_VERSION(EventsTest);
 
 TEST_P(EventsTest, StayTextAreKeptAliveAndEndCleanlyOnADrain) {
   auto body = [](EventStream& events) {

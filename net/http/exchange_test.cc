@@ -28,7 +28,7 @@ namespace weft::http {
 namespace {
 
 using ExchangeTest = ServedTest;
-WEFT_ON_EACH_BACKEND(ExchangeTest);
+WEFT_ON_EACH_BACKEND_AND_VERSION(ExchangeTest);
 
 TEST_P(ExchangeTest, TheObviousProxyStreamsBothWaysAtOnce) {
   Client upstream;

@@ -44,7 +44,7 @@ class GzipTest : public ServedTest {
 
   Router router_;
 };
-WEFT_ON_EACH_BACKEND(GzipTest);
+WEFT_ON_EACH_BACKEND_AND_VERSION(GzipTest);
 
 TEST_P(GzipTest, CompressesOnlyWhatIsAcceptedAndWorthIt) {
   Run(router_, [&] {

@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <cstdint>
 #include <mutex>
 #include <ranges>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -36,11 +38,13 @@ void Against(absl::FunctionRef<void(net::TcpListener&)> script,
   sim::ForSeeds(3, [&](sim::Simulation& sim) {
     sim.AddHost("server", [&] {
       net::TcpListener listener = *net::TcpListener::Bind("0.0.0.0:80");
-      return script(listener), testing::Forever();
+      script(listener);
+      return testing::Forever();
     });
     return sim.Run([&] {
       Client client({.http2 = Http2::kAlways});
-      return ask(client), absl::OkStatus();
+      ask(client);
+      return absl::OkStatus();
     });
   });
 }
@@ -170,6 +174,75 @@ TEST(Http2ClientTest, AnIdempotentCallSurvivesAConnectionThatDiedWhileIdle) {
     sim.Restart("server");
     EXPECT_OK(Sleep(absl::Seconds(1)));
     EXPECT_OK(client.Get(kServer));
+  });
+}
+
+TEST(Http2ClientTest, ARefusedCallIsSentAgainOnlyWhileTheServerTakesOthers) {
+  int refusals = 0;
+  auto script = [&](net::TcpListener& listener) {
+    // As nginx with keepalive_requests 2.
+    for (int answered = 0; answered < 40; answered += 2) {
+      RawPeer peer = RawPeer::Accept(listener);
+      const uint32_t first = peer.Await(NGHTTP2_HEADERS).stream;
+      const uint32_t second = peer.Await(NGHTTP2_HEADERS).stream;
+      peer.Send({NGHTTP2_GOAWAY, 0, 0, Word(second) + Word(0)});
+      for (const uint32_t id : {first, second}) peer.Send(Head(id, {{":status", "204"}}, true));
+      peer.Await(NGHTTP2_GOAWAY);
+    }
+    RawPeer peer = RawPeer::Accept(listener);
+    refusals = 0;
+    for (Frame head; (head = peer.Await(NGHTTP2_HEADERS)).type != 255; ++refusals)
+      peer.Send({NGHTTP2_RST_STREAM, 0, head.stream, Word(NGHTTP2_REFUSED_STREAM)});
+  };
+  Against(script, [&](Client& client) {
+    EXPECT_OK(ForEach(std::views::iota(0, 40), {.limit = 40}, [&](int i) {
+      EXPECT_OK(Sleep(absl::Nanoseconds(i + 1)));
+      EXPECT_OK(client.Fetch({.method = "POST", .url = kServer, .body = "once"}));
+    }));
+    EXPECT_THAT(client.Get(kServer).status().message(), HasSubstr("REFUSED_STREAM"));
+    EXPECT_EQ(refusals, 5);
+  });
+}
+
+TEST(Http2ClientTest, TheLimitCountsConnectionsAndLoopsBorrowEachOthers) {
+  sim::ForSeeds(3, [](sim::Simulation& sim) {
+    std::set<uint16_t> ports;
+    auto handler = [&](Request& request, Response& response) {
+      ports.insert(request.peer_address().port());
+      WEFT_RETURN_IF_ERROR(response.SendInterim(103, {}));
+      WEFT_RETURN_IF_ERROR(Sleep(absl::Seconds(1)));
+      return Pump(request, response);
+    };
+    sim.AddHost("server", [&] {
+      net::TcpListener listener = *net::TcpListener::Bind("0.0.0.0:80");
+      return Serve(listener, handler, {.limits = {.max_streams = 10}});
+    });
+    auto test = [&] {
+      Client client({.max_connections_per_host = 1, .http2 = Http2::kAlways});
+      auto call = [&](int) {
+        const size_t loop = CurrentLoopIndex();
+        size_t left = 2;
+        auto source = [&](std::span<char> buffer) {
+          EXPECT_EQ(CurrentLoopIndex(), loop);
+          buffer[0] = 'x';
+          return std::min<size_t>(left--, 1);
+        };
+        auto on_interim = [&](int, const Headers&) { EXPECT_EQ(CurrentLoopIndex(), loop); };
+        return client.Send(
+            {.method = "POST", .url = kServer, .body_source = source, .on_interim = on_interim},
+            [&](IncomingReply& reply) {
+              EXPECT_EQ(CurrentLoopIndex(), loop);
+              EXPECT_EQ(*reply.body().ReadToEnd(9), "xx");
+              return absl::OkStatus();
+            });
+      };
+      const Instant start = Now();
+      EXPECT_OK(ForEach(std::views::iota(0, 30), {.limit = 30, .all_loops = true}, call));
+      EXPECT_EQ(absl::ToInt64Seconds(Now() - start), 3);
+      EXPECT_EQ(ports.size(), 1);
+      return absl::OkStatus();
+    };
+    return sim.Run(test, {.loops = 3});
   });
 }
 

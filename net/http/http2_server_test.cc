@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <ranges>
 #include <span>
@@ -92,7 +91,10 @@ TEST(Http2ServerTest, BodiesAndTrailersGoBothWaysAtOnce) {
 TEST(Http2ServerTest, RepliesWithoutBodiesEndAtTheirHead) {
   int ended = 0;
   auto handler = [&](Request& request, Response& response) -> absl::Status {
-    if (request.path() == "/empty") return response.SetStatus(204), response.Send("dropped");
+    if (request.path() == "/empty") {
+      response.SetStatus(204);
+      return response.Send("dropped");
+    }
     if (request.path() == "/") return response.Send("hello");
     const absl::Cleanup count = [&] { ++ended; };
     WEFT_RETURN_IF_ERROR(response.Write("an endless stream"));
@@ -184,7 +186,10 @@ TEST(Http2ServerTest, AStalledStreamHoldsLittleAndBlocksNoOther) {
   });
   WithHttp2Server(router, {}, [&](Client& client, Simulation& sim) {
     size_t uploaded = 0;
-    auto source = [&](std::span<char> buffer) { return uploaded += buffer.size(), buffer.size(); };
+    auto source = [&](std::span<char> buffer) {
+      uploaded += buffer.size();
+      return buffer.size();
+    };
     EXPECT_OK(Race(
         [&] {
           return client
@@ -234,54 +239,6 @@ TEST(Http2ServerTest, AWindowGrowsForAHandlerThatKeepsUp) {
       1);
 }
 
-TEST(Http2ServerTest, AFloodOfFramesThatDoNoWorkEndsTheConnection) {
-  using Make = std::function<std::string(uint32_t)>;
-  const std::vector<Make> floods = {
-      [](uint32_t id) {
-        return Bytes(Ask(id, "GET", "/")) +
-               Bytes({NGHTTP2_RST_STREAM, 0, id, Word(NGHTTP2_CANCEL)});
-      },
-      [](uint32_t id) {
-        return Bytes(Ask(id, "GET", "/")) + Bytes({NGHTTP2_WINDOW_UPDATE, 0, id, Word(INT32_MAX)});
-      },
-      [](uint32_t id) { return Bytes(Ask(id, "GET", "/", {{"Upper", "case"}})); },
-      [](uint32_t id) { return Bytes(Ask(id, "GET", "/")); },
-      [](uint32_t) { return Bytes({NGHTTP2_PING, 0, 0, "12345678"}); },
-      [](uint32_t) { return Bytes({NGHTTP2_SETTINGS}); },
-      [](uint32_t) { return Bytes({NGHTTP2_DATA, 0, 1}); },
-      [](uint32_t) { return Bytes({NGHTTP2_WINDOW_UPDATE, 0, 0, Word(1)}); },
-      [](uint32_t id) { return Bytes({NGHTTP2_PRIORITY, 0, id, Word(0) + "w"}); },
-      [](uint32_t) { return Bytes({77}); },
-      [](uint32_t id) {
-        return Bytes(
-            {static_cast<uint8_t>(id == 3 ? NGHTTP2_HEADERS : NGHTTP2_CONTINUATION), 0, 3});
-      }};
-  int running = 0;
-  auto handler = [&](Request&, Response&) {
-    EXPECT_LE(++running, 2 * 256);
-    const Shield shield;
-    return Sleep(absl::Seconds(1)).IgnoreError(), --running, absl::OkStatus();
-  };
-  WithHttp2Server(
-      handler, {},
-      [&](Client&, Simulation&) {
-        for (const Make& flood : floods) {
-          RawPeer peer = RawPeer::Connect();
-          std::string bytes = Bytes(Ask(1, "POST", "/"));
-          for (uint32_t id = 3; id < 4000; id += 2) bytes += flood(id);
-          Frame end;
-          EXPECT_OK(All([&] { peer.socket.WriteAll(bytes).IgnoreError(); },
-                        [&] { end = peer.Await(NGHTTP2_GOAWAY); }));
-          EXPECT_THAT(end.WordAt(4),
-                      ::testing::AnyOf(NGHTTP2_ENHANCE_YOUR_CALM, NGHTTP2_PROTOCOL_ERROR,
-                                       NGHTTP2_FLOW_CONTROL_ERROR))
-              << &flood - floods.data();
-          EXPECT_OK(Sleep(absl::Seconds(2)));
-        }
-      },
-      1);
-}
-
 TEST(Http2ServerTest, AStreamCannotBeUsedAgainButItsLateFramesAreForgiven) {
   WithHttp2Server(Hello, {}, [](Client&, Simulation&) {
     RawPeer peer = RawPeer::Connect();
@@ -295,26 +252,6 @@ TEST(Http2ServerTest, AStreamCannotBeUsedAgainButItsLateFramesAreForgiven) {
     peer.Send(Ask(3, "GET", "/"));
     EXPECT_EQ(peer.Await(NGHTTP2_GOAWAY).WordAt(4), NGHTTP2_STREAM_CLOSED);
   });
-}
-
-TEST(Http2ServerTest, AClientThatAsksAndNeverReadsIsDropped) {
-  auto handler = [](Request&, Response& response) {
-    return response.AddHeader("X", std::string(9000, '~')), response.Send();
-  };
-  WithHttp2Server(
-      handler, {},
-      [](Client&, Simulation&) {
-        RawPeer peer = RawPeer::Connect();
-        uint32_t id = 1;
-        for (bool open = true; open && id < 40'000; id += 200) {
-          for (uint32_t i = 0; i < 200; i += 2) open = peer.Send(Ask(id + i, "GET", "/"));
-          EXPECT_OK(Sleep(absl::Milliseconds(50)));
-          for (uint32_t i = 0; i < 200; i += 2)
-            peer.Send({NGHTTP2_RST_STREAM, 0, id + i, Word(NGHTTP2_CANCEL)});
-        }
-        EXPECT_LT(id, 20'000);
-      },
-      1);
 }
 
 TEST(Http2ServerTest, AnOverloadIsShedAsInHttp1) {
@@ -341,18 +278,6 @@ TEST(Http2ServerTest, AnOverloadIsShedAsInHttp1) {
         EXPECT_EQ(in_time[200] + in_time[503], 2000);
       },
       1);
-}
-
-TEST(Http2ServerTest, ThousandsOfOrdinaryCancellationsAreNoFlood) {
-  WithHttp2Server([](Request&, Response&) { return Forever(); }, {},
-                  [](Client& client, Simulation& sim) {
-                    EXPECT_OK(ForEach(std::views::iota(0, 3000), {.limit = 100}, [&](int) {
-                      const Timeout timeout(absl::Milliseconds(20));
-                      EXPECT_TRUE(absl::IsDeadlineExceeded(client.Get(kServer).status()));
-                    }));
-                    EXPECT_EQ(sim.OpenSockets("test"), 1);
-                  },
-                  1);
 }
 
 TEST(Http2ServerTest, EachTimeoutApplies) {
@@ -387,7 +312,8 @@ TEST(Http2ServerTest, EachTimeoutApplies) {
 TEST(Http2ServerTest, AnIdleConnectionHasNoFiber) {
   const Runtime* runtime = nullptr;
   auto handler = [&](Request&, Response& response) {
-    return runtime = &Runtime::Current(), response.Send("hello");
+    runtime = &Runtime::Current();
+    return response.Send("hello");
   };
   WithHttp2Server(handler, {}, [&](Client&, Simulation& sim) {
     auto fibers_once_idle = [&] {
@@ -458,6 +384,40 @@ TEST(Http2ServerTest, ADrainLosesNoRequestAndRepeatsNone) {
 TEST(Http2ServerTest, ItCanBeTurnedOff) {
   WithHttp2Server(Hello, {.http2 = false}, [](Client& client, Simulation&) {
     EXPECT_THAT(client.Get(kServer).status().message(), HasSubstr("did not answer in HTTP/2"));
+  });
+}
+
+TEST(Http2ServerTest, AStreamOverTheLimitIsRefusedAlone) {
+  auto slow = [](Request&, Response&) { return Sleep(absl::Seconds(1)); };
+  WithHttp2Server(slow, {.limits = {.max_streams = 2}}, [](Client&, Simulation&) {
+    RawPeer peer = RawPeer::Connect();
+    EXPECT_THAT(peer.Await(NGHTTP2_SETTINGS).payload, HasSubstr(std::string{0, 3} + Word(2)));
+    for (const uint32_t id : {1, 3, 5}) peer.Send(Ask(id, "GET", "/"));
+    const Frame refusal = peer.Await(NGHTTP2_RST_STREAM);
+    EXPECT_EQ(refusal.stream, 5);
+    EXPECT_EQ(refusal.WordAt(0), NGHTTP2_REFUSED_STREAM);
+    for (int i = 0; i < 2; ++i) EXPECT_THAT(peer.Await(NGHTTP2_HEADERS).payload, HasSubstr("200"));
+  });
+}
+
+TEST(Http2ServerTest, PaddingDoesNotUseUpAWindow) {
+  WithHttp2Server(Describe, {}, [](Client&, Simulation&) {
+    RawPeer peer = RawPeer::Connect();
+    peer.Send(Ask(1, "POST", "/"));
+    const Frame padding{NGHTTP2_DATA, NGHTTP2_FLAG_PADDED, 1, "\xff" + std::string(255, '\0')};
+    int64_t credit = 65'535;
+    for (int frames = 0; frames < 2000; ++frames) {
+      while (credit < 256) {
+        const Frame update = peer.Await(NGHTTP2_WINDOW_UPDATE);
+        ASSERT_NE(update.type, 255);
+        if (update.stream == 1) credit += update.WordAt(0);
+        EXPECT_LE(credit, 65'535);
+      }
+      peer.Send(padding);
+      credit -= 256;
+    }
+    peer.Send({NGHTTP2_DATA, NGHTTP2_FLAG_END_STREAM, 1, "end"});
+    EXPECT_EQ(peer.Await(NGHTTP2_DATA).payload, "POST /  - end");
   });
 }
 

@@ -67,7 +67,10 @@ inline Frame Ask(uint32_t stream, std::string_view method, std::string_view path
 
 class RawPeer {
  public:
-  static RawPeer Connect() { return {*net::TcpStream::Connect("server:80"), NGHTTP2_CLIENT_MAGIC}; }
+  static RawPeer Connect() { return Over(*net::TcpStream::Connect("server:80")); }
+  static RawPeer Over(net::SocketStream stream) {
+    return {std::move(stream), NGHTTP2_CLIENT_MAGIC};
+  }
   static RawPeer Accept(net::TcpListener& listener) {
     RawPeer peer(*listener.Accept(), "");
     EXPECT_EQ(peer.Take(NGHTTP2_CLIENT_MAGIC_LEN), NGHTTP2_CLIENT_MAGIC);
@@ -84,16 +87,17 @@ class RawPeer {
       Frame frame{static_cast<uint8_t>(head.payload[3]), static_cast<uint8_t>(head.payload[4]),
                   head.WordAt(5), Take(head.WordAt(0) >> 8)};
       if (frame.type == NGHTTP2_HEADERS) frame.payload = Inflate(frame.payload);
-      if (frame.type == NGHTTP2_SETTINGS && frame.flags == 0)
+      if (frame.type == NGHTTP2_SETTINGS && frame.flags == 0 && acknowledges_settings)
         Send({NGHTTP2_SETTINGS, NGHTTP2_FLAG_ACK});
       if (frame.type == type) return frame;
     }
   }
 
-  net::TcpStream socket;
+  net::SocketStream socket;
+  bool acknowledges_settings = true;
 
  private:
-  RawPeer(net::TcpStream stream, std::string_view preface) : socket(std::move(stream)) {
+  RawPeer(net::SocketStream stream, std::string_view preface) : socket(std::move(stream)) {
     nghttp2_hd_inflater* made = nullptr;
     nghttp2_hd_inflate_new(&made);
     inflater_.reset(made, nghttp2_hd_inflate_del);

@@ -25,7 +25,7 @@ namespace {
 constexpr char kParent[] = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
 
 using ObservingTest = ServedTest;
-WEFT_ON_EACH_BACKEND(ObservingTest);
+WEFT_ON_EACH_BACKEND_AND_VERSION(ObservingTest);
 
 TEST_P(ObservingTest, RequestsAreCountedByPatternAndClientsCannotMakeUpLabels) {
   const metrics::Family<metrics::Counter> requests("weft_http_requests_total", "",

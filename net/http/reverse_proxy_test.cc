@@ -37,7 +37,7 @@ class ProxyTest : public ServedTest {
 
   std::string origin_address_;
 };
-WEFT_ON_EACH_BACKEND(ProxyTest);
+WEFT_ON_EACH_BACKEND_AND_VERSION(ProxyTest);
 
 absl::Status ShowHead(Request& request, Response& response) {
   response.AddHeader("Keep-Alive", "timeout=1");

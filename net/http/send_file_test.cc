@@ -93,7 +93,7 @@ class SendFileTest : public ServedTest {
                              std::stoull(std::string(request.query())));
   };
 };
-WEFT_ON_EACH_BACKEND(SendFileTest);
+WEFT_ON_EACH_BACKEND_AND_VERSION(SendFileTest);
 
 TEST_P(SendFileTest, SendsAnyRangeAndKeepsTheConnection) {
   std::atomic<uint64_t> written = 0;

@@ -99,6 +99,12 @@ class ServedTest : public testing::FiberTest {
     };
   }
 
+  // Whether `client_` speaks it.
+  static bool over_http2() {
+    return std::string_view(::testing::UnitTest::GetInstance()->current_test_suite()->name())
+        .starts_with("Http2/");
+  }
+
   // Calls `body` while `handler` is served. Handlers that never end hang the test.
   void Run(Handler handler, absl::FunctionRef<void()> body) {
     options_.serve.grace_period = absl::Hours(1);
@@ -106,8 +112,14 @@ class ServedTest : public testing::FiberTest {
       const CancelOn block(drain_);
       return Serve(listener_, handler, options_);
     };
-    testing::RunInFiber([&] { return WithService(serve, [&] { body(), client_ = nullptr; }); },
-                        Options());
+    testing::RunInFiber(
+        [&] {
+          return WithService(serve, [&] {
+            body();
+            client_ = nullptr;
+          });
+        },
+        Options());
   }
 
   void LogResponses() {
@@ -133,7 +145,8 @@ class ServedTest : public testing::FiberTest {
 
   net::TcpListener listener_ = *net::TcpListener::Bind("127.0.0.1:0");
   const std::string url_ = absl::StrCat("http://", listener_.address(), "/");
-  std::unique_ptr<Client> client_ = std::make_unique<Client>();
+  std::unique_ptr<Client> client_ = std::make_unique<Client>(
+      ClientOptions{.http2 = over_http2() ? Http2::kAlways : Http2::kIfOffered});
   ServerOptions options_;
   CancelHandle drain_;
   // To be read once Run has returned.
@@ -148,6 +161,12 @@ class ServedTest : public testing::FiberTest {
 
   std::mutex mutex_;
 };
+
+// For a suite of ServedTest: on each back end, and once more with a client that speaks HTTP/2.
+#define WEFT_ON_EACH_BACKEND_AND_VERSION(suite)                                          \
+  WEFT_ON_EACH_BACKEND(suite);                                                           \
+  INSTANTIATE_TEST_SUITE_P(Http2, suite, ::testing::Values(::weft::BackendKind::kEpoll), \
+                           ::weft::testing::NameOf)
 
 // Writes what it reads.
 inline absl::Status Pump(auto& from, Response& to) {

@@ -44,7 +44,7 @@ bool MemoryAccount::HasRoomFor(size_t more) const {
 
 bool MemoryAccount::CrowdsOthers() const {
   const size_t left = free();
-  return left < budget_->size / 8 && held() > left;
+  return left < budget_->size / 8 && held() > std::max(left, budget_->size / 256);
 }
 
 absl::Status MemoryAccount::Exhausted() const {

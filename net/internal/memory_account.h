@@ -44,7 +44,8 @@ class MemoryAccount {
   // What is left of the whole budget.
   size_t free() const;
   bool HasRoomFor(size_t more) const;
-  // Whether the budget is nearly used up, and this account holds more than is left of it.
+  // Whether the budget is nearly used up, and this account holds a real share of it, which is
+  // more than is left.
   bool CrowdsOthers() const;
   // The error for what does not fit.
   absl::Status Exhausted() const;

@@ -94,7 +94,7 @@ absl::Status ClientStream::Open() {
     }
     // What the caller writes cannot be sent twice, so the stream must have begun by then.
     const absl::Status status = attempt_->AwaitHeadSent();
-    if (status.ok() || attempt_->open()) return status;
+    if (status.ok() || !attempt_->ClosedWith(status)) return status;
     WEFT_RETURN_IF_ERROR(AwaitAnotherTry(status));
   }
 }
@@ -212,7 +212,7 @@ absl::Status ClientStream::AwaitHead() {
   while (!attempt_->message.head_done) {
     const absl::Status status = attempt_->AwaitInput();
     if (status.ok()) continue;
-    if (attempt_->open() || outcome_) return status;
+    if (!attempt_->ClosedWith(status) || outcome_) return status;
     if (!attempt_->unprocessed() || only_request_.bytes().empty())
       return Conclude(StatusOfLoss(status));
     absl::Status again = AwaitAnotherTry(status);
@@ -237,7 +237,8 @@ absl::StatusOr<bool> ClientStream::Next(Message* message) {
     const size_t size = attempt_->Take(buffer);
     if (size > 0 || attempt_->message.done) return size;
     absl::StatusOr<size_t> more = attempt_->Await(buffer, buffer.size());
-    return more.ok() || attempt_->open() ? more : Conclude(StatusOfLoss(more.status()));
+    if (more.ok() || !attempt_->ClosedWith(more.status())) return more;
+    return Conclude(StatusOfLoss(more.status()));
   };
   absl::StatusOr<bool> more = reader_.Read(source, attempt_->message.headers, message);
   if (attempt_->message.refusal) return Conclude(StatusAtEnd());
@@ -286,7 +287,7 @@ absl::Status ClientStream::AwaitStatus() {
       continue;
     }
     const absl::Status status = attempt_->Await(buffer, 0).status();
-    if (!status.ok()) return attempt_->open() ? status : StatusOfLoss(status);
+    if (!status.ok()) return attempt_->ClosedWith(status) ? StatusOfLoss(status) : status;
   }
   WEFT_RETURN_IF_ERROR(outcome_ ? *outcome_ : StatusAtEnd());
   if (!dropped || !stopped_by_write_) return absl::OkStatus();

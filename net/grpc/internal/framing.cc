@@ -49,8 +49,10 @@ absl::Status OutgoingMessage::Set(const Message& message, bool compress, net::Me
   if (!message.IsInitialized())
     return InvalidInput(absl::StrCat("a ", message.GetTypeName(), " lacks required fields: ",
                                      message.InitializationErrorString()));
-  // Waiting for room would only hold the message, which is as large, for longer.
-  if (claim != nullptr && size > Scratch::kInline)
+  // HTTP/2 counts smaller replies itself, and lets each connection have some for free. Waiting for
+  // room would only hold the message, which is as large as its bytes, for longer.
+  constexpr size_t kLeastClaimed = size_t{255} << 10;
+  if (claim != nullptr && size >= kLeastClaimed)
     WEFT_RETURN_IF_ERROR(claim->TryGrow(kPrefix + size));
   buffer_.Reserve(kPrefix + size);
   message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(buffer_.data() + kPrefix));
@@ -115,7 +117,7 @@ absl::StatusOr<std::string> MessageReader::Decompress(std::string_view bytes,
 // That is known only once it has been parsed.
 absl::Status MessageReader::Parse(std::string_view bytes, Message& message) {
   // Measuring walks the message, which is not worth it for one that cannot be large.
-  constexpr size_t kLeastMeasured = 2048;
+  constexpr size_t kLeastMeasured = 1024;
   auto parse = [&] {
     return bytes.size() <= INT_MAX &&
            message.ParsePartialFromArray(bytes.data(), static_cast<int>(bytes.size())) &&

@@ -45,7 +45,8 @@ class Scratch {
 
 class OutgoingMessage {
  public:
-  // A server passes an empty `claim`, which grows to cover the bytes if its budget has room now.
+  // A server passes an empty `claim`, which grows to cover a large message if the budget has room
+  // now.
   absl::Status Set(const Message& message, bool compress, net::MemoryClaim* claim = nullptr);
   // Empty before Set.
   std::string_view bytes() { return {buffer_.data(), size_}; }

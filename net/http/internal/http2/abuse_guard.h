@@ -8,6 +8,7 @@
 #define WEFT_NET_HTTP_INTERNAL_HTTP2_ABUSE_GUARD_H_
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 
@@ -23,12 +24,15 @@ class AbuseGuard {
 
   void OnFrame() { allowance_ -= kFrame; }
   void OnUsefulFrame() { allowance_ += kFrame; }
-  // Cancelling a request is ordinary, and costs no more than answering it. But a request that is
-  // reset before any handler saw it takes no turn among the handlers, so nothing else slows a flood
-  // of those.
+  // Cancelling a request is ordinary. If its handler has started, the limit on running handlers
+  // bounds the work, and the RST_STREAM is refunded. If not, it costs a sixteenth of a frame.
   void OnReset(bool was_started) { allowance_ += was_started ? kFrame : kFrame - 1; }
-  // Headers or data may be answered with two WINDOW_UPDATEs, a PING and an RST_STREAM.
-  void OnSent() { allowance_ += 4 * kFrame; }
+  // A frame of headers or data may be answered with a PING, an RST_STREAM and two WINDOW_UPDATEs.
+  // Some clients, such as Go's, also return credit every few kilobytes.
+  void OnSent(size_t size) {
+    const int64_t answers = 4 + static_cast<int64_t>(size / 512);
+    allowance_ = std::min(allowance_ + answers * kFrame, kMostSaved * kFrame);
+  }
 
   // After each read: whether its frames came to more than the allowance.
   bool Overspent(Instant now) {
@@ -43,6 +47,7 @@ class AbuseGuard {
  private:
   static constexpr int64_t kFrame = 16;  // The allowance is in sixteenths of a frame.
   static constexpr int64_t kBurst = 1000;
+  static constexpr int64_t kMostSaved = 100'000;  // Enough to answer 50 MB that are on their way.
   static constexpr absl::Duration kBetweenFrames = absl::Milliseconds(10);
 
   int64_t allowance_;

@@ -57,7 +57,7 @@ void Http2Connection::Run(bool may_pause) {
   engine_.Rest();
   const bool paused = state_ < State::kEnding && status.ok() && BeginWait().ok();
   if (paused || state_ == State::kClosed) return;
-  // Resets that were never sent must not wait for the peer to give up on a half-close.
+  // Queued frames, such as resets, will never leave. A TCP reset tells the peer at once.
   if (outbox_.busy()) socket_.Abort();
   Close(status.ok() ? ConnectionClosed() : status);
 }
@@ -200,7 +200,7 @@ void Http2Connection::WriteFrames() {
 
 Instant Http2Connection::PauseTime() const {
   if (!running_->may_pause || state_ != State::kOpen || holds_ > 0) return Instant::Never();
-  return std::max(idle_since_, last_receipt_) + kIdleAfter;
+  return std::max(std::max(idle_since_, last_receipt_) + kIdleAfter, running_->earliest_pause);
 }
 
 Instant Http2Connection::IdleDeadline() const {
@@ -260,7 +260,7 @@ void Http2Connection::MeetDeadlines(Instant now) {
   }
   // Only the pause is left. Output that is still on its way puts it off.
   if (outbox_.busy()) {
-    last_receipt_ = now;
+    running_->earliest_pause = now + kIdleAfter;
     return;
   }
   running_->may_pause = false;

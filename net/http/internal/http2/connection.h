@@ -106,7 +106,8 @@ class Http2Connection : private Http2Engine::Listener {
  private:
   friend class Http2Stream;
 
-  // For the two kinds of connection. Only the last may wait.
+  // Hooks for the server and the client. None may wait, except AfterInput.
+
   // Gives a stream for a request.
   virtual Http2Stream* NewStream() { return nullptr; }
   // The state has changed, or the peer's limit on streams may have.
@@ -115,6 +116,7 @@ class Http2Connection : private Http2Engine::Listener {
   virtual void OnRequestTaken() {}
   // This end has stopped the peer or one of its streams, for the reason given.
   virtual void OnPeerFault(const absl::Status& /*why*/) {}
+  virtual void OnWindowGrown() {}
   // The fibers that were waiting for what was last read have had their turn.
   virtual void AfterInput() {}
 
@@ -152,7 +154,7 @@ class Http2Connection : private Http2Engine::Listener {
   bool OnField(std::string_view name, std::string_view value) final;
   void OnHeadEnd(Http2Stream& stream, bool ends_stream) final;
   void OnData(Http2Stream& stream, std::string_view bytes) final;
-  void OnDataEnd(Http2Stream& stream, size_t padding, bool ends_stream) final;
+  void OnDataEnd(Http2Stream& stream, size_t size, size_t padding, bool ends_stream) final;
   void OnReset(Http2Stream& stream, Http2Error error) final;
   void OnStreamClosed(Http2Stream& stream, Http2Error error) final;
   void OnSettings() final;
@@ -160,7 +162,7 @@ class Http2Connection : private Http2Engine::Listener {
   void OnGoAway(Http2Error error, std::string_view detail, bool took_any) final;
   Http2Engine::BodyPiece NextPiece(Http2Stream& stream, size_t room) final;
   void MovePiece(Http2Stream& stream, size_t size, std::string& to) final;
-  void OnSent(Http2Stream* stream, bool ends_stream) final;
+  void OnSent(Http2Stream* stream, size_t size, bool ends_stream) final;
   void OnGoAwaySent(Http2Error error, std::string_view detail) final;
 
   // What lasts for one call of Run.
@@ -173,6 +175,7 @@ class Http2Connection : private Http2Engine::Listener {
     bool may_pause;
     Timer timer;
     int turns_overdue = 0;
+    Instant earliest_pause = Instant::Past();
   };
 
   State state_ = State::kGreeting;

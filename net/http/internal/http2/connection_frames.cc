@@ -12,6 +12,7 @@ namespace {
 
 // Marks the PING that follows the notice of a drain.
 constexpr uint8_t kDrainMark = 1;
+constexpr size_t kSmallHead = 2048;
 
 absl::Status GoAwayFault(std::string_view who, Http2Error error, std::string_view detail) {
   return ProtocolFault(absl::StrCat(who, " ended the connection with ", NameOf(error),
@@ -81,8 +82,9 @@ void Http2Connection::Reset(Http2Stream& stream, Http2Error error, absl::Status 
   engine_.SendReset(stream.state_.id, error);
   outbox_.Wake();
   stream.state_.reset = error;
-  // The call was given up on a server that may be gone, so later calls should try afresh.
-  if (!settings_.server && running_ != nullptr && keep_alive_.CannotVouch(running_->loop.Now()))
+  // If a call is given up on a silent server that cannot be sent a PING, later calls should not
+  // wait for that server too.
+  if (!settings_.server && running_ != nullptr && keep_alive_.CannotTest(running_->loop.Now()))
     Drain();
   Detach(stream, std::move(why));
 }
@@ -120,8 +122,11 @@ void Http2Connection::OnHeadEnd(Http2Stream& stream, bool ends_stream) {
   keep_alive_.OnMessage();
   if (!head_reader_.End(ends_stream)) return ResetMalformed(stream, head_reader_.fault());
   abuse_guard_.OnUsefulFrame();
+  // HPACK lets a few bytes stand for a large header, so such headers count as input.
+  if (settings_.server && head_reader_.size() > kSmallHead) stream.CountHead(head_reader_.size());
   if (const std::optional<Refusal>& refusal = stream.message.refusal) {
-    if (refusal->status == 400) OnPeerFault(ProtocolFault(refusal->reason));
+    if (refusal->status == 400 || refusal->status == 503)
+      OnPeerFault(ProtocolFault(refusal->reason));
     stream.Discard();
   }
   if (!stream.message.head_done) {
@@ -141,13 +146,14 @@ void Http2Connection::OnData(Http2Stream& stream, std::string_view bytes) {
   stream.AddData(bytes);
 }
 
-void Http2Connection::OnDataEnd(Http2Stream& stream, size_t padding, bool ends_stream) {
+void Http2Connection::OnDataEnd(Http2Stream& stream, size_t size, size_t padding,
+                                bool ends_stream) {
   if (!ends_stream) {
     if (padding > 0) stream.Consume(padding);
     return;
   }
   if (!stream.message.head_done) return ResetMalformed(stream, "the stream ended with no head");
-  abuse_guard_.OnUsefulFrame();
+  if (size == 0) abuse_guard_.OnUsefulFrame();  // No other DATA frame was counted.
   EndMessage(stream);
 }
 
@@ -163,7 +169,11 @@ void Http2Connection::OnReset(Http2Stream& stream, Http2Error error) {
 }
 
 void Http2Connection::OnStreamClosed(Http2Stream& stream, Http2Error error) {
-  if (error != Http2Error::kNone) stream.state_.reset = error;
+  // A stream that neither the peer nor this class has reset was reset by nghttp2, for a bad frame.
+  if (error != Http2Error::kNone && !stream.state_.reset) {
+    stream.state_.reset = error;
+    if (settings_.server) OnPeerFault(StreamReset(error));
+  }
   const bool whole = stream.ended_by_peer() && stream.finished();
   Detach(stream, whole ? absl::OkStatus() : StreamReset(error));
 }
@@ -194,16 +204,17 @@ void Http2Connection::MovePiece(Http2Stream& stream, size_t size, std::string& t
   stream.MovePiece(size, to);
 }
 
-void Http2Connection::OnSent(Http2Stream* stream, bool ends_stream) {
-  abuse_guard_.OnSent();
+void Http2Connection::OnSent(Http2Stream* stream, size_t size, bool ends_stream) {
+  abuse_guard_.OnSent(size);
   if (stream != nullptr) stream->OnSent(ends_stream);
 }
 
 void Http2Connection::OnGoAwaySent(Http2Error error, std::string_view detail) {
   // The PING is queued only now, since nghttp2 would send it ahead of the GOAWAY.
   if (error == Http2Error::kNone && state_ == State::kDraining) engine_.SendPing(kDrainMark);
-  // This class sends no other error without having said why, so this one is nghttp2's own.
-  if (error == Http2Error::kNone || error == Http2Error::kCalm || state_ >= State::kEnding) return;
+  const bool stops_flood = error == Http2Error::kCalm && state_ == State::kClosing;
+  if (error == Http2Error::kNone || stops_flood || state_ >= State::kEnding) return;
+  // nghttp2 has found a fault by itself.
   const absl::Status fault = GoAwayFault("this end", error, detail);
   OnPeerFault(fault);
   reason_.Update(fault);

@@ -141,8 +141,8 @@ struct Http2Engine::Callbacks {
     return static_cast<Http2Stream*>(nghttp2_session_get_stream_user_data(self.session_, id));
   }
 
-  // nghttp2 passes over these in silence. Frames may be on their way to a stream that this end has
-  // reset, so only later streams are judged.
+  // Finds the two breaches of the protocol that nghttp2 ignores. Frames may be on their way to a
+  // stream that this end has reset, so only later streams are judged.
   static std::optional<Fault> FaultIn(Http2Engine& self, const nghttp2_frame_hd& head) {
     const int32_t id = head.stream_id;
     if (head.type == NGHTTP2_PRIORITY && id == 0)
@@ -195,7 +195,8 @@ struct Http2Engine::Callbacks {
       case NGHTTP2_HEADERS:
         return self.listener_.OnHeadEnd(stream, EndsStream(frame));
       case NGHTTP2_DATA:
-        return self.listener_.OnDataEnd(stream, frame.data.padlen, EndsStream(frame));
+        return self.listener_.OnDataEnd(stream, frame.hd.length, frame.data.padlen,
+                                        EndsStream(frame));
       case NGHTTP2_RST_STREAM:
         return self.listener_.OnReset(stream, ErrorOf(frame.rst_stream.error_code));
       default:
@@ -268,7 +269,8 @@ struct Http2Engine::Callbacks {
     if (type == NGHTTP2_HEADERS || type == NGHTTP2_DATA) {
       const bool opens = type == NGHTTP2_HEADERS && !self.settings_.server;
       const bool ends = EndsStream(*frame);
-      self.listener_.OnSent(opens || ends ? Find(self, frame->hd.stream_id) : nullptr, ends);
+      self.listener_.OnSent(opens || ends ? Find(self, frame->hd.stream_id) : nullptr,
+                            frame->hd.length, ends);
     } else if (type == NGHTTP2_RST_STREAM) {
       self.last_reset_ = std::max(self.last_reset_, frame->hd.stream_id);
     } else if (type == NGHTTP2_GOAWAY) {

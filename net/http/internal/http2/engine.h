@@ -49,7 +49,7 @@ class Http2Engine {
     virtual bool OnField(std::string_view name, std::string_view value) = 0;
     virtual void OnHeadEnd(Http2Stream& stream, bool ends_stream) = 0;
     virtual void OnData(Http2Stream& stream, std::string_view bytes) = 0;
-    virtual void OnDataEnd(Http2Stream& stream, size_t padding, bool ends_stream) = 0;
+    virtual void OnDataEnd(Http2Stream& stream, size_t size, size_t padding, bool ends_stream) = 0;
     virtual void OnReset(Http2Stream& stream, Http2Error error) = 0;
     virtual void OnStreamClosed(Http2Stream& stream, Http2Error error) = 0;
     virtual void OnSettings() = 0;
@@ -61,7 +61,7 @@ class Http2Engine {
     virtual BodyPiece NextPiece(Http2Stream& stream, size_t room) = 0;
     virtual void MovePiece(Http2Stream& stream, size_t size, std::string& to) = 0;
     // HEADERS or DATA have been made. `stream` is given only for a frame that opens or ends it.
-    virtual void OnSent(Http2Stream* stream, bool ends_stream) = 0;
+    virtual void OnSent(Http2Stream* stream, size_t size, bool ends_stream) = 0;
     virtual void OnGoAwaySent(Http2Error error, std::string_view detail) = 0;
 
    protected:

@@ -18,6 +18,14 @@ bool IsLowerCaseToken(std::string_view name) {
   return !name.empty() && kLowerCase.HasAll(name);
 }
 
+// Other white space is left, to be found as control characters.
+std::string_view WithoutBlanks(std::string_view value) {
+  auto is_blank = [](char c) { return c == ' ' || c == '\t'; };
+  while (!value.empty() && is_blank(value.front())) value.remove_prefix(1);
+  while (!value.empty() && is_blank(value.back())) value.remove_suffix(1);
+  return value;
+}
+
 bool IsNumber(std::string_view text) {
   return !text.empty() && std::ranges::all_of(text, absl::ascii_isdigit);
 }
@@ -57,7 +65,7 @@ void HeadReader::Add(std::string_view name, std::string_view value) {
   if (name.starts_with(':')) return AddPseudo(name, value);
   seen_ |= kRegular;
   if (settings_.server) {
-    AddStrictly(name, Trimmed(value));
+    AddStrictly(name, WithoutBlanks(value));
   } else {
     AddLeniently(name, Trimmed(value));
   }
@@ -104,7 +112,7 @@ void HeadReader::AddStrictly(std::string_view name, std::string_view value) {
     if (name == "host") return AddHost(value);
     if (name == "content-length") AddLength(value);
     if (name == "cookie") ++cookies_;
-    if (name == "expect") message_->expects_continue = SameName(value, "100-continue");
+    if (name == "expect") message_->expects_continue = true;
   }
   fields_->Add(name, value);
 }
@@ -143,7 +151,7 @@ void HeadReader::AddLength(std::string_view value) {
 
 bool HeadReader::End(bool ends_stream) {
   if (settings_.server) CheckValues();
-  // Some fields were not looked at, so none can be missed.
+  // The fields past the limit were skipped, so none may be reported as missing.
   if (size_ > settings_.max_header_size) return fault_.empty();
   if (message_->head_done) {
     if (!ends_stream) Fault("the trailers do not end the stream");
@@ -176,7 +184,8 @@ void HeadReader::EndRequest(bool ends_stream) {
              (request.target != "*" || request.method != "OPTIONS")) {
     Fault("the :path does not begin with a slash");
   }
-  if (ends_stream) request.expects_continue = false;
+  if (request.expects_continue)
+    request.expects_continue = !ends_stream && request.headers.HasToken("expect", "100-continue");
   if (cookies_ > 1) JoinCookies();
 }
 

@@ -33,6 +33,7 @@ class HeadReader {
   // host, is well formed and leaves a refusal in the message.
   bool End(bool ends_stream);
 
+  size_t size() const { return size_; }
   // What was wrong with it.
   const std::string& fault() const { return fault_; }
 

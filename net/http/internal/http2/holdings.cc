@@ -37,8 +37,8 @@ bool Holdings::windows_are_scarce() const {
   return growth_ > kMaxGrowth / 2 || (account_ != nullptr && account_->promises_are_scarce());
 }
 
-// This limit is met well before the account's own, so that the handlers which are running by then
-// still find room for their replies.
+// Waiting output also lessens what is free, so one connection alone meets this limit at half of the
+// budget. Its account allows three quarters, which leaves room for the handlers that are running.
 bool Holdings::WaitingOutputExceedsFree() const {
   if (account_ == nullptr) return false;
   const size_t largest = loans_.empty() ? 0 : loans_.rbegin()->size;
@@ -47,7 +47,8 @@ bool Holdings::WaitingOutputExceedsFree() const {
 }
 
 absl::Status Holdings::CheckRoomForLoan(size_t size) const {
-  // Of this loan and the largest so far, the larger will be free.
+  // A connection's largest loan is free, so the charge grows by the smaller of that and the new
+  // one.
   const size_t more = loans_.empty() ? 0 : std::min(size, loans_.rbegin()->size);
   if (more == 0 || UnclaimedOutput() + more <= kFreeOutput || HasRoomFor(more))
     return absl::OkStatus();

@@ -19,6 +19,9 @@
 
 namespace weft::http::internal {
 
+// What a client is told of a request that does not fit.
+inline constexpr char kOverloaded[] = "the server is overloaded: its memory budget is used up";
+
 class Holdings {
  public:
   // Bytes that a waiting sender has lent to its stream. The sender's own MemoryClaim may count
@@ -52,6 +55,7 @@ class Holdings {
   // Returns how much of what is `wanted` the windows may grow by.
   size_t GrowWindows(size_t wanted);
   void ShrinkWindows(size_t size);
+  bool has_grown_windows() const { return growth_ > 0; }
   // Whether windows that are larger than their readers need should shrink.
   bool windows_are_scarce() const;
 

@@ -28,7 +28,7 @@ Instant KeepAlive::Due(bool has_streams) const {
   const bool awaits_reply = awaited_since_ != Instant::Never();
   if (!awaits_reply && !has_streams) return Instant::Never();
   const Instant since = awaits_reply ? awaited_since_ : last_input_;
-  return since + (ping_is_free_ ? settings_.first_ping : settings_.interval);
+  return since + (may_ping_early_ ? settings_.first_ping : settings_.interval);
 }
 
 KeepAlive::Verdict KeepAlive::Judge(Instant now, uint64_t delivered, bool has_undelivered) {
@@ -38,12 +38,12 @@ KeepAlive::Verdict KeepAlive::Judge(Instant now, uint64_t delivered, bool has_un
   expiry_ = now + settings_.timeout;
   if (ping_ != Ping::kNone) return takes_data ? Verdict::kWait : Verdict::kGone;
   ping_ = Ping::kQueued;
-  ping_is_free_ = false;
+  may_ping_early_ = false;
   return Verdict::kSendPing;
 }
 
-bool KeepAlive::CannotVouch(Instant now) const {
-  return !ping_is_free_ && ping_ == Ping::kNone && awaited_since_ != Instant::Never() &&
+bool KeepAlive::CannotTest(Instant now) const {
+  return !may_ping_early_ && ping_ == Ping::kNone && awaited_since_ != Instant::Never() &&
          now >= awaited_since_ + absl::Seconds(1);
 }
 

@@ -21,7 +21,7 @@ class KeepAlive {
   // Any bytes from the peer are as good as an answer.
   void OnInput(Instant now);
   // Headers or data have come.
-  void OnMessage() { ping_is_free_ = true; }
+  void OnMessage() { may_ping_early_ = true; }
   // This end has begun a stream.
   void OnRequest(Instant now);
   // The peer's time for an answer runs from when the PING has left, so that the peer is not blamed
@@ -35,7 +35,7 @@ class KeepAlive {
   // Of the bytes written to the socket, the peer has acknowledged `delivered`.
   Verdict Judge(Instant now, uint64_t delivered, bool has_undelivered);
   // Whether the peer has left a request unanswered for a while, and may not be sent a PING yet.
-  bool CannotVouch(Instant now) const;
+  bool CannotTest(Instant now) const;
 
  private:
   enum class Ping : uint8_t { kNone, kQueued, kInBatch, kWritten };
@@ -46,7 +46,7 @@ class KeepAlive {
   Instant expiry_;
   uint64_t delivered_ = 0;  // When the peer was last judged.
   Ping ping_ = Ping::kNone;
-  bool ping_is_free_ = true;
+  bool may_ping_early_ = true;
 };
 
 }  // namespace weft::http::internal

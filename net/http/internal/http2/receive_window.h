@@ -28,6 +28,7 @@ class ReceiveWindow {
   ReceiveWindow(size_t first_size, Instant now) : first_size_(first_size), judged_at_(now) {}
 
   size_t size() const { return first_size_ + growth_; }
+  size_t first_size() const { return first_size_; }
   size_t growth() const { return growth_; }
   void Grow(size_t more) { growth_ += more; }
   // Shrinks it as near to `wanted` as its first size allows, and returns by how much.
@@ -46,18 +47,23 @@ class ReceiveWindow {
   }
 
   // How much it should grow for a reader that has taken all `received` bytes, and is about to ask
-  // for `expected` more. At most `left` can still come.
+  // for `expected` more. At most `left` can still come. Only a peer that has quickly filled half of
+  // the window is held back by it.
   size_t GrowthWanted(uint64_t received, uint64_t expected, uint64_t left) {
+    if (received - judged_received_ < size() / 2) return 0;
+    judged_received_ = received;
+    const Instant now = Now();
+    if (now - std::exchange(judged_at_, now) >= kLongestRoundTrip) return 0;
     // Credit goes back in halves, so it takes twice as much to keep the peer sending.
-    uint64_t wanted = expected > size() ? 2 * std::min<uint64_t>(expected, kMaxSize) : 0;
-    if (received - judged_received_ >= size() / 2) {
-      const Instant now = Now();
-      if (now - judged_at_ < kLongestRoundTrip) wanted = std::max<uint64_t>(wanted, 8 * size());
-      judged_at_ = now;
-      judged_received_ = received;
-    }
-    wanted = std::min<uint64_t>({wanted, left, kMaxSize});
+    const uint64_t useful =
+        std::max<uint64_t>(8 * size(), 2 * std::min<uint64_t>(expected, kMaxSize));
+    const auto wanted = std::min<uint64_t>({useful, left, kMaxSize});
     return wanted - std::min<uint64_t>(wanted, size());
+  }
+
+  // Called about once a second: the size that would do for the peer's rate since the last call.
+  size_t SizeInUse(uint64_t received) {
+    return 2 * (received - std::exchange(sampled_received_, received));
   }
 
  private:
@@ -69,6 +75,7 @@ class ReceiveWindow {
   size_t consumed_ = 0;  // Since the peer was last given credit.
   Instant judged_at_;
   uint64_t judged_received_ = 0;
+  uint64_t sampled_received_ = 0;
 };
 
 }  // namespace weft::http::internal

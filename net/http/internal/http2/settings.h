@@ -10,9 +10,10 @@
 namespace weft::http::internal {
 
 struct KeepAliveSettings {
-  // When streams have waited this long on a silent peer, it is sent a PING. The first after its
-  // last headers or data may come sooner, since gRPC's servers forgive that one.
+  // When streams have waited this long on a silent peer, it is sent a PING.
   absl::Duration first_ping = absl::InfiniteDuration();
+  // The same for further PINGs, until the peer sends headers or data again. gRPC's servers drop a
+  // client that sends those often.
   absl::Duration interval = absl::InfiniteDuration();
   // For the answer.
   absl::Duration timeout = absl::InfiniteDuration();

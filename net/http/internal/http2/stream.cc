@@ -16,6 +16,16 @@ Http2Stream::~Http2Stream() {
   WEFT_REQUIRE(!open(), "an HTTP/2 stream is closed before it is destroyed");
 }
 
+void Http2Stream::ForgetRequest() {
+  if (!state_.discards) Discard();
+  if (!state_.has_large_head) return;
+  holdings_->ChangeInput(std::exchange(state_.counted_heads, 0), 0);
+  // Assigning would keep the strings' memory.
+  Message forgotten;
+  std::swap(message, forgotten);
+  message.http2 = true;
+}
+
 void Http2Stream::Recycle() {
   message.Clear();
   message.refusal.reset();
@@ -26,6 +36,14 @@ void Http2Stream::Recycle() {
 
 size_t Http2Stream::unread_beyond_growth() const {
   return input_.size() - std::min(input_.size(), state_.window.growth());
+}
+
+void Http2Stream::CountHead(size_t size) {
+  state_.has_large_head = true;
+  if (!message.refusal && holdings_->HasTooMuchInput()) message.refusal = {503, kOverloaded};
+  if (message.refusal) return;
+  holdings_->ChangeInput(0, size);
+  state_.counted_heads += size;
 }
 
 void Http2Stream::CountInput() {
@@ -64,7 +82,14 @@ void Http2Stream::GrowWindow(uint64_t expected) {
   if (wanted == 0) return;
   const size_t more = connection_->holdings_.GrowWindows(wanted);
   state_.window.Grow(more);
-  if (more > 0) GiveCredit();
+  if (more == 0) return;
+  GiveCredit();
+  connection_->OnWindowGrown();
+}
+
+void Http2Stream::ShrinkUnusedWindow() {
+  ReceiveWindow& window = state_.window;
+  ShrinkWindowTo(std::max(window.SizeInUse(state_.received), window.first_size() + input_.size()));
 }
 
 void Http2Stream::ShrinkWindowTo(size_t size) {
@@ -89,13 +114,14 @@ void Http2Stream::AddData(std::string_view bytes) {
 void Http2Stream::EndInput() {
   state_.ended_by_peer = true;
   message.done = state_.received == 0;
-  ShrinkWindowTo(0);
+  ShrinkWindowTo(state_.window.first_size() + input_.size());
   readable_.NotifyAll();
   OnEnd();
 }
 
 void Http2Stream::NoteTaken(size_t size) {
   message.done = state_.ended_by_peer && input_.empty();
+  if (message.done) ShrinkWindowTo(0);
   CountInput();
   if (size > 0) Consume(size);
 }
@@ -119,6 +145,10 @@ absl::StatusOr<size_t> Http2Stream::Await(std::span<char> buffer, uint64_t expec
   NoteTaken(size);
   if (size == 0 && !status.ok()) return status;
   return size;
+}
+
+bool Http2Stream::ClosedWith(const absl::Status& status) const {
+  return !open() && (!IsCancellation(status) || status == closed_by_);
 }
 
 absl::Status Http2Stream::AwaitInput() {

@@ -63,11 +63,18 @@ class Http2Stream : public ListNode<> {
   // Closes it, unless it is closed.
   void Reset(Http2Error error);
 
+  // About once a second: gives back the growth of the window that the peer is too slow to use. The
+  // peer keeps its credit, and what it then sends counts as ordinary input.
+  void ShrinkUnusedWindow();
+
+  // Whether `status`, from a wait, tells of the stream's closing and not of the caller's
+  // cancellation.
+  bool ClosedWith(const absl::Status& status) const;
   bool open() const { return connection_ != nullptr; }
   size_t backlog() const { return output_.size() + lent_.size(); }
   uint64_t received() const { return state_.received; }
-  size_t unread() const { return input_.size(); }
-  // How much of that was not paid for when the window grew.
+  // The unread input that the window's growth, which is already counted in the budget, does not
+  // cover.
   size_t unread_beyond_growth() const;
   // Whether a header block has begun to come.
   bool answered() const { return state_.answered; }
@@ -88,7 +95,9 @@ class Http2Stream : public ListNode<> {
   Http2Stream() { message.http2 = true; }
   virtual ~Http2Stream();
 
-  // For a closed stream, whose input has been discarded, to be used again.
+  // For a server's closed stream that is no longer in use: frees what it holds of its request.
+  void ForgetRequest();
+  // After that, for it to be used again.
   void Recycle();
 
  private:
@@ -101,9 +110,11 @@ class Http2Stream : public ListNode<> {
     std::span<char> room;   // What is left of a waiting reader's buffer.
     size_t wake_below = 0;  // The backlog that a sender waits for.
     // What the connection's holdings have been told.
+    size_t counted_heads = 0;
     size_t counted_input = 0;
     size_t counted_output = 0;
     std::optional<Http2Error> reset;
+    bool has_large_head = false;
     bool discards = false;
     bool answered = false;
     bool ended_by_peer = false;
@@ -134,6 +145,8 @@ class Http2Stream : public ListNode<> {
   void GiveCredit();
   void GrowWindow(uint64_t expected);
   void ShrinkWindowTo(size_t size);
+  // Counts a large header block or, if the connection holds too much already, refuses the request.
+  void CountHead(size_t size);
   void CountInput();
   void CountOutput();
 

@@ -42,14 +42,12 @@ void Http2Exchange::OnClose() {
 }
 
 void Http2Exchange::Retire() {
-  if (progress_.phase != Phase::kAnswered) Discard();
+  ForgetRequest();
   timer_.Stop();
   server_.TakeBack(*this);
 }
 
-void Http2Exchange::RefuseAsOverload() {
-  Refuse(503, "the server is overloaded: its memory budget is used up");
-}
+void Http2Exchange::RefuseAsOverload() { Refuse(503, kOverloaded); }
 
 // gRPC's clients take this code for ResourceExhausted.
 void Http2Exchange::ResetAsOverload() { Reset(Http2Error::kCalm); }
@@ -59,7 +57,7 @@ void Http2Exchange::Answer(Handler handler) {
   bool left_behind = false;
   const absl::Status status = CatchExceptions([&] {
     Pipeline::Answer(*this, handler, server_.options_);
-    // The stream sends a short end by itself.
+    // This fiber need not wait for the end of a reply if little of it is left to send.
     left_behind = finishing() && ended_by_peer() && backlog() <= kTimedSlice;
     if (finishing() && !left_behind) AwaitFinished(limits.write_timeout).IgnoreError();
     return absl::OkStatus();
@@ -71,7 +69,8 @@ void Http2Exchange::Answer(Handler handler) {
   if (!left_behind) ResetUnfinished();
   progress_.phase = Phase::kAnswered;
   if (!open()) return Retire();
-  // In two steps, so that a reply which leaves at once needs no look at the clock.
+  // Most replies leave at once, so the clock is read for the write timeout only if this one has
+  // not.
   Loop& loop = CurrentLoop();
   timer_.StartAt(loop, arrival + kPrompt, [this, &loop] {
     timer_.Start(loop, limits.write_timeout, [this] { ResetUnfinished(); });
@@ -101,7 +100,7 @@ absl::StatusOr<size_t> Http2Exchange::Read(std::span<char> buffer) {
       Refuse(408, "the body took too long");
     } else if (more->ok()) {
       size = **more;
-    } else if (open()) {
+    } else if (!aborted && !ClosedWith(more->status())) {
       return more->status();
     } else {
       // The client has left, perhaps after a whole reply. As with HTTP/1.1, a read that finds so
@@ -174,14 +173,14 @@ absl::Status Http2Exchange::Write(std::string_view bytes, bool last) {
     Queue(bytes);
   } else if (!bytes.empty()) {
     progress_.late_writes.Reset();
-    if (backlog() + bytes.size() > kMaxQueued) server_.WatchOutput();
+    if (backlog() + bytes.size() > kMaxQueued) server_.WatchMemory();
     if (absl::Status status = Send(bytes, limits.write_timeout, output_is_claimed); !status.ok()) {
       if (aborted) return Ended();
       Abort();
       return status;
     }
   }
-  if (server_.holdings_.output_is_charged()) server_.WatchOutput();
+  if (server_.holdings_.output_is_charged()) server_.WatchMemory();
   if (last && progress_.has_length) Finish({});
   return absl::OkStatus();
 }

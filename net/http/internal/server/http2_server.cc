@@ -1,9 +1,12 @@
 #include "weft/net/http/internal/server/http2_server.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -26,9 +29,11 @@
 namespace weft::http::internal {
 namespace {
 
-// A client that takes less than this much of its waiting output in this time has stopped reading.
-constexpr absl::Duration kOutputPeriod = absl::Seconds(1);
+constexpr absl::Duration kWatchPeriod = absl::Seconds(1);
+// A client that takes less of its waiting output than this in a period has stopped reading.
 constexpr int64_t kLeastProgress = 4096;
+// When the budget is nearly used up, a client that would need longer than this is too slow.
+constexpr int64_t kPeriodsToTakeAll = 30;
 
 Http2Settings SettingsOf(const Stream& stream, const Limits& limits) {
   return {.server = true,
@@ -51,13 +56,12 @@ struct Http2Server::Busy {
   std::optional<Http2Workers> workers;
 
   Scope* scope = nullptr;
-  bool watches_output = false;
+  bool watches_memory = false;
   const CancelHandle ended;  // Ends that watch.
 
-  // The first of the troubles since the last report. They are met in callbacks, where the user's
-  // `on_error` cannot be called.
-  absl::Status trouble;
-  size_t troubles = 0;
+  // Troubles are met in callbacks, where the user's `on_error` cannot be called. Until they are
+  // reported, the first of each code is kept, with how many there were.
+  std::map<absl::StatusCode, std::pair<absl::Status, size_t>> troubles;
 };
 
 Http2Server::Http2Server(Stream& stream, std::string_view unread, const ServerOptions& options,
@@ -68,7 +72,7 @@ Http2Server::Http2Server(Stream& stream, std::string_view unread, const ServerOp
       peer_(peer) {}
 
 absl::Status Http2Server::Serve(Handler handler, bool may_park) {
-  // After parking, the input or the expiry that ended it is found at once.
+  // Run pauses only after a second of idleness, which counts towards parking.
   absl::Duration waited = absl::ZeroDuration();
   while (state() != State::kClosed) {
     if (has_run_ && !has_work()) WEFT_RETURN_IF_ERROR(AwaitRequest(waited));
@@ -151,17 +155,18 @@ void Http2Server::TakeBack(Http2Exchange& exchange) {
 void Http2Server::OnPeerFault(const absl::Status& why) { NoteTrouble(why); }
 
 void Http2Server::NoteTrouble(const absl::Status& trouble) {
-  busy_->trouble.Update(trouble);
-  ++busy_->troubles;
+  auto& [first, count] = busy_->troubles[trouble.code()];
+  first.Update(trouble);
+  ++count;
 }
 
 void Http2Server::ReportTrouble() {
-  if (busy_->troubles == 0) return;
-  const size_t others = std::exchange(busy_->troubles, 0) - 1;
-  net::ReportError(
-      Annotate(std::exchange(busy_->trouble, absl::OkStatus()),
-               absl::StrCat("the client ", peer_.ToString(),
-                            others > 0 ? absl::StrCat(" (and ", others, " more times)") : "")));
+  while (!busy_->troubles.empty()) {
+    const auto [first, count] = busy_->troubles.extract(busy_->troubles.begin()).mapped();
+    std::string who = absl::StrCat("the client ", peer_.ToString());
+    if (count > 1) absl::StrAppend(&who, " (and ", count - 1, " more times)");
+    net::ReportError(Annotate(first, who));
+  }
 }
 
 void Http2Server::AfterInput() {
@@ -173,52 +178,63 @@ void Http2Server::AfterInput() {
 // can only be dropped once it is here. The newest requests go, since the oldest are nearest their
 // end.
 void Http2Server::DropInputOverBudget() {
-  std::vector<Http2Exchange*> holders;
-  for (Http2Stream& stream : streams_) {
-    if (stream.unread_beyond_growth() > 0) holders.push_back(static_cast<Http2Exchange*>(&stream));
-  }
-  for (; !holders.empty() && holdings_.HasTooMuchInput(); holders.pop_back()) {
-    holders.back()->RefuseAsOverload();
+  for (Http2Exchange* const exchange : NewestFirst()) {
+    if (!holdings_.HasTooMuchInput()) return;
+    if (exchange->unread_beyond_growth() == 0) continue;
+    exchange->RefuseAsOverload();
     NoteTrouble(Annotate(holdings_.account()->Exhausted(), "an upload was refused"));
   }
 }
 
-void Http2Server::WatchOutput() {
-  if (busy_->watches_output || holdings_.account() == nullptr) return;
+std::vector<Http2Exchange*> Http2Server::NewestFirst() {
+  std::vector<Http2Exchange*> exchanges;
+  for (Http2Stream& stream : streams_) exchanges.push_back(static_cast<Http2Exchange*>(&stream));
+  std::ranges::reverse(exchanges);
+  return exchanges;
+}
+
+void Http2Server::WatchMemory() {
+  if (busy_->watches_memory || holdings_.account() == nullptr) return;
   auto watch = [this] {
     const CancelOn block(busy_->ended);
-    CheckOutputWhileCharged();
-    busy_->watches_output = false;
+    const absl::Cleanup end = [this] { busy_->watches_memory = false; };
+    CheckMemoryWhileHeld();
   };
-  busy_->watches_output = busy_->scope->Spawn({.name = "HTTP/2 output watch"}, watch).ok();
+  busy_->watches_memory = busy_->scope->Spawn({.name = "HTTP/2 memory watch"}, watch).ok();
 }
 
-void Http2Server::CheckOutputWhileCharged() {
+void Http2Server::CheckMemoryWhileHeld() {
   do {
     const uint64_t before = Delivered();
-    const Instant due = Now() + kOutputPeriod;
-    if (!Sleep(kOutputPeriod).ok()) return;
-    // A loop that was held has written nothing for the client to take.
-    const bool was_held = Now() > due + kOutputPeriod / 2;
-    const bool has_stopped = static_cast<int64_t>(Delivered() - before) < kLeastProgress;
-    if (has_stopped && !was_held) DropOutputOverBudget();
+    const Instant due = Now() + kWatchPeriod;
+    if (!Sleep(kWatchPeriod).ok()) return;
+    // A loop that was held has read nothing, and written nothing for the client to take.
+    if (Now() < due + kWatchPeriod / 2) {
+      for (Http2Stream& stream : streams_) stream.ShrinkUnusedWindow();
+      DropOutputOverBudget(static_cast<int64_t>(Delivered() - before));
+    }
     busy_->workers->Retry();
     ReportTrouble();
-  } while (holdings_.output_is_charged() || busy_->workers->holds_back());
+  } while (holdings_.output_is_charged() || holdings_.has_grown_windows());
 }
 
-void Http2Server::DropOutputOverBudget() {
+void Http2Server::DropOutputOverBudget(int64_t taken) {
   const net::internal::MemoryAccount& account = *holdings_.account();
-  if (busy_->workers->holds_back()) {
+  if (taken < kLeastProgress && busy_->workers->holds_back()) {
     busy_->workers->RefuseQueued();
     NoteTrouble(Annotate(account.Exhausted(), "it does not read, so its requests were refused"));
   }
   if (!holdings_.output_is_charged() || !account.CrowdsOthers()) return;
-  for (auto next = streams_.begin(); next != streams_.end();) {
-    auto& exchange = static_cast<Http2Exchange&>(*next++);
-    if (exchange.backlog() > 0) exchange.ResetAsOverload();
+  if (taken >= static_cast<int64_t>(account.held()) / kPeriodsToTakeAll) return;
+  // The memory comes back only when the handlers have run, so a half goes in each period.
+  size_t excess = account.held() / 2;
+  for (Http2Exchange* const exchange : NewestFirst()) {
+    const size_t backlog = exchange->backlog();
+    if (backlog == 0 || excess == 0) continue;
+    exchange->ResetAsOverload();
+    excess -= std::min(excess, backlog);
+    NoteTrouble(Annotate(account.Exhausted(), "it reads too slowly, so a reply was reset"));
   }
-  NoteTrouble(Annotate(account.Exhausted(), "it does not read, so its replies were reset"));
 }
 
 absl::Status ServeHttp2(Stream& stream, std::string_view unread, Handler handler,

@@ -4,7 +4,9 @@
 #ifndef WEFT_NET_HTTP_INTERNAL_SERVER_HTTP2_SERVER_H_
 #define WEFT_NET_HTTP_INTERNAL_SERVER_HTTP2_SERVER_H_
 
+#include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
@@ -37,6 +39,7 @@ class Http2Server final : public Http2Connection {
 
   Http2Stream* NewStream() override;
   void OnPeerFault(const absl::Status& why) override;
+  void OnWindowGrown() override { WatchMemory(); }
   void AfterInput() override;
   void NoteTrouble(const absl::Status& trouble);
   void ReportTrouble();
@@ -45,13 +48,15 @@ class Http2Server final : public Http2Connection {
   bool Enqueue(Http2Exchange& exchange);
   void Withdraw(Http2Exchange& exchange);
   void TakeBack(Http2Exchange& exchange);
-  // Looks, each second for as long as waiting output counts against the budget, at whether the
-  // client is taking it.
-  void WatchOutput();
+  // For as long as output or windows count against the budget, looks each second at whether the
+  // client is using them.
+  void WatchMemory();
 
-  void CheckOutputWhileCharged();
-  void DropOutputOverBudget();
+  void CheckMemoryWhileHeld();
+  // `taken` is how much of its output the client took in the last second.
+  void DropOutputOverBudget(int64_t taken);
   void DropInputOverBudget();
+  std::vector<Http2Exchange*> NewestFirst();
 
   const ServerOptions& options_;
   const SocketAddress peer_;

@@ -1,7 +1,6 @@
 #include "weft/net/http/internal/server/http2_workers.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "weft/coro/cancel.h"
 #include "weft/coro/fiber.h"
@@ -39,7 +38,7 @@ bool Http2Workers::MayStartNext() const {
 
 void Http2Workers::Work() {
   --due_;
-  size_t more = 2;  // While handlers keep waiting, the number of fibers doubles.
+  bool is_first = true;
   while (queued_ > 0) {
     if (!MayStartNext()) {
       if (due_ > 0) return;
@@ -50,7 +49,10 @@ void Http2Workers::Work() {
       continue;
     }
     Retry();
-    Spawn(std::min(queued_ - 1, std::max<size_t>(due_ + std::exchange(more, 0), 1)));
+    // A new fiber adds two spare ones, so that their number doubles while handlers keep waiting.
+    const size_t spares = is_first ? due_ + 2 : 1;
+    is_first = false;
+    Spawn(std::min(spares, queued_ - 1));
     Http2Exchange& exchange = *queue_.front();
     // With no memory for a fiber to stand by, the client may send the request again.
     if (queued_ > 1 && due_ == 0) {

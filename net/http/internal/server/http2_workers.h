@@ -1,11 +1,12 @@
 // Gives the requests of one HTTP/2 connection fibers, in the order in which they came.
 //
-// Handlers that never wait run one after another, on a stack that stays in the cache. Another fiber
-// is always due while requests are queued, so a handler that waits holds up none.
+// Handlers that never wait run one after another, on a stack that stays in the cache. While
+// requests are queued, a spare fiber is always ready to take the next, so a handler that waits
+// holds up none.
 //
-// Requests stay queued while too many handlers are running, or too much output is waiting. A reset
-// frees a stream at once but not its handler, so the first of those is what bounds the work that a
-// client can cause by cancelling.
+// Requests stay queued while too much output is waiting, or too many handlers are running. A reset
+// frees a stream at once but not its handler, so the limit on handlers is what bounds the work that
+// a client can cause by cancelling.
 //
 // Threads: the connection's loop.
 
