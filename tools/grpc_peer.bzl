@@ -18,11 +18,11 @@ def grpc_peer(name, stem, deps = [], **kwargs):
         name = name + "_generate",
         srcs = [stem + ".proto"],
         outs = stubs,
-        cmd = "$(location @protobuf//:protoc) --plugin=protoc-gen-grpc=$(location @peers//:grpc_cpp_plugin) " +
+        cmd = "$(location @protobuf//:protoc) --plugin=protoc-gen-grpc=$(location @peers_grpc//:grpc_cpp_plugin) " +
               "--grpc_out=$(RULEDIR)/%s_include -Iweft=. %s.proto" % (name, path),
         tags = ["manual"],
-        tools = ["@peers//:grpc_cpp_plugin", "@protobuf//:protoc"],
+        tools = ["@peers_grpc//:grpc_cpp_plugin", "@protobuf//:protoc"],
     )
-    needs = [stem + "_cc_proto", "@peers//:grpc++"]
+    needs = [stem + "_cc_proto", "@peers_grpc//:grpc++"]
     cc_library(name = name + "_stubs", srcs = stubs[1:], hdrs = stubs[:1], copts = ["-w"], includes = [name + "_include"], tags = ["manual"], deps = needs)
     weft_binary(name = name, srcs = [name + ".cc"], tags = ["manual"], deps = deps + needs + [name + "_stubs"], **kwargs)
