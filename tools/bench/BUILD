@@ -44,6 +44,7 @@ weft_binary(
         "//tools/bench/servers:grpc_caller",
         "//tools/bench/servers:grpc_cpp",
         "//tools/bench/servers:grpc_echo",
+        "//tools/bench/servers:h2o_hello",
         "//tools/bench/servers:hello",
         "//tools/bench/servers:libuv_echo",
         "//tools/bench/servers:mixed",

@@ -53,6 +53,21 @@ TEST(CompareTest, ReportsARatioForEachRowAndCleansUp) {
   EXPECT_TRUE(std::filesystem::is_empty(files.path()));
 }
 
+// Only the system's packages have libh2o and h2load, so either may be missing.
+TEST(CompareTest, ComparesWithH2oOrNamesThePackageToInstall) {
+  const TempDirectory files;
+  Program compare({kCompare, "--json", "--rounds=1", "--seconds=0.001",
+                   "--directory=" + files.path(), "--only=h2o_*"});
+  const std::string printed = compare.ReadRest();
+  if (printed.find("is not installed; Debian has it in ") != std::string::npos) {
+    EXPECT_EQ(compare.Wait(), 1);
+    GTEST_SKIP() << printed;
+  }
+  ASSERT_EQ(compare.Wait(), 0) << printed;
+  for (const std::string name : {"h2o_hello", "h2o_hello_browser", "h2o_hello_single"})
+    EXPECT_NE(printed.find(R"({"name": ")" + name + '"'), std::string::npos) << printed;
+}
+
 TEST(CompareTest, AMistakeIsNamed) {
   const TempDirectory files;
   for (const auto& [flag, cause] : std::vector<std::pair<std::string, std::string>>{

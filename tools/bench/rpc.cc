@@ -21,6 +21,23 @@ struct Calls {
   bool tls = false;
 };
 
+// Adds eight request headers like a browser's to h2load's flags.
+std::vector<std::string> WithBrowserHeaders(std::vector<std::string> flags) {
+  for (const char* header : {
+           "user-agent: Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0",
+           "accept: text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
+           "accept-language: en-US,en;q=0.5",
+           "accept-encoding: gzip, deflate, br, zstd",
+           "referer: https://www.example.com/products/index.html",
+           "cookie: id=0123456789abcdef0123456789abcdef; theme=dark",
+           "sec-fetch-mode: navigate",
+           "cache-control: max-age=0",
+       }) {
+    flags.push_back(absl::StrCat("-H", header));
+  }
+  return flags;
+}
+
 class RpcPlanner {
  public:
   explicit RpcPlanner(const Setup& setup) : setup_(setup) {}
@@ -30,6 +47,19 @@ class RpcPlanner {
     return {name,
             UnderH2load("nginx", NginxHttp(setup_, "http2", "return 200 'Hello, World!';"), flags,
                         "/", 13),
+            {UnderH2load("Weft", Tool("servers/hello"), flags, "/", 13, name)},
+            {{&Sample::cpu, target}},
+            1,
+            kRounds};
+  }
+
+  Experiment BesideH2o(const std::string& name, const std::vector<std::string>& flags,
+                       double target = 0) const {
+    const Command h2o = [](const Ports& ports) {
+      return std::vector<std::string>{Built("servers/h2o_hello"), ports.own};
+    };
+    return {name,
+            UnderH2load("h2o", h2o, flags, "/", 13),
             {UnderH2load("Weft", Tool("servers/hello"), flags, "/", 13, name)},
             {{&Sample::cpu, target}},
             1,
@@ -160,8 +190,13 @@ class RpcPlanner {
 
 void AddRpc(const Setup& setup, Catalog& catalog) {
   const RpcPlanner plan(setup);
-  catalog.rpc = {plan.Hello("http2_hello", 32, 6), plan.Hello("http2_hello_single", 1),
-                 plan.Unary("grpc_unary", 16, 32, 8), plan.Unary("grpc_unary_single", 64, 1, 2)};
+  catalog.rpc = {plan.Hello("http2_hello", 32, 6),
+                 plan.Hello("http2_hello_single", 1),
+                 plan.BesideH2o("h2o_hello", {"-c16", "-m32"}),
+                 plan.BesideH2o("h2o_hello_browser", WithBrowserHeaders({"-c16", "-m32"}), 0.65),
+                 plan.BesideH2o("h2o_hello_single", {"-c64", "-m1"}, 0.95),
+                 plan.Unary("grpc_unary", 16, 32, 10),
+                 plan.Unary("grpc_unary_single", 64, 1, 2)};
   const std::pair<std::string, Calls> kinds[] = {
       {"unary", {}},
       {"single", {.in_flight = 1}},

@@ -27,6 +27,16 @@ weft_binary(
 )
 
 weft_binary(
+    name = "h2o_hello",
+    srcs = ["h2o_hello.cc"],
+    tags = ["manual"],
+    deps = [
+        "//third_party:ssl",
+        "@peers//:h2o",
+    ],
+)
+
+weft_binary(
     name = "libuv_echo",
     srcs = ["libuv_echo.cc"],
     tags = ["manual"],
