@@ -1,4 +1,5 @@
-load("//tools:defs.bzl", "weft_library", "weft_test")
+load("//net/grpc:own.bzl", "weft_own_proto")
+load("//tools:defs.bzl", "weft_binary", "weft_library", "weft_test")
 
 weft_library(
     name = "crowd",
@@ -16,12 +17,14 @@ weft_library(
 weft_test(
     name = "soak",
     srcs = [
+        "grpc_soak_test.cc",
         "load_soak_test.cc",
         "main.cc",
         "shortage_test.cc",
         "soak_test.cc",
     ],
     data = [
+        ":store_server",
         "//tools/bench/servers:mixed",
         "//tools/echo",
         "//tools/examples:shop",
@@ -30,12 +33,15 @@ weft_test(
     ],
     deps = [
         ":crowd",
+        ":store_weft",
         ":subject",
         "//coro",
         "//coro/testing:each_backend",
         "//loop",
         "//loop/testing",
         "//net",
+        "//net/grpc",
+        "//net/http:client",
         "//net/http:websocket_client",
         "//net/postgres",
         "//net/postgres:test_server",
@@ -62,5 +68,27 @@ weft_library(
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/time",
         "@googletest//:gtest",
+    ],
+)
+
+weft_own_proto(
+    name = "store_weft",
+    testonly = True,
+)
+
+weft_binary(
+    name = "store_server",
+    testonly = True,
+    srcs = ["store_server.cc"],
+    deps = [
+        ":store_weft",
+        "//coro",
+        "//loop/testing",
+        "//net/grpc",
+        "//net/http",
+        "//tools/common",
+        "@abseil-cpp//absl/flags:flag",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/time",
     ],
 )

@@ -60,6 +60,7 @@ class Subject {
   void Signal(int signal) const { program_.Signal(signal); }
 
   size_t Descriptors() const { return Open().size(); }
+  int64_t PeakKib() const { return program_.Status("VmHWM"); }
 
   // Returns the limit that it had.
   rlim_t LimitDescriptors(rlim_t count) const {
@@ -84,8 +85,7 @@ class Subject {
     for (int tries = 0; tries < 300 && !back(); ++tries) absl::SleepFor(absl::Milliseconds(100));
     EXPECT_TRUE(back()) << ::testing::PrintToString(Open());
     std::puts(absl::StrCat(name_, ": descriptors ", descriptors_, " then ", Descriptors(),
-                           ", memory ", kib_, " KiB then ", Kib(), ", at most ",
-                           program_.Status("VmHWM"))
+                           ", memory ", kib_, " KiB then ", Kib(), ", at most ", PeakKib())
                   .c_str());
   }
 
