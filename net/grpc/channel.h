@@ -9,7 +9,8 @@
 // them in turn. It looks the name up again every 30 seconds, and when a connection is lost. While
 // no server can be reached, calls give Unavailable. Cancelling a call cancels its handler, which
 // may or may not have acted. A call is sent again only if the server is known not to have begun it,
-// and then for as long as servers take other calls.
+// and then for as long as servers take other calls. That includes a stream of requests, until 256
+// KiB have been written.
 //
 // Threads: calls need a fiber. Any number, on any loops, may share it.
 // Lifetime: copies share their connections, which close when the last is destroyed. A copy outlives

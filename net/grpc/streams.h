@@ -87,9 +87,9 @@ class Writer {
 
 // A client's. The server may end the call before it has all the requests. Those are then dropped
 // until its replies have been read, and after that Write gives OutOfRange. Return that, and the
-// call gives the server's status instead. A caller that only goes on writing gets OutOfRange too:
-// after 1,024 writes if the call has failed and it has never read, and otherwise 10 seconds later.
-// If the call had succeeded, it then gives FailedPrecondition for the replies that were left.
+// call gives the server's status instead. A caller that only goes on writing gets it after 10
+// seconds, and FailedPrecondition for the replies that it left. If the call has failed, and the
+// caller has never read, it gets it after 1,024 writes at the latest.
 template <typename T>
 class RequestWriter : public Writer<T> {
  public:

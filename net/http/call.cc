@@ -28,9 +28,9 @@ absl::StatusOr<Stream*> IncomingReply::Upgraded() {
 
 void IncomingReply::Decode(const ContentDecoder& decoder, uint64_t max_size) {
   const std::vector<std::string_view> codings = headers().Tokens("Content-Encoding");
-  if (exchange_.incoming().done || codings.size() != 1 ||
-      !absl::EqualsIgnoreCase(codings[0], decoder.coding))
-    return;
+  if (codings.size() != 1 || !absl::EqualsIgnoreCase(codings[0], decoder.coding)) return;
+  auto has_no_body = [this]() -> absl::StatusOr<bool> { return exchange_.incoming().done; };
+  if (exchange_.home.Run(has_no_body).value_or(false)) return;
   decoded_headers_ = headers();
   decoded_headers_.Remove("Content-Encoding");
   decoded_headers_.Remove("Content-Length");

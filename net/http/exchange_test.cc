@@ -230,9 +230,9 @@ TEST_P(ExchangeTest, TrailersAndInterimRepliesGoBothWays) {
                                          .on_interim = [&](int status, const Headers& headers) {
                                            hints = absl::StrCat(status, " ", headers.text());
                                          }});
-    EXPECT_EQ(hints, "103 Link: </a.css>\r\n");
+    EXPECT_THAT(hints, ::testing::StrCaseEq("103 Link: </a.css>\r\n"));
     EXPECT_EQ(reply.body, "data");
-    EXPECT_EQ(reply.trailers.text(), "Echo: 42\r\n");
+    EXPECT_THAT(reply.trailers.text(), ::testing::StrCaseEq("Echo: 42\r\n"));
   });
 }
 

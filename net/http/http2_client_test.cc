@@ -4,6 +4,7 @@
 #include <ranges>
 #include <set>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -204,6 +205,24 @@ TEST(Http2ClientTest, ARefusedCallIsSentAgainOnlyWhileTheServerTakesOthers) {
   });
 }
 
+TEST(Http2ClientTest, AStalledDialIsReplacedOnceItsCallersHaveGivenUp) {
+  auto script = [](net::TcpListener& listener) {
+    const net::TcpStream silent = *listener.Accept();
+    RawPeer peer = RawPeer::Accept(listener);
+    AnswerNext(peer, "204");
+    peer.Await(NGHTTP2_GOAWAY);
+  };
+  Against(script, [](Client& client) {
+    int failures = 0;
+    auto call = [&] {
+      const Timeout timeout(absl::Milliseconds(400));
+      return client.Get(kServer).ok();
+    };
+    while (!call()) ++failures;
+    EXPECT_EQ(failures, 3);
+  });
+}
+
 TEST(Http2ClientTest, TheLimitCountsConnectionsAndLoopsBorrowEachOthers) {
   sim::ForSeeds(3, [](sim::Simulation& sim) {
     std::set<uint16_t> ports;
@@ -240,6 +259,11 @@ TEST(Http2ClientTest, TheLimitCountsConnectionsAndLoopsBorrowEachOthers) {
       EXPECT_OK(ForEach(std::views::iota(0, 30), {.limit = 30, .all_loops = true}, call));
       EXPECT_EQ(absl::ToInt64Seconds(Now() - start), 3);
       EXPECT_EQ(ports.size(), 1);
+      auto throws = [&] {
+        auto receive = [](IncomingReply&) -> absl::Status { throw std::runtime_error("own"); };
+        EXPECT_THROW(client.Send({.url = kServer}, receive).IgnoreError(), std::runtime_error);
+      };
+      EXPECT_OK(CallOnAll(throws));
       return absl::OkStatus();
     };
     return sim.Run(test, {.loops = 3});

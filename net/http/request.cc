@@ -50,8 +50,14 @@ absl::StatusOr<std::string> Request::ReadAll() {
   // The client's claim is trusted only this far. Read enforces the limit on bodies.
   constexpr uint64_t kMaxClaim = 4096;
   const size_t room = std::min(length.value_or(kMaxClaim), kMaxClaim) + 1;
+  auto has_ended = [this]() -> absl::StatusOr<bool> {
+    return exchange_.incoming().done && !exchange_.incoming().refusal;
+  };
   auto read = [&](std::span<char> into) -> absl::StatusOr<size_t> {
-    if (length && exchange_.incoming().done && !exchange_.incoming().refusal) return 0;
+    if (length) {
+      WEFT_ASSIGN_OR_RETURN(const bool ended, exchange_.home.Run(has_ended));
+      if (ended) return 0;
+    }
     if (body.size() > claim_.size()) WEFT_RETURN_IF_ERROR(claim_.Grow(body.size() - claim_.size()));
     return Read(into);
   };

@@ -58,6 +58,7 @@ Call WithForgedHeaders(std::string_view url) {
 }
 
 TEST_P(ProxyTest, DropsHopByHopAndForgedHeaders) {
+  client_ = std::make_unique<Client>();  // Only HTTP/1.1 can name headers in Connection.
   Through(ShowHead,
           [&] {
             const Reply reply = *client_->Fetch(WithForgedHeaders(url_ + "api/x%2Fy?q"));

@@ -1,4 +1,5 @@
-// What the pools of one client share: a lock, an end, and the limits on idle exclusive connections.
+// What the pools of one client share: a mutex, the cancellation of their daemons, and the limits on
+// idle exclusive connections.
 //
 // Threads: any. Lifetime: its pools and its daemon keep it.
 
@@ -49,7 +50,8 @@ class Group : public std::enable_shared_from_this<Group> {
  public:
   struct Options {
     absl::Duration idle_timeout = absl::Seconds(30);
-    // Unless it is 0, those over it are spared for a second, so that wide bursts reuse them.
+    // Connections beyond this number are closed after a second of idleness, so that wide bursts
+    // reuse them. With 0, they are closed at once.
     size_t max_idle = 256;
   };
 
@@ -86,7 +88,8 @@ class Group : public std::enable_shared_from_this<Group> {
   Instant NextExpiry() const;
   // Drops the idle connections that are too old or too many.
   void Expire(Instant now);
-  // From a fiber that has added one: does that, and sees that a daemon will do it again in time.
+  // After AddIdle, in a fiber: calls Expire, and sees that a daemon will call it again when that is
+  // due.
   void ScheduleExpiry();
 
   void ExpireInTime(const CancelHandle& own);

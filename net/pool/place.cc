@@ -12,12 +12,14 @@ namespace weft::net::pool {
 
 absl::StatusOr<bool> Place::MayResend(bool stays_open) {
   constexpr int kMaxFutileTries = 4;
+  constexpr int kQuickTries = 32;
   {
     const Group::Lock lock(*pool_.group_);
     if (std::exchange(progress_seen_, pool_.progress_) != pool_.progress_) futile_tries_ = 0;
   }
   if (++futile_tries_ > kMaxFutileTries) return false;
-  if (!stays_open) return true;
+  // A call that one closing connection after another refuses also slows down, after a while.
+  if (!stays_open && ++tries_after_closing_ <= kQuickTries) return true;
   if (!pauses_) {
     pauses_.emplace(RetryOptions{.max_attempts = INT_MAX,
                                  .first_pause = absl::Milliseconds(10),

@@ -41,6 +41,7 @@ class Place {
   uint64_t first_trusted_ = 0;  // The number of a connection.
   uint64_t progress_seen_ = 0;
   int futile_tries_ = 0;
+  int tries_after_closing_ = 0;
   std::optional<Backoff> pauses_;
 };
 

@@ -45,7 +45,8 @@ absl::StatusOr<Lease> Pool::Acquire(Place& place) {
     WEFT_ASSIGN_OR_RETURN(Lease lease, AcquireAny(place));
     if (lease.entry_->connection == nullptr) {
       WEFT_RETURN_IF_ERROR(OpenOwn(lease, place));
-      // A shared connection has gone to the pool, where this caller is now first in line for it.
+      // The connection turned out to be shared. The pool has it now, and this caller keeps its
+      // ticket.
       if (lease.entry_ == nullptr) continue;
     }
     const Connection& connection = lease.connection();
@@ -67,13 +68,19 @@ absl::StatusOr<Lease> Pool::AcquireAny(Place& place) {
                 .failures_before = failures_};
   const Instant now = Now();
   group_->Expire(now);
-  if (!lines_.empty() || !TryGrant(caller)) WEFT_RETURN_IF_ERROR(AwaitEntry(caller, lock));
+  const bool must_queue = !lines_.empty() || !TryGrant(caller);
+  if (must_queue) WEFT_RETURN_IF_ERROR(AwaitEntry(caller, lock));
   lease.entry_ = caller.entry;
   lease.is_new_ = caller.is_new;
-  // The other addresses should get their turns too.
+  // A call that has been served still starts the dials and look-ups that later calls will need.
   if (caller.passed_an_endpoint || LookUpIsDue(now)) StartAttempts(caller).IgnoreError();
   lock.Unlock();
-  return lease;
+  if (!must_queue) return lease;
+  // It may have been cancelled just as it was served, and using the connection would then spoil it.
+  absl::Status status = BeginWait();
+  if (status.ok()) return lease;
+  lease.Release(Outcome::kUnused);
+  return status;
 }
 
 absl::Status Pool::OpenOwn(Lease& lease, const Place& place) {
@@ -98,53 +105,58 @@ absl::Status Pool::OpenOwn(Lease& lease, const Place& place) {
   return adopted;
 }
 
+bool Pool::Line::Suits(const Caller& caller) const {
+  const Place& own = first().place;
+  return first().loop == caller.loop && own.exclusive == caller.place.exclusive &&
+         own.waits_for_server == caller.place.waits_for_server &&
+         own.first_trusted_ == caller.place.first_trusted_;
+}
+
 absl::Status Pool::AwaitEntry(Caller& caller, Group::Lock& lock) {
-  JoinLine(caller);
+  const uint64_t ticket = caller.place.ticket_;
+  auto line = std::ranges::find_if(lines_, [&](const Line& each) { return each.Suits(caller); });
+  if (line == lines_.end()) {
+    line = lines_.insert(line, Line{.callers = {{ticket, &caller}}});
+  } else {
+    line->callers.emplace(ticket, &caller);
+  }
+  bool gave_up = false;
   const absl::Cleanup leave = [&] {
-    if (!caller.linked()) return;
-    caller.Unlink();
+    LeaveDials(caller, gave_up);
+    if (caller.entry != nullptr) return;  // Serve has taken it out of the line.
+    line->callers.erase(ticket);
     Serve();
   };
+
   Serve();
   while (caller.entry == nullptr) {
-    const bool may_give_up = !caller.place.waits_for_server;
-    if (may_give_up && IsHopeless(caller)) return last_failure_;
+    if (!caller.place.waits_for_server && IsHopeless(caller)) return last_failure_;
     WEFT_RETURN_IF_ERROR(StartAttempts(caller));
     if (caller.lacked_memory) return OutOfMemory();
-
-    Waiter waiter("a connection");
-    caller.sleeper = &waiter;
-    lock.Unlock();
-    const absl::Status status = waiter.Wait();
-    lock.Relock();
-    caller.sleeper = nullptr;
-    if (status.ok() || caller.entry != nullptr) continue;
-    auto is_full = [this](const auto& each) { return each->count >= options_.max_connections; };
-    const bool at_limit = !endpoints_.empty() && std::ranges::all_of(endpoints_, is_full);
-    return ErrnoStatus(
-        ErrnoOf(status),
-        at_limit ? absl::StrCat("wait for room under ", options_.limit_name) : "connect");
+    const absl::Status status = Doze(caller, lock);
+    gave_up = !status.ok() && caller.entry == nullptr;
+    if (!gave_up) continue;
+    auto is_full = [&](const auto& each) {
+      return each->count >= options_.max_connections && !IsDialling(*each, caller);
+    };
+    if (endpoints_.empty() || !std::ranges::all_of(endpoints_, is_full))
+      return ErrnoStatus(ErrnoOf(status), "connect");
+    return ErrnoStatus(ErrnoOf(status), absl::StrCat("wait for room under ", options_.limit_name));
   }
   return absl::OkStatus();
 }
 
-void Pool::JoinLine(Caller& caller) {
-  const Place& place = caller.place;
-  auto line = std::ranges::find_if(lines_, [&](const Line& each) {
-    return each.loop == caller.loop && each.exclusive == place.exclusive &&
-           each.waits_for_server == place.waits_for_server;
-  });
-  if (line == lines_.end())
-    line = lines_.insert(line, Line{caller.loop, place.exclusive, place.waits_for_server});
-  List<Caller>& callers = line->callers;
-  if (callers.empty() || callers.back()->place.ticket_ < place.ticket_)
-    return callers.PushBack(caller);
-  // A call that is sent again belongs near the front.
-  List<Caller> earlier;
-  while (callers.front()->place.ticket_ < place.ticket_) earlier.PushBack(*callers.PopFront());
-  earlier.PushBack(caller);
-  earlier.Splice(callers);
-  callers.Splice(earlier);
+// Waits to be woken by Serve, or until the addresses are due to be looked up again.
+absl::Status Pool::Doze(Caller& caller, Group::Lock& lock) {
+  const bool awaits_look_up = options_.look_up && !look_ups_.running && !look_ups_.resting;
+  const Timeout look_up(awaits_look_up ? look_up_at_ : Instant::Never());
+  Waiter waiter("a connection");
+  caller.sleeper = &waiter;
+  lock.Unlock();
+  const absl::Status status = waiter.Wait();
+  lock.Relock();
+  caller.sleeper = nullptr;
+  return look_up.expired() ? absl::OkStatus() : status;
 }
 
 void Pool::Serve() {
@@ -152,30 +164,45 @@ void Pool::Serve() {
     Waiter* const sleeper = std::exchange(caller.sleeper, nullptr);
     if (sleeper != nullptr && sleeper->Claim()) sleeper->Wake();
   };
+  for (const std::shared_ptr<Endpoint>& endpoint : endpoints_) {
+    endpoint->room_kept_for = nullptr;
+    endpoint->emptying = nullptr;
+  }
   for (Line& line : lines_) line.blocked = false;
   for (;;) {
     Line* next = nullptr;
     for (Line& line : lines_) {
       if (line.blocked || line.callers.empty()) continue;
-      if (next == nullptr ||
-          line.callers.front()->place.ticket_ < next->callers.front()->place.ticket_)
-        next = &line;
+      if (next == nullptr || line.first().place.ticket_ < next->first().place.ticket_) next = &line;
     }
     if (next == nullptr) break;
-    Caller& caller = *next->callers.front();
+    Caller& caller = next->first();
     if (TryGrant(caller)) {
-      caller.Unlink();
+      next->callers.erase(next->callers.begin());
       wake(caller);
       continue;
     }
     next->blocked = true;
-    // Only a caller can start a daemon on its loop.
-    auto wants_dial = [&](const auto& each) { return WantsDial(*each, caller); };
-    if (std::ranges::any_of(endpoints_, wants_dial) || (options_.look_up && LookUpIsDue(Now())) ||
-        caller.lacked_memory || (!next->waits_for_server && IsHopeless(caller)))
-      wake(caller);
+    // Only the caller itself can start a daemon on its loop.
+    bool has_work = caller.lacked_memory || (options_.look_up && LookUpIsDue(Now()));
+    for (const std::shared_ptr<Endpoint>& endpoint : endpoints_) {
+      if (KeepRoom(*endpoint, caller)) has_work = true;
+    }
+    if (has_work || (!caller.place.waits_for_server && IsHopeless(caller))) wake(caller);
   }
   lines_.remove_if([](const Line& line) { return line.callers.empty(); });
+}
+
+bool Pool::KeepRoom(Endpoint& endpoint, const Caller& caller) {
+  const bool wants_dial = WantsDial(endpoint, caller);
+  if (wants_dial && MakeRoom(endpoint, caller)) {
+    if (endpoint.room_kept_for == nullptr) endpoint.room_kept_for = &caller.place;
+    return true;
+  }
+  const bool wants_own = caller.place.exclusive || endpoint.declines_sharing;
+  if ((wants_dial || wants_own) && endpoint.emptying == nullptr)
+    endpoint.emptying = ChooseVictim(endpoint, caller);
+  return false;
 }
 
 bool Pool::TryGrant(Caller& caller) {
@@ -185,9 +212,11 @@ bool Pool::TryGrant(Caller& caller) {
     Entry* entry = may_share ? FindShared(endpoint, caller, /*own_loop=*/true) : nullptr;
     if (entry == nullptr && (!may_share || endpoint.declines_sharing))
       entry = FindExclusive(endpoint, caller);
-    if (entry == nullptr && may_share && !IsDialling(endpoint, caller) &&
-        !WantsDial(endpoint, caller))
-      entry = FindShared(endpoint, caller, /*own_loop=*/false);
+    if (entry == nullptr && may_share) {
+      const bool gets_own = IsDialling(endpoint, caller) ||
+                            (WantsDial(endpoint, caller) && HasRoom(endpoint, caller));
+      if (!gets_own) entry = FindShared(endpoint, caller, /*own_loop=*/false);
+    }
     if (entry == nullptr) continue;
     ++entry->calls;
     caller.entry = entry;
@@ -201,8 +230,8 @@ bool Pool::TryGrant(Caller& caller) {
 Entry* Pool::FindShared(Endpoint& endpoint, const Caller& caller, bool own_loop) {
   for (Entry& entry : endpoint.shared) {
     const bool is_near = own_loop ? entry.loop == caller.loop : entry.runtime == caller.runtime;
-    if (is_near && entry.calls < entry.capacity && entry.number >= caller.place.first_trusted_)
-      return &entry;
+    const bool has_room = entry.calls < entry.capacity && &entry != endpoint.emptying;
+    if (is_near && has_room && entry.number >= caller.place.first_trusted_) return &entry;
   }
   return nullptr;
 }
@@ -230,8 +259,7 @@ bool Pool::HasUsableShared(Endpoint& endpoint, const Caller& caller) {
   });
 }
 
-// At the limit, a caller that none of the connections can ever suit has one of them closed.
-Entry* Pool::LeastMissed(Endpoint& endpoint, const Caller& caller) {
+Entry* Pool::ChooseVictim(Endpoint& endpoint, const Caller& caller) {
   if (!endpoint.idle.empty()) return endpoint.idle.front();
   if (HasUsableShared(endpoint, caller)) return nullptr;
   Entry* least = nullptr;
@@ -241,11 +269,17 @@ Entry* Pool::LeastMissed(Endpoint& endpoint, const Caller& caller) {
   return least;
 }
 
+bool Pool::HasRoom(const Endpoint& endpoint, const Caller& caller) const {
+  const bool is_kept = endpoint.room_kept_for != nullptr && endpoint.room_kept_for != &caller.place;
+  return endpoint.count + (is_kept ? 1 : 0) < options_.max_connections;
+}
+
 bool Pool::MakeRoom(Endpoint& endpoint, const Caller& caller) {
-  if (endpoint.count < options_.max_connections) return true;
-  Entry* const unwanted = LeastMissed(endpoint, caller);
-  if (unwanted != nullptr) Drop(*unwanted);
-  return unwanted != nullptr;
+  if (HasRoom(endpoint, caller)) return true;
+  Entry* const victim = ChooseVictim(endpoint, caller);
+  if (victim == nullptr || victim->calls > 0) return false;
+  Drop(*victim);
+  return HasRoom(endpoint, caller);
 }
 
 Entry* Pool::NewEntry(Endpoint& endpoint) {
@@ -263,7 +297,8 @@ void Pool::Release(Entry& entry, Outcome outcome) {
   if (outcome == Outcome::kServed) ++progress_;
   --entry.calls;
   const bool is_shared = entry.loop != nullptr;
-  const bool becomes_idle = !is_shared && outcome == Outcome::kServed && entry.endpoint != nullptr;
+  const bool is_fit = outcome != Outcome::kUnknown && entry.connection != nullptr;
+  const bool becomes_idle = !is_shared && is_fit && entry.endpoint != nullptr;
   if (entry.endpoint == nullptr) {
     if (entry.calls == 0) group_->Destroy(entry);
   } else if (becomes_idle) {

@@ -8,7 +8,7 @@
 //   lease.Release(pool::Outcome::kServed);
 //
 // A call that needs an exclusive connection opens it in its own fiber. Daemons open the shared ones
-// and look up names, so that no caller's cancellation undoes that for the others. Each loop has
+// and look up names, so that no caller's cancellation fails the others. Each loop has
 // shared connections of its own. It is lent another loop's only when it may open none.
 //
 // Threads: Acquire needs a fiber, on any loop. Lifetime: it outlives its leases.
@@ -31,6 +31,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "weft/coro/cancel.h"
 #include "weft/coro/retry.h"
 #include "weft/coro/waiter.h"
 #include "weft/loop/address.h"
@@ -44,12 +45,13 @@ namespace weft::net::pool {
 
 enum class Outcome : uint8_t {
   kServed,   // The server has shown that it takes calls. An exclusive connection is fit for more.
+  kUnused,   // No call was made.
   kUnknown,  // An exclusive connection is closed.
 };
 
 // One call's use of a connection.
 //
-// Threads: any, but an exclusive connection is given back as kServed only by a fiber.
+// Threads: any, but an exclusive connection is given back for further use only by a fiber.
 class Lease {
  public:
   Lease() = default;
@@ -76,10 +78,15 @@ class Lease {
 // A daemon's repeated work: connecting from one loop to one address, or looking up the name.
 struct Attempts {
   bool running = false;
-  // Failures are numbered. While `resting`, no attempt is made.
-  uint64_t last_failure = 0;
-  bool resting = false;
+  uint64_t last_failure = 0;  // The pool numbers its failures.
+  bool resting = false;       // In the pause after that failure.
   std::optional<Backoff> backoff;
+
+  // Of a dial that is running.
+  Instant began;
+  const Place* starter = nullptr;  // Until that call stops waiting.
+  std::optional<CancelHandle> abandon;
+  bool outdated = false;  // Its failure would say nothing of the server as it is now.
 };
 
 // One of a service's addresses.
@@ -90,8 +97,15 @@ struct Endpoint {
   List<Entry, Endpoint> busy;
   size_t count = 0;  // Those, and the daemons that are connecting.
   std::map<const Loop*, Attempts> dials;
-  bool declines_sharing = false;  // Its latest connection could have been shared, and was not.
-  bool removed = false;           // The name no longer has this address.
+  uint64_t last_failure = 0;  // Of any loop's.
+  // The server made its latest connection exclusive, as one that chooses HTTP/1.1 by ALPN does.
+  bool declines_sharing = false;
+  bool removed = false;  // The name no longer has this address.
+
+  // These keep later calls from overtaking one that waits. The first is the call for which room to
+  // dial is kept. The second takes no more calls, so that it can be closed to make room.
+  const Place* room_kept_for = nullptr;
+  const Entry* emptying = nullptr;
 };
 
 class Pool : public std::enable_shared_from_this<Pool> {
@@ -108,7 +122,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
     // After a failure, an address is left alone for a pause that doubles from 100 ms up to this.
     absl::Duration max_backoff = absl::Seconds(5);
     // Whether calls fail at once during those pauses. If not, a call that has no connection to wait
-    // for always makes an attempt.
+    // for always makes an attempt, and a dial that has outlasted its callers' patience is replaced.
     bool fails_during_backoff = false;
     // What to call the limit in the error of a caller that gives up waiting under it.
     std::string limit_name = "the limit on connections";
@@ -132,7 +146,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   friend class Place;
 
   // A call of Acquire.
-  struct Caller : ListNode<> {
+  struct Caller {
     Place& place;
     const Loop* loop;
     const Runtime* runtime;
@@ -144,49 +158,60 @@ class Pool : public std::enable_shared_from_this<Pool> {
     Waiter* sleeper = nullptr;
   };
 
-  // Callers that want the same, so that if the first must wait, they all must.
+  // Callers of one loop whom the same connections suit, so that if the first must wait, all must.
   struct Line {
-    const Loop* loop;
-    bool exclusive;
-    bool waits_for_server;
-    List<Caller> callers;  // By ticket.
-    bool blocked = false;  // During Serve.
+    bool Suits(const Caller& caller) const;
+    Caller& first() const { return *callers.begin()->second; }
+
+    std::map<uint64_t, Caller*> callers;  // By ticket.
+    bool blocked = false;                 // During Serve.
   };
 
-  // The line, in pool.cc. All but the first two need the lock.
+  // In pool.cc, without the lock.
   absl::StatusOr<Lease> AcquireAny(Place& place);
   absl::Status OpenOwn(Lease& lease, const Place& place);
+
+  // In pool.cc, with the lock.
   absl::Status AwaitEntry(Caller& caller, Group::Lock& lock);
-  void JoinLine(Caller& caller);
+  absl::Status Doze(Caller& caller, Group::Lock& lock);
   // Gives what there is to those who wait, and wakes those who can do something else.
   void Serve();
+  // For a caller that must wait: keeps room for it, and returns whether it can dial now.
+  bool KeepRoom(Endpoint& endpoint, const Caller& caller);
   bool TryGrant(Caller& caller);
   static Entry* FindShared(Endpoint& endpoint, const Caller& caller, bool own_loop);
   Entry* FindExclusive(Endpoint& endpoint, Caller& caller);
   static bool HasUsableShared(Endpoint& endpoint, const Caller& caller);
-  static Entry* LeastMissed(Endpoint& endpoint, const Caller& caller);
+  // At the limit: the connection to close so that the caller can have one that suits it, or null.
+  static Entry* ChooseVictim(Endpoint& endpoint, const Caller& caller);
+  bool HasRoom(const Endpoint& endpoint, const Caller& caller) const;
+  // The same, after closing a victim if that is unused.
   bool MakeRoom(Endpoint& endpoint, const Caller& caller);
   // Null if there is no memory.
   Entry* NewEntry(Endpoint& endpoint);
   void Release(Entry& entry, Outcome outcome);
   void Drop(Entry& entry);
 
-  // Connecting and looking up, in pool_attempts.cc. The first group needs the lock.
+  // In pool_attempts.cc, with the lock.
   static bool IsDialling(const Endpoint& endpoint, const Caller& caller);
-  bool WantsDial(Endpoint& endpoint, const Caller& caller);
+  bool IsResting(Endpoint& endpoint, const Caller& caller) const;
+  // Whether the caller's loop should open a shared connection there, if there is room.
+  bool WantsDial(Endpoint& endpoint, const Caller& caller) const;
   bool IsHopeless(const Caller& caller);
   bool LookUpIsDue(Instant now) const;
   absl::Status StartAttempts(const Caller& caller);
   absl::Status StartDaemon(std::string_view name, Attempts& attempts, std::function<void()> work);
+  void LeaveDials(const Caller& caller, bool gave_up);
   void NoteFailure(Attempts& attempts, const absl::Status& why);
+  void Rest(Attempts& attempts, Group::Lock& lock);
   absl::Status Adopt(Endpoint& endpoint, std::unique_ptr<Connection> connection);
   void SetAddresses(const std::vector<SocketAddress>& addresses, bool complete);
   void DoubtAddresses();
   void EndBackoffsIfCutOff();
 
-  void Dial(const std::shared_ptr<Endpoint>& endpoint);
+  // In pool_attempts.cc, without the lock.
+  void Dial(const std::shared_ptr<Endpoint>& endpoint, const CancelHandle& abandon);
   void LookUp();
-  void Rest(Attempts& attempts, Group::Lock& lock);
   void OnCapacity(uint64_t number, Connection::Capacity capacity);
 
   const std::shared_ptr<Group> group_;

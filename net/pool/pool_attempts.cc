@@ -24,12 +24,6 @@ const Attempts* DialsOf(const Endpoint& endpoint, const Loop* loop) {
   return found != endpoint.dials.end() ? &found->second : nullptr;
 }
 
-// Each address gets one chance for each caller. Otherwise, with several that are slow to fail, one
-// would always be trying.
-bool HasHadItsChance(const Attempts* attempts, uint64_t failures_before) {
-  return attempts != nullptr && (attempts->resting || attempts->last_failure > failures_before);
-}
-
 const absl::Status& RuntimeIsEnding() {
   static const absl::NoDestructor<absl::Status> status(
       FromDependency(absl::UnavailableError("the Runtime is ending")));
@@ -50,26 +44,36 @@ bool Pool::IsDialling(const Endpoint& endpoint, const Caller& caller) {
   return dials != nullptr && dials->running;
 }
 
-bool Pool::WantsDial(Endpoint& endpoint, const Caller& caller) {
-  if (caller.place.exclusive || endpoint.declines_sharing) return false;
+bool Pool::IsResting(Endpoint& endpoint, const Caller& caller) const {
   const Attempts* const dials = DialsOf(endpoint, caller.loop);
-  if (dials != nullptr && (dials->running || dials->resting)) return false;
+  if (dials == nullptr || !dials->resting) return false;
+  return options_.fails_during_backoff || HasUsableShared(endpoint, caller);
+}
+
+bool Pool::WantsDial(Endpoint& endpoint, const Caller& caller) const {
+  if (caller.place.exclusive || endpoint.declines_sharing) return false;
+  if (IsDialling(endpoint, caller) || IsResting(endpoint, caller)) return false;
   if (FindShared(endpoint, caller, /*own_loop=*/true) != nullptr) return false;
   // A server that takes no calls at all would only be sent more connections.
   auto takes_none = [&](const Entry& each) {
     return each.loop == caller.loop && each.capacity == 0;
   };
-  if (std::ranges::any_of(endpoint.shared, takes_none)) return false;
-  return endpoint.count < options_.max_connections || LeastMissed(endpoint, caller) != nullptr;
+  return std::ranges::none_of(endpoint.shared, takes_none);
 }
 
+// Each address gets one chance for each caller. Otherwise, with several that are slow to fail, one
+// would always be trying.
 bool Pool::IsHopeless(const Caller& caller) {
   const bool looks_up = look_ups_.running || (options_.look_up && LookUpIsDue(Now()));
-  if (looks_up && !HasHadItsChance(&look_ups_, caller.failures_before)) return false;
+  if (looks_up && look_ups_.last_failure <= caller.failures_before) return false;
   return std::ranges::all_of(endpoints_, [&](const std::shared_ptr<Endpoint>& endpoint) {
     if (caller.place.exclusive || endpoint->declines_sharing) return false;
-    return !HasUsableShared(*endpoint, caller) &&
-           HasHadItsChance(DialsOf(*endpoint, caller.loop), caller.failures_before);
+    if (HasUsableShared(*endpoint, caller)) return false;
+    // Another loop's failure counts too, unless this loop's own dial may yet do better.
+    const uint64_t failure = IsDialling(*endpoint, caller)
+                                 ? DialsOf(*endpoint, caller.loop)->last_failure
+                                 : endpoint->last_failure;
+    return failure > caller.failures_before || IsResting(*endpoint, caller);
   });
 }
 
@@ -82,9 +86,16 @@ absl::Status Pool::StartAttempts(const Caller& caller) {
     WEFT_RETURN_IF_ERROR(StartDaemon("look-up", look_ups_, [this] { LookUp(); }));
   for (const std::shared_ptr<Endpoint>& endpoint : endpoints_) {
     if (!WantsDial(*endpoint, caller) || !MakeRoom(*endpoint, caller)) continue;
+    Attempts& dials = endpoint->dials[caller.loop];
+    const CancelHandle abandon;
     WEFT_RETURN_IF_ERROR(
-        StartDaemon("connect", endpoint->dials[caller.loop], [this, endpoint] { Dial(endpoint); }));
+        StartDaemon("connect", dials, [this, endpoint, abandon] { Dial(endpoint, abandon); }));
+    dials.began = Now();
+    dials.starter = &caller.place;
+    dials.abandon = abandon;
+    dials.outdated = false;
     ++endpoint->count;
+    if (endpoint->room_kept_for == &caller.place) endpoint->room_kept_for = nullptr;
   }
   return absl::OkStatus();
 }
@@ -97,7 +108,22 @@ absl::Status Pool::StartDaemon(std::string_view name, Attempts& attempts,
         work();
       }));
   attempts.running = true;
+  attempts.resting = false;
   return absl::OkStatus();
+}
+
+// A dial that has stalled should not fail one call after another when a new one might work. But it
+// is left alone while the call that started it is patient, and for its first second.
+void Pool::LeaveDials(const Caller& caller, bool gave_up) {
+  for (const std::shared_ptr<Endpoint>& endpoint : endpoints_) {
+    if (!IsDialling(*endpoint, caller)) continue;
+    Attempts& dials = endpoint->dials.at(caller.loop);
+    if (dials.starter == &caller.place) dials.starter = nullptr;
+    if (!gave_up || options_.fails_during_backoff || dials.starter != nullptr) continue;
+    if (Now() < dials.began + absl::Seconds(1) || !dials.abandon) continue;
+    dials.outdated = true;
+    dials.abandon->Cancel();
+  }
 }
 
 void Pool::NoteFailure(Attempts& attempts, const absl::Status& why) {
@@ -130,9 +156,10 @@ void Pool::Rest(Attempts& attempts, Group::Lock& lock) {
   Serve();
 }
 
-void Pool::Dial(const std::shared_ptr<Endpoint>& endpoint) {
+void Pool::Dial(const std::shared_ptr<Endpoint>& endpoint, const CancelHandle& abandon) {
   std::unique_ptr<Connection> connection;
   absl::Status status = Attempt([&]() -> absl::Status {
+    const CancelOn block(abandon);
     WEFT_ASSIGN_OR_RETURN(connection, options_.connect(endpoint->address, /*may_share=*/true));
     return absl::OkStatus();
   });
@@ -145,14 +172,16 @@ void Pool::Dial(const std::shared_ptr<Endpoint>& endpoint) {
   if (status.ok()) {
     dials.backoff.reset();
     Serve();
-    // Whatever no caller has taken may die while it is idle.
+    // If no caller has taken it yet, it may die while idle, and a call must not count it as new.
     for (Entry& entry : endpoint->idle) entry.is_new = false;
     for (Entry& entry : endpoint->shared) entry.is_new = false;
     return group_->ScheduleExpiry();
   }
+  if (dials.outdated) return Serve();
   NoteFailure(dials, status);
+  endpoint->last_failure = dials.last_failure;
   DoubtAddresses();
-  // Callers that wait for room on the other connections must not keep this one dialling.
+  // Callers that can wait for room on other connections do not fail, and would dial again at once.
   if (options_.fails_during_backoff || !endpoint->shared.empty()) return Rest(dials, lock);
   Serve();
 }
@@ -210,7 +239,9 @@ void Pool::EndBackoffsIfCutOff() {
   if (std::ranges::any_of(endpoints_, [](const auto& each) { return !each->shared.empty(); }))
     return;
   for (const std::shared_ptr<Endpoint>& endpoint : endpoints_) {
+    endpoint->last_failure = 0;
     for (auto& [loop, dials] : endpoint->dials) {
+      dials.outdated = dials.running;
       dials.last_failure = 0;
       dials.resting = false;
       dials.backoff.reset();
@@ -243,15 +274,18 @@ void Pool::LookUp() {
 
 // If the list is not `complete`, the old addresses stay.
 void Pool::SetAddresses(const std::vector<SocketAddress>& addresses, bool complete) {
+  bool lost_connections = false;
   for (const std::shared_ptr<Endpoint>& endpoint : endpoints_) {
     endpoint->removed =
         complete && std::ranges::find(addresses, endpoint->address) == addresses.end();
     if (!endpoint->removed) continue;
+    if (!endpoint->shared.empty()) lost_connections = true;
     for (auto* list : {&endpoint->shared, &endpoint->idle, &endpoint->busy}) {
       while (!list->empty()) Drop(*list->front());
     }
   }
   std::erase_if(endpoints_, [](const auto& endpoint) { return endpoint->removed; });
+  if (lost_connections) EndBackoffsIfCutOff();
   for (const SocketAddress& address : addresses) {
     if (std::ranges::any_of(endpoints_, [&](const auto& each) { return each->address == address; }))
       continue;

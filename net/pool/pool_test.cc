@@ -18,6 +18,7 @@
 #include "weft/coro/cancel.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/patterns.h"
+#include "weft/coro/per_loop.h"
 #include "weft/coro/status.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/net/sim/for_seeds.h"
@@ -40,7 +41,8 @@ class FakeConnection final : public Connection {
  public:
   FakeConnection(FakeServer& server, Capacity capacity) : server_(server), capacity_(capacity) {
     server.open.push_back(this);
-    server.most_open = std::max(server.most_open, server.open.size());
+    const size_t counted = std::ranges::count(server.open, false, &FakeConnection::closing);
+    server.most_open = std::max(server.most_open, counted);
   }
   ~FakeConnection() override { std::erase(server_.open, this); }
 
@@ -53,6 +55,7 @@ class FakeConnection final : public Connection {
 
   std::function<void(Capacity)> tell;
   bool good = true;
+  bool closing = false;
   size_t calls = 0;
 
  private:
@@ -160,7 +163,10 @@ TEST_F(PoolTest, NoMixOfCallsCancellationsAndLossesBreaksALimitOrStrandsACall) {
     EXPECT_FALSE(place.exclusive && connection.is_shared());
     EXPECT_LE(++connection.calls, connection.is_shared() ? 3 : 1);
     Sleep(absl::Milliseconds(sim_->Random(20))).IgnoreError();
-    if (connection.is_shared() && sim_->Random(10) == 0) connection.tell(std::nullopt);
+    if (connection.is_shared() && sim_->Random(10) == 0) {
+      connection.closing = true;
+      connection.tell(std::nullopt);
+    }
     connection.good = sim_->Random(10) != 0;
     --connection.calls;
     lease->Release(sim_->Random(10) == 0 ? Outcome::kUnknown : Outcome::kServed);
@@ -170,8 +176,7 @@ TEST_F(PoolTest, NoMixOfCallsCancellationsAndLossesBreaksALimitOrStrandsACall) {
       [&](Pool& pool) {
         EXPECT_OK(ForEach(std::views::iota(0, 200), {.limit = 20, .all_loops = true},
                           [&](int) { return call(pool); }));
-        EXPECT_OK(Sleep(absl::Seconds(1)));
-        EXPECT_LE(server_.open.size(), 2);
+        EXPECT_LE(server_.most_open, 2);
       },
       40);
 }
@@ -200,6 +205,35 @@ TEST_F(PoolTest, CallsShareAFailureAndTheNextTriesAfresh) {
     EXPECT_EQ(server_.attempts, 1);
     server_.down = false;
     EXPECT_OK(Use(pool, absl::ZeroDuration()));
+  });
+}
+
+TEST_F(PoolTest, AtTheLimitOneFailureAnswersTheCallsOfAllLoops) {
+  options_.max_connections = 1;
+  shares_ = 100;
+  Run([&](Pool& pool) {
+    server_.down = true;
+    EXPECT_OK(
+        CallOnAll([&] { EXPECT_TRUE(absl::IsUnavailable(Use(pool, absl::ZeroDuration()))); }));
+    EXPECT_EQ(server_.attempts, 1);
+  });
+}
+
+TEST_F(PoolTest, NeitherKindOfCallOvertakesTheOtherAtTheLimit) {
+  options_.max_connections = 1;
+  shares_ = 100;
+  Run([&](Pool& pool) {
+    for (const bool odd_one_is_exclusive : {false, true}) {
+      std::vector<int> order;
+      EXPECT_OK(ForEach(std::views::iota(0, 40), {.limit = 40}, [&](int i) {
+        WEFT_RETURN_IF_ERROR(Sleep(absl::Milliseconds(20) * i));
+        WEFT_RETURN_IF_ERROR(Use(pool, absl::Milliseconds(50), (i == 10) == odd_one_is_exclusive));
+        order.push_back(i);
+        return absl::OkStatus();
+      }));
+      EXPECT_EQ(order[10], 10);
+    }
+    EXPECT_EQ(server_.most_open, 1);
   });
 }
 

@@ -8,7 +8,10 @@ weft_test(
     deps = [
         "//coro",
         "//coro/testing:each_backend",
+        "//loop",
         "//loop/testing",
+        "//net/grpc",
+        "//net/grpc:health",
         "//net/http",
         "//net/http:client",
         "//net/http:tls_server",

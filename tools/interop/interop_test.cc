@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <functional>
 #include <ranges>
@@ -15,6 +16,10 @@
 #include "weft/coro/patterns.h"
 #include "weft/coro/testing/each_backend.h"
 #include "weft/loop/testing/process_state.h"
+#include "weft/loop/unique_fd.h"
+#include "weft/net/grpc/channel.h"
+#include "weft/net/grpc/health.h"
+#include "weft/net/grpc/server.h"
 #include "weft/net/http/client.h"
 #include "weft/net/http/router.h"
 #include "weft/net/http/tls_server.h"
@@ -68,6 +73,22 @@ class InteropTest : public FiberTest {
     };
     RunInFiber([&] { return WithService(serve, [&] { return Offload(clients); }); }, Options());
     listener_ = *net::TcpListener::Bind("127.0.0.1:0");
+  }
+
+  // `rest` is a server block from the options of its `listen` on. nginx cannot choose a port, so it
+  // is given the listener's socket as it would be in an upgrade.
+  Program StartNginx(const std::string& rest) {
+    std::string paths;
+    for (const char* kind : {"client_body", "proxy", "fastcgi", "scgi", "uwsgi"})
+      absl::StrAppend(&paths, kind, "_temp_path .; ");
+    files_.Write(
+        "nginx.conf",
+        absl::StrCat("daemon off; master_process off; user root root; pid pid; error_log stderr "
+                     "crit; events { worker_connections 900; } http { access_log off; ",
+                     paths, "server { listen ", listener_.address(), " ", rest, " } }"));
+    const UniqueFd socket(dup(listener_.descriptor().fd()));
+    return Program({WEFT_NGINX, "-e", "stderr", "-p", files_.path(), "-c", "nginx.conf"},
+                   {absl::StrCat("NGINX=", socket.get(), ";")});
   }
 
   const TempDirectory files_;
@@ -159,22 +180,9 @@ TEST_P(InteropTest, H2loadUsesTheServer) {
 
 TEST_P(InteropTest, TheClientUsesNginxByHttp2) {
   if (!Installed(WEFT_NGINX)) GTEST_SKIP() << "no nginx";
-  // nginx cannot choose a port, so it is given a socket as it would be in an upgrade.
-  const int socket = dup(listener_.descriptor().fd());
-  std::string paths;
-  for (const char* kind : {"client_body", "proxy", "fastcgi", "scgi", "uwsgi"})
-    absl::StrAppend(&paths, kind, "_temp_path .; ");
-  files_.Write(
-      "nginx.conf",
-      absl::StrCat("daemon off; master_process off; user root root; pid pid; error_log stderr "
-                   "crit; events {} http { access_log off; ",
-                   paths, "server { listen ", listener_.address(),
-                   " ssl http2; ssl_certificate identity.pem; ssl_certificate_key identity.pem; "
-                   "root .; keepalive_requests 25; location = /version { return 200 "
-                   "$server_protocol; } } }"));
-  const Program nginx({WEFT_NGINX, "-e", "stderr", "-p", files_.path(), "-c", "nginx.conf"},
-                      {absl::StrCat("NGINX=", socket, ";")});
-  close(socket);
+  const Program nginx = StartNginx(
+      "ssl http2; ssl_certificate identity.pem; ssl_certificate_key identity.pem; root .; "
+      "keepalive_requests 25; location = /version { return 200 $server_protocol; }");
   RunInFiber(
       [&] {
         http::Client client({.tls = {.roots = authority_.root()}, .max_connections_per_host = 20});
@@ -189,6 +197,38 @@ TEST_P(InteropTest, TheClientUsesNginxByHttp2) {
         }));
       },
       Options());
+}
+
+TEST_P(InteropTest, GrpcCallsOfEveryKindPassAnNginxThatClosesItsConnections) {
+  if (!Installed(WEFT_NGINX)) GTEST_SKIP() << "no nginx";
+  namespace v1 = ::grpc::health::v1;
+  std::atomic<int> served = 0;
+  grpc::Server server;
+  const grpc::Health health(server);
+  server.Intercept([&](grpc::ServerCall&, auto next) {
+    ++served;
+    return next();
+  });
+  net::TcpListener backend = *net::TcpListener::Bind("127.0.0.1:0");
+  const Program nginx = StartNginx(absl::StrCat(
+      "http2; keepalive_requests 20; location / { grpc_pass ", backend.address(), "; }"));
+  auto call_all = [&] {
+    const grpc::Channel channel = *grpc::Channel::Create(listener_.address().ToString());
+    return ForEach(std::views::iota(0, 600), {.limit = 300, .all_loops = true}, [&](int i) {
+      if (i % 2 == 0) return v1::HealthClient(channel).Check({}).status();
+      // On the wire, a stream of one request is the same call.
+      auto write = [](grpc::RequestWriter<v1::HealthCheckRequest>& requests) {
+        return requests.Write({});
+      };
+      return channel
+          .ClientStream<v1::HealthCheckRequest, v1::HealthCheckResponse>(
+              "/grpc.health.v1.Health/Check", write)
+          .status();
+    });
+  };
+  RunInFiber([&] { return WithService([&] { return http::Serve(backend, server); }, call_all); },
+             Options());
+  EXPECT_EQ(served, 600);
 }
 
 TEST(GrpcurlTest, ItFindsAndCallsAChainOfServices) {

@@ -74,6 +74,22 @@ TEST_P(ShortageTest, OfDescriptorsClosesIdleHttpConnectionsForNewcomers) {
   EXPECT_TRUE(clients.back().ReceiveRest().ends_with("deep"));
 }
 
+TEST_P(ShortageTest, OfDescriptorsClosesIdleHttp2ConnectionsWithoutARoundTrip) {
+  const Subject server = Start("tools/bench/servers/mixed", kNoStalls, "64");
+  const std::string settings("\0\0\0\4\0\0\0\0\0", 9);
+  // GET http://h/, with END_STREAM and END_HEADERS.
+  const std::string request("\0\0\6\1\5\0\0\0\1\x82\x86\x84\1\1h", 15);
+  std::vector<Client> clients;
+  while (clients.size() < 70) {
+    clients.emplace_back(server.port())
+        .Send("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + settings + request);
+    ASSERT_EQ(clients.back().Receive(4).back(), '\4');
+  }
+  // The GOAWAY names the client's one stream, and no PING follows it.
+  const std::string go_away("\0\0\x08\7\0\0\0\0\0\0\0\0\1\0\0\0\0", 17);
+  EXPECT_TRUE(clients[0].ReceiveRest().ends_with("Hello, World!" + go_away));
+}
+
 TEST_P(ShortageTest, OfAddressSpaceMakesClientsWaitAndPasses) {
   if (kSanitized) GTEST_SKIP() << "a sanitizer needs unlimited address space";
   const Subject echo = Start("tools/echo/echo", kNoStalls);

@@ -54,11 +54,13 @@ absl::Status ClientStream::Exchange(const Message* request, Message* reply,
   WEFT_RETURN_IF_ERROR(http::internal::CheckHeadSize(metadata_, method_.size()));
   reads_stream_ = reply == nullptr;
   if (request != nullptr) WEFT_RETURN_IF_ERROR(only_request_.Set(*request, compress_));
+  writes_closed_ = request != nullptr;
   WEFT_RETURN_IF_ERROR(Open());
   if (request == nullptr || reply == nullptr) WEFT_RETURN_IF_ERROR(RunBody(body));
-  // The caller may have taken a failed read for the end.
+  // If a read was cancelled and the caller ignored that, the call must not pass for whole.
   if (request != nullptr && reply == nullptr)
     return outcome_.value_or(read_failed_ ? BeginWait() : absl::OkStatus());
+  writes_closed_ = true;
   attempt_->Finish({});
   return reply != nullptr ? ReadOnly(*reply) : AwaitStatus();
 }
@@ -74,7 +76,7 @@ absl::Status ClientStream::RunBody(absl::FunctionRef<absl::Status(Duplex&)> body
     status = body(*this);
   }));
   if (attempt_->cancelled_writer && absl::IsCancelled(status)) return BeginWait();
-  // The time that went on dropped writes must not hide why the server ended the call.
+  // If the deadline passed while writes were being dropped, the server's failure is the real cause.
   if (dropped_writes_ > 0 && absl::IsDeadlineExceeded(status) && !ServersFailure().ok())
     return StatusAtEnd();
   stopped_by_write_ =
@@ -83,28 +85,6 @@ absl::Status ClientStream::RunBody(absl::FunctionRef<absl::Status(Duplex&)> body
 }
 
 absl::Status ClientStream::Open() {
-  for (;;) {
-    WEFT_RETURN_IF_ERROR(OpenOnce());
-    if (!only_request_.bytes().empty()) {
-      // If the stream has closed, reading tells why.
-      if (absl::Status status = Send(only_request_.bytes()); status != EndedByServer())
-        WEFT_RETURN_IF_ERROR(status);
-      attempt_->Finish({});
-      return absl::OkStatus();
-    }
-    // What the caller writes cannot be sent twice, so the stream must have begun by then.
-    const absl::Status status = attempt_->AwaitHeadSent();
-    if (status.ok() || !attempt_->ClosedWith(status)) return status;
-    WEFT_RETURN_IF_ERROR(AwaitAnotherTry(status));
-  }
-}
-
-absl::Status ClientStream::AwaitAnotherTry(const absl::Status& why) {
-  WEFT_ASSIGN_OR_RETURN(const bool again, place_.MayResend(attempt_->connection_stayed_open()));
-  return again ? absl::OkStatus() : StatusOfLoss(why);
-}
-
-absl::Status ClientStream::OpenOnce() {
   const ChannelOptions& channel = target_.options;
   WEFT_ASSIGN_OR_RETURN(net::pool::Lease lease, pool_.Acquire(place_));
   const std::string timeout = deadline_ != Instant::Never() ? FormatTimeout(deadline_ - Now()) : "";
@@ -117,8 +97,41 @@ absl::Status ClientStream::OpenOnce() {
                                 {"content-type", kContentType},
                                 {compress_ ? "grpc-encoding" : "", "gzip"},
                                 {"grpc-accept-encoding", "gzip"}};
+  Scope* const writer = attempt_ ? attempt_->writer : nullptr;
   attempt_.emplace().Open(std::move(lease), first, metadata_, false);
+  attempt_->writer = writer;
+
+  // If the stream closes meanwhile, reading tells why.
+  if (const std::string_view request = only_request_.bytes(); !request.empty()) {
+    if (absl::Status status = Send(request); status != EndedByServer())
+      WEFT_RETURN_IF_ERROR(status);
+  }
+  attempt_->Queue(written_);
+  if (writes_closed_) attempt_->Finish({});
   return absl::OkStatus();
+}
+
+absl::Status ClientStream::ReopenIfRefused() {
+  while (!outcome_ && attempt_->WillBeSentAgain()) {
+    const absl::StatusOr<bool> again = place_.MayResend(attempt_->connection_stayed_open());
+    absl::Status status = again.status();
+    if (again.ok()) status = *again ? Open() : StatusOfLoss(attempt_->AwaitInput());
+    // A timeout around one read ends only that read.
+    if (!status.ok()) return BeginWait().ok() ? Conclude(std::move(status)) : status;
+  }
+  return absl::OkStatus();
+}
+
+// A server refuses a call within a round trip, in which flow control lets little be written.
+void ClientStream::Remember(std::string_view bytes) {
+  constexpr size_t kMaxRemembered = size_t{256} << 10;
+  if (!attempt_->can_be_sent_again) return;
+  if (!attempt_->answered() && written_.size() + bytes.size() <= kMaxRemembered) {
+    written_ += bytes;
+    return;
+  }
+  attempt_->can_be_sent_again = false;
+  std::string().swap(written_);
 }
 
 absl::Status ClientStream::Send(std::string_view bytes) {
@@ -135,9 +148,16 @@ absl::Status ClientStream::Write(const Message& message, const WriteOptions& opt
     WEFT_RETURN_IF_ERROR(BeginWait());
     const support::Turn::Holder turn(write_turn_);
     WEFT_RETURN_IF_ERROR(turn.status);
-    if (attempt_->finishing()) return InvalidInput("a gRPC request was written after Close");
+    if (writes_closed_) return InvalidInput("a gRPC request was written after Close");
+    WEFT_RETURN_IF_ERROR(ReopenIfRefused());
+    Remember(outgoing.bytes());
     absl::Status status = Send(outgoing.bytes());
-    return status == EndedByServer() ? WriteAfterEnd() : status;
+    if (status != EndedByServer()) return status;
+    if (outcome_ || !attempt_->WillBeSentAgain()) return WriteAfterEnd();
+    // The message goes with the rest of those that are remembered. If this wait is cancelled, so is
+    // the call, as with any other write.
+    status = ReopenIfRefused();
+    return status.ok() ? status : Conclude(std::move(status));
   });
 }
 
@@ -146,16 +166,18 @@ absl::Status ClientStream::Write(const Message& message, const WriteOptions& opt
 absl::Status ClientStream::WriteAfterEnd() {
   constexpr int kDroppedAtOnce = 1024;
   constexpr absl::Duration kIdleReader = absl::Seconds(10);
-  if (reads_stream_ && !outcome_ && attempt_->received() > 0) {
-    if (++dropped_writes_ % kDroppedAtOnce != 0) return absl::OkStatus();
-    if (dropped_writes_ == kDroppedAtOnce) last_read_ = Now();
-    // A caller that has written this much without ever reading is better off with the failure now.
-    const bool only_writes = !has_read_ && !ServersFailure().ok();
-    // The pause keeps a caller that writes without end from spinning.
-    if (!only_writes && Now() < last_read_ + kIdleReader) return Sleep(absl::Milliseconds(1));
+  if (++dropped_writes_ == 1) idle_since_ = Now();
+  const bool writes_much = dropped_writes_ > kDroppedAtOnce;
+  const bool has_unread = !attempt_->message.done || reader_.has_input();
+  // A failure is not kept from a caller that has all the replies, or that shows no sign of reading.
+  const bool fails_now = (!has_unread || (writes_much && !has_read_)) && !ServersFailure().ok();
+  const bool may_read = reads_stream_ && !outcome_ && attempt_->received() > 0;
+  if (!may_read || fails_now || Now() >= idle_since_ + kIdleReader) {
+    stopped_by_write_ = true;
+    return EndedByServer();
   }
-  stopped_by_write_ = true;
-  return EndedByServer();
+  // The pauses keep a caller that writes without end from spinning.
+  return writes_much && dropped_writes_ % 64 == 0 ? Sleep(absl::Milliseconds(1)) : absl::OkStatus();
 }
 
 absl::Status ClientStream::ServersFailure() const {
@@ -172,12 +194,15 @@ const http::Headers& ClientStream::StatusFields() const {
 absl::Status ClientStream::CloseWrite() {
   return home_.Run([&] {
     const support::Turn::Holder turn(write_turn_);
-    if (turn.status.ok()) attempt_->Finish({});
-    return turn.status;
+    WEFT_RETURN_IF_ERROR(turn.status);
+    writes_closed_ = true;
+    attempt_->Finish({});
+    return absl::OkStatus();
   });
 }
 
 absl::Status ClientStream::Conclude(absl::Status status) {
+  attempt_->can_be_sent_again = false;
   attempt_->Reset(Http2Error::kCancel);
   if (!outcome_) outcome_ = std::move(status);
   return *outcome_;
@@ -213,11 +238,10 @@ absl::Status ClientStream::AwaitHead() {
     const absl::Status status = attempt_->AwaitInput();
     if (status.ok()) continue;
     if (!attempt_->ClosedWith(status) || outcome_) return status;
-    if (!attempt_->unprocessed() || only_request_.bytes().empty())
-      return Conclude(StatusOfLoss(status));
-    absl::Status again = AwaitAnotherTry(status);
-    if (again.ok()) again = Open();
-    if (!again.ok()) return Conclude(std::move(again));
+    if (!attempt_->WillBeSentAgain()) return Conclude(StatusOfLoss(status));
+    const support::Turn::Holder turn(write_turn_);
+    WEFT_RETURN_IF_ERROR(turn.status);
+    WEFT_RETURN_IF_ERROR(ReopenIfRefused());
   }
   head_checked_ = true;
   const http::internal::Message& reply = attempt_->message;
@@ -260,7 +284,7 @@ absl::StatusOr<bool> ClientStream::Read(Message& message) {
     WEFT_RETURN_IF_ERROR(turn.status);
     absl::StatusOr<bool> more = Next(&message);
     read_failed_ = !more.ok();
-    if (dropped_writes_ > 0) last_read_ = Now();
+    if (dropped_writes_ > 0) idle_since_ = Now();
     return more;
   });
 }

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
@@ -32,11 +33,15 @@ class Attempt final : public http::internal::Http2Request {
   // Is cancelled if the call ends before its requests have.
   Scope* writer = nullptr;
   bool cancelled_writer = false;
+  // Whether the call still has all that it has written.
+  bool can_be_sent_again = true;
+
+  bool WillBeSentAgain() const { return !open() && unprocessed() && can_be_sent_again; }
 
  private:
   void OnClose() override {
     Http2Request::OnClose();
-    cancelled_writer = writer != nullptr && !finishing();
+    cancelled_writer = writer != nullptr && !finishing() && !WillBeSentAgain();
     if (cancelled_writer) writer->Cancel();
   }
   // The server wants no more, whether or not it says so.
@@ -62,10 +67,11 @@ class ClientStream final : private Duplex {
   absl::Status CloseWrite() override;
 
   absl::Status RunBody(absl::FunctionRef<absl::Status(Duplex&)> body);
+  // Opens a stream, and gives it what the call has written so far.
   absl::Status Open();
-  absl::Status OpenOnce();
-  // After the stream has closed unprocessed: OK if it should be opened again.
-  absl::Status AwaitAnotherTry(const absl::Status& why);
+  // With the turn to write: opens another if the server has refused the last one unprocessed.
+  absl::Status ReopenIfRefused();
+  void Remember(std::string_view bytes);
   absl::Status Send(std::string_view bytes);
   absl::Status WriteAfterEnd();
   // The status with which the server has ended the call, if that is a failure.
@@ -90,8 +96,10 @@ class ClientStream final : private Duplex {
   std::optional<Attempt> attempt_;
   bool reads_stream_ = false;
   int64_t dropped_writes_ = 0;
-  Instant last_read_ = Instant::Past();  // Or when writes began to be slowed down, if later.
+  Instant idle_since_;  // The first dropped write, or the last read if that was later.
   bool has_read_ = false;
+  bool writes_closed_ = false;
+  std::string written_;  // A stream's requests, until the server is known to have begun the call.
   bool head_checked_ = false;
   bool read_failed_ = false;       // The caller's last one.
   bool stopped_by_write_ = false;  // A write found the call ended, and the caller returned that.

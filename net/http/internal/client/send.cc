@@ -3,12 +3,18 @@
 #include <algorithm>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
+#include "weft/coro/cancel.h"
+#include "weft/coro/channel.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/per_loop.h"
+#include "weft/coro/scope.h"
 #include "weft/coro/status.h"
+#include "weft/coro/waiter.h"
 #include "weft/net/http/internal/client/http1_client.h"
 #include "weft/net/http/internal/client/http2_call.h"
 #include "weft/net/pool/place.h"
@@ -46,29 +52,79 @@ Attempt OverHttp2(Lease lease, const Url& url, const Call& call, absl::Duration 
   return attempt;
 }
 
-// The stream is driven from the connection's loop, and the caller's functions still run on its own.
+// Lets a fiber on another loop have functions called in the fiber that serves this, with that
+// fiber's own stack, fiber-local values and timeouts.
+class Relay {
+ public:
+  absl::Status Call(absl::FunctionRef<absl::Status()> function) {
+    Job job{function};
+    WEFT_RETURN_IF_ERROR(jobs_.Send(&job));
+    job.done.WaitUntilWoken([&job] { job.cancel.Cancel(); });
+    return job.status;
+  }
+  void Close() { jobs_.Close(); }
+
+  // Returns after Close, even if it is cancelled.
+  void Serve() {
+    while (Job* const job = Next()) {
+      const absl::Cleanup finish = [job] { job->done.Wake(); };
+      const CancelOn block(job->cancel);
+      job->status = job->function();
+    }
+  }
+
+ private:
+  struct Job {
+    absl::FunctionRef<absl::Status()> function;
+    absl::Status status =
+        FromDependency(absl::CancelledError());  // Left so if the function throws.
+    CancelHandle cancel;
+    Waiter done{"the caller's fiber"};
+  };
+
+  Job* Next() {
+    const Shield shield;
+    const std::optional<Job*> job = jobs_.Receive().value_or(std::nullopt);
+    return job.value_or(nullptr);
+  }
+
+  Channel<Job*> jobs_{0};
+};
+
+// The stream is driven from the connection's loop, and the caller's functions run where they would
+// with a connection of its own.
 Attempt OverAnotherLoopsHttp2(Lease lease, const Url& url, const Call& call,
                               absl::Duration io_timeout, Receiver receive) {
-  const size_t own_loop = CurrentLoopIndex();
+  Relay relay;
   Call relayed = call;
   if (call.body_source) {
-    relayed.body_source = [&](std::span<char> buffer) {
+    relayed.body_source = [&call, own_loop = CurrentLoopIndex()](std::span<char> buffer) {
       return CallOn(own_loop, [&] { return call.body_source(buffer); });
     };
   }
   if (call.on_interim) {
     relayed.on_interim = [&](int status, const Headers& headers) {
-      CallOn(own_loop, [&] { call.on_interim(status, headers); }).IgnoreError();
+      auto tell = [&] {
+        call.on_interim(status, headers);
+        return absl::OkStatus();
+      };
+      relay.Call(tell).IgnoreError();
     };
   }
-  auto receive_at_home = [&](Exchange& exchange) {
-    return CallOn(own_loop, [&] { return receive(exchange); });
+  auto relayed_receive = [&](Exchange& exchange) {
+    return relay.Call([&] { return receive(exchange); });
   };
   Attempt attempt;
-  const absl::Status visited = CallOn(lease.loop_index(), [&] {
-    attempt = OverHttp2(std::move(lease), url, relayed, io_timeout, receive_at_home);
+  auto drive = [&] {
+    const absl::Cleanup close = [&relay] { relay.Close(); };
+    attempt = OverHttp2(std::move(lease), url, relayed, io_timeout, relayed_receive);
+  };
+  const absl::Status spawned = WithScope([&](Scope& scope) {
+    WEFT_RETURN_IF_ERROR(scope.Spawn({.name = "HTTP/2 call", .loop = lease.loop_index()}, drive));
+    relay.Serve();
+    return absl::OkStatus();
   });
-  attempt.status.Update(visited);
+  attempt.status.Update(spawned);
   return attempt;
 }
 

@@ -147,8 +147,7 @@ void Http2Request::OnClose() {
     const int error = ErrnoOf(client.reason());
     connection_was_stale_ = error == ECONNRESET || error == EPIPE;
   }
-  // A server that closes each connection after some requests makes progress, though it refuses
-  // this.
+  // A server that closes each connection after some requests refuses the rest, yet makes progress.
   const bool progress = answered() || (!connection_stayed_open_ && client.has_served());
   lease_.Release(progress ? net::pool::Outcome::kServed : net::pool::Outcome::kUnknown);
 }

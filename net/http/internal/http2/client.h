@@ -47,7 +47,8 @@ class Http2Request : public Http2Stream {
 
   // Once it is closed: whether its connection still took requests then.
   bool connection_stayed_open() const { return connection_stayed_open_; }
-  // The same: whether the server closed the connection without sending a byte after this began.
+  // Once it is closed: whether the server closed the connection without sending a byte after this
+  // began.
   bool connection_was_stale() const { return connection_was_stale_; }
 
   // 1xx replies, for the caller to take.
