@@ -27,6 +27,7 @@ weft_library(
         ":stream",
         ":sync",
         ":trim",
+        "//coro/support:line_users",
         "//threadpool",
     ],
 )
@@ -317,7 +318,6 @@ weft_library(
         "topic.h",
     ],
     internal_hdrs = [
-        "internal/sync/line_users.h",
         "internal/sync/channel_core.h",
         "internal/sync/topic_core.h",
         "internal/sync/wait_queue.h",
@@ -327,6 +327,7 @@ weft_library(
         ":fiber",
         ":scheduler",
         ":status",
+        "//coro/support:line_users",
         "//loop:core",
         "//loop/support",
         "//queue",

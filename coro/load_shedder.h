@@ -5,13 +5,13 @@
 //   if (weft::WasShed(status)) return stream.WriteAll("BUSY\n");
 //
 // Work waits for admission while the loop has a full turn of it already, or while earlier work of
-// its kind stands in line for a shared Semaphore, Mutex, ResourcePool or Offload, or for a core on
-// the pool. Other waits, as for a socket or a Channel, are not seen. Kinds take turns, so a cheap
-// one is not held up by a dear one.
+// its kind stands in line for a shared Semaphore, Mutex, ResourcePool or Offload, for one of a
+// client's connections, or for a core on the pool. Other waits, as for a socket or a Channel, are
+// not seen. Kinds take turns, so a cheap one is not held up by a dear one.
 //
 // A backlog that shrinks is a burst, and is served. One that has grown for half a second is an
-// overload: the newest are admitted, and the rest are refused within about 20 ms. None waits over 2
-// s.
+// overload: the newest are admitted, and the rest are refused within about 20 ms. None waits for
+// more than two seconds.
 //
 // Threads: fibers of one Runtime. Each loop decides for itself.
 // Lifetime: it outlives its calls.

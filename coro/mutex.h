@@ -19,10 +19,10 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/status/status.h"
-#include "weft/coro/internal/sync/line_users.h"
 #include "weft/coro/internal/sync/wait_queue.h"
 #include "weft/coro/semaphore.h"
 #include "weft/coro/status.h"
+#include "weft/coro/support/line_users.h"
 
 namespace weft {
 
@@ -57,7 +57,7 @@ class ABSL_LOCKABLE Mutex {
   std::atomic<State> state_ = kFree;  // It becomes and leaves kQueued only under `queue_mutex_`.
   std::atomic<const void*> holders_thread_ = nullptr;  // A hint for spinning.
   std::atomic<const void*> owner_ = nullptr;           // Only to catch misuse.
-  internal::LineUsers users_;
+  support::LineUsers users_;
 
   internal::BriefMutex queue_mutex_;  // Guards the rest.
   List<internal::QueuedWait> requests_;

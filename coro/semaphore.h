@@ -14,8 +14,8 @@
 #include <mutex>
 
 #include "absl/status/status.h"
-#include "weft/coro/internal/sync/line_users.h"
 #include "weft/coro/internal/sync/wait_queue.h"
+#include "weft/coro/support/line_users.h"
 
 namespace weft {
 
@@ -42,7 +42,7 @@ class Semaphore {
   mutable internal::BriefMutex mutex_;
   size_t available_;
   List<internal::QueuedWait> requests_;
-  internal::LineUsers users_;
+  support::LineUsers users_;
 };
 
 }  // namespace weft

@@ -1,4 +1,4 @@
-# Single-loop coordination that the layers above share, and users do not see.
+# Coordination that the layers above share, and users do not see.
 
 load("//tools:defs.bzl", "weft_library")
 
@@ -20,4 +20,14 @@ weft_library(
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
     ],
+)
+
+weft_library(
+    name = "line_users",
+    hdrs = ["line_users.h"],
+    visibility = [
+        "//coro:__pkg__",
+        "//net:__subpackages__",
+    ],
+    deps = ["//coro:scheduler"],
 )

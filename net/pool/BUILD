@@ -20,6 +20,7 @@ weft_library(
     ],
     deps = [
         "//coro",
+        "//coro/support:line_users",
         "//loop",
         "//queue",
         "@abseil-cpp//absl/base:no_destructor",

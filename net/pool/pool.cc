@@ -56,6 +56,7 @@ absl::StatusOr<Lease> Pool::Acquire(Place& place) {
 
 absl::StatusOr<Lease> Pool::AcquireAny(Place& place) {
   WEFT_RETURN_IF_ERROR(BeginWait());
+  users_.NoteCaller();
   Lease lease;  // If an exception destroys it, the lock has been released by then.
   Group::Lock lock(*group_);
   if (place.ticket_ == 0) {
@@ -136,20 +137,24 @@ absl::Status Pool::AwaitEntry(Caller& caller, Group::Lock& lock) {
     const absl::Status status = Doze(caller, lock);
     gave_up = !status.ok() && caller.entry == nullptr;
     if (!gave_up) continue;
-    auto is_full = [&](const auto& each) {
-      return each->count >= options_.max_connections && !IsDialling(*each, caller);
-    };
-    if (endpoints_.empty() || !std::ranges::all_of(endpoints_, is_full))
-      return ErrnoStatus(ErrnoOf(status), "connect");
+    if (!IsFullFor(caller)) return ErrnoStatus(ErrnoOf(status), "connect");
     return ErrnoStatus(ErrnoOf(status), absl::StrCat("wait for room under ", options_.limit_name));
   }
   return absl::OkStatus();
+}
+
+bool Pool::IsFullFor(const Caller& caller) const {
+  auto is_full = [&](const auto& endpoint) {
+    return endpoint->count >= options_.max_connections && !IsDialling(*endpoint, caller);
+  };
+  return !endpoints_.empty() && std::ranges::all_of(endpoints_, is_full);
 }
 
 // Waits to be woken by Serve, or until the addresses are due to be looked up again.
 absl::Status Pool::Doze(Caller& caller, Group::Lock& lock) {
   const bool awaits_look_up = options_.look_up && !look_ups_.running && !look_ups_.resting;
   const Timeout look_up(awaits_look_up ? look_up_at_ : Instant::Never());
+  const auto queueing = IsFullFor(caller) ? users_.StandInLine() : std::nullopt;
   Waiter waiter("a connection");
   caller.sleeper = &waiter;
   lock.Unlock();

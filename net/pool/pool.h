@@ -11,6 +11,9 @@
 // and look up names, so that no caller's cancellation fails the others. Each loop has
 // shared connections of its own. It is lent another loop's only when it may open none.
 //
+// A LoadShedder sees the calls that wait under the limit, as it sees those that wait for a
+// Semaphore.
+//
 // Threads: Acquire needs a fiber, on any loop. Lifetime: it outlives its leases.
 
 #ifndef WEFT_NET_POOL_POOL_H_
@@ -33,6 +36,7 @@
 #include "absl/time/time.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/retry.h"
+#include "weft/coro/support/line_users.h"
 #include "weft/coro/waiter.h"
 #include "weft/loop/address.h"
 #include "weft/loop/instant.h"
@@ -176,6 +180,8 @@ class Pool : public std::enable_shared_from_this<Pool> {
   absl::Status Doze(Caller& caller, Group::Lock& lock);
   // Gives what there is to those who wait, and wakes those who can do something else.
   void Serve();
+  // Whether the limit on connections, and not a slow dial, keeps the caller waiting.
+  bool IsFullFor(const Caller& caller) const;
   // For a caller that must wait: keeps room for it, and returns whether it can dial now.
   bool KeepRoom(Endpoint& endpoint, const Caller& caller);
   bool TryGrant(Caller& caller);
@@ -216,6 +222,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
 
   const std::shared_ptr<Group> group_;
   const Options options_;
+  support::LineUsers users_;
 
   // The group's mutex guards the rest.
   std::vector<std::shared_ptr<Endpoint>> endpoints_;

@@ -72,6 +72,11 @@ Tally Offer(double rate, absl::Duration length, Attempt call, absl::Duration war
   return tally;
 }
 
+absl::Status Compute(absl::Duration time) {
+  Burn(time);
+  return absl::OkStatus();
+}
+
 absl::Status Hold(Semaphore& resource, absl::Duration time) {
   WEFT_RETURN_IF_ERROR(resource.Acquire());
   const absl::Cleanup release = [&] { resource.Release(); };
@@ -113,16 +118,14 @@ void ExpectUseful(double capacity, Attempt work, size_t loops) {
 
 TEST(Overload, OfTheLoop) {
   if (testing::kSanitized) GTEST_SKIP() << "it takes 300 million looks at the clock";
-  ExpectUseful(200, [] { return Burn(absl::Milliseconds(5)), absl::OkStatus(); }, 1);
+  ExpectUseful(200, [] { return Compute(absl::Milliseconds(5)); }, 1);
 }
 
 TEST(Overload, OfWorkThatTakesManyTurnsSparesCheapWork) {
   if (testing::kSanitized) GTEST_SKIP() << "it takes 100 million looks at the clock";
   EXPECT_OK(Simulation(1).Run([] {
     LoadShedder shedder;
-    auto burn = [&] {
-      return shedder.Run("burn", [] { return Burn(absl::Milliseconds(50)), absl::OkStatus(); });
-    };
+    auto burn = [&] { return shedder.Run("burn", [] { return Compute(absl::Milliseconds(50)); }); };
     return All(
         [&] { EXPECT_GT(Offer(100, absl::Seconds(2), burn).shed, 100); },
         [&] {
@@ -131,6 +134,33 @@ TEST(Overload, OfWorkThatTakesManyTurnsSparesCheapWork) {
               0);
         });
   }));
+}
+
+TEST(Overload, OfAClientsConnections) {
+  for (const bool http2 : {false, true}) {
+    Simulation sim(1);
+    sim.AddHost("upstream", []() -> absl::Status {
+      auto answer = [](Request&, Response& response) {
+        WEFT_RETURN_IF_ERROR(Sleep(absl::Milliseconds(40)));
+        return response.Send();
+      };
+      WEFT_ASSIGN_OR_RETURN(auto listener, net::TcpListener::Bind("0.0.0.0:80"));
+      return http::Serve(listener, answer, {.limits = {.max_streams = 1}});
+    });
+    EXPECT_OK(sim.Run([&] {
+      http::ClientOptions options{.max_connections_per_host = 4};
+      if (http2) options.http2 = http::Http2::kAlways;
+      http::Client client(options);
+      LoadShedder shedder;
+      auto call = [&] {
+        return shedder.Run("work", [&] { return client.Get("http://upstream/").status(); });
+      };
+      const Tally load = Offer(400, absl::Seconds(2.5), call, absl::Seconds(1));
+      EXPECT_GE(load.in_time, 100) << http2;
+      EXPECT_GE(load.shed, 300) << http2;
+      return absl::OkStatus();
+    }));
+  }
 }
 
 TEST(Overload, OfAResource) {

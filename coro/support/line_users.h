@@ -1,10 +1,11 @@
-// Whether more than one piece of work has used a semaphore or a mutex. A LoadShedder counts those
-// that stand in line for it only then: a line for a lock of one's own says nothing of overload.
+// Tells a LoadShedder of the work that waits in line for a semaphore, a mutex or a connection. Such
+// waits count only once more than one piece of work has used the resource, since a line for a lock
+// of one's own says nothing of overload.
 //
 // Threads: any.
 
-#ifndef WEFT_CORO_INTERNAL_SYNC_LINE_USERS_H_
-#define WEFT_CORO_INTERNAL_SYNC_LINE_USERS_H_
+#ifndef WEFT_CORO_SUPPORT_LINE_USERS_H_
+#define WEFT_CORO_SUPPORT_LINE_USERS_H_
 
 #include <atomic>
 #include <cstdint>
@@ -13,7 +14,7 @@
 #include "weft/coro/internal/scheduler/fiber_record.h"
 #include "weft/coro/internal/scheduler/meter.h"
 
-namespace weft::internal {
+namespace weft::support {
 
 class LineUsers {
  public:
@@ -26,10 +27,10 @@ class LineUsers {
   }
 
   // For a caller that is about to wait. It counts as queued while it keeps the result.
-  std::optional<Queueing> StandInLine() const {
+  std::optional<internal::Queueing> StandInLine() const {
     if (CallersId() == 0 || user_.load(std::memory_order_relaxed) != kShared) return std::nullopt;
-    current_fiber->meter->stood_in_line = true;
-    return std::optional<Queueing>(std::in_place);
+    internal::current_fiber->meter->stood_in_line = true;
+    return std::optional<internal::Queueing>(std::in_place);
   }
 
  private:
@@ -37,13 +38,13 @@ class LineUsers {
   static constexpr uint64_t kShared = UINT64_MAX - 1;
 
   static uint64_t CallersId() {
-    return current_fiber != nullptr && current_fiber->meter != nullptr ? current_fiber->meter->id
-                                                                       : 0;
+    const internal::Fiber* const fiber = internal::current_fiber;
+    return fiber != nullptr && fiber->meter != nullptr ? fiber->meter->id : 0;
   }
 
   std::atomic<uint64_t> user_ = kUnused;
 };
 
-}  // namespace weft::internal
+}  // namespace weft::support
 
-#endif  // WEFT_CORO_INTERNAL_SYNC_LINE_USERS_H_
+#endif  // WEFT_CORO_SUPPORT_LINE_USERS_H_
