@@ -29,6 +29,10 @@ void internal::TakeSpareBuffer(std::string& buffer) {
   store->spare_bytes -= buffer.capacity();
 }
 
+std::weak_ptr<void>& internal::SharedSlot(std::type_index type) {
+  return RuntimeLoop::Of(CurrentFiber()).sweeper().shared[type];
+}
+
 void ReturnBuffer(std::string& buffer) {
   buffer.clear();
   const size_t size = buffer.capacity();

@@ -1,6 +1,7 @@
 // For code that holds memory only while it is busy, as Weft's own streams do.
 //
-// Threads: IdleTimeout is a local variable of a fiber. The rest work anywhere.
+// Threads: IdleTimeout is a local variable of a fiber. The rest work anywhere, unless they say
+// otherwise.
 
 #ifndef WEFT_CORO_IDLE_H_
 #define WEFT_CORO_IDLE_H_
@@ -9,6 +10,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <typeindex>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
@@ -46,6 +48,7 @@ class [[nodiscard]] IdleTimeout {
 
 namespace internal {
 void TakeSpareBuffer(std::string& buffer);
+std::weak_ptr<void>& SharedSlot(std::type_index type);
 }  // namespace internal
 
 // A loop's connections share the memory of their output buffers. Call the first before appending,
@@ -62,6 +65,18 @@ void ReturnBuffer(std::string& buffer);
 void KeepSpare(const void* kind, size_t size, std::shared_ptr<void> object);
 // The last of that kind whose size is from `least` to `most`, or null.
 std::shared_ptr<void> TakeSpare(const void* kind, size_t least = 0, size_t most = SIZE_MAX);
+
+// This loop's T, which is made if no caller on the loop holds one. Connections that keep their
+// spare objects in it while they are busy reuse the memory that is in the CPU's cache. It needs a
+// fiber.
+template <typename T>
+std::shared_ptr<T> SharedOnLoop() {
+  std::weak_ptr<void>& slot = internal::SharedSlot(typeid(T));
+  if (std::shared_ptr<void> held = slot.lock()) return std::static_pointer_cast<T>(held);
+  auto made = std::make_shared<T>();
+  slot = made;
+  return made;
+}
 
 }  // namespace weft
 

@@ -108,6 +108,15 @@ WEFT_FIBER_TEST(IdleTest, LargeSparesAreFoundByKindAndSizeAndSoonFreed) {
   while (object.use_count() > 1) EXPECT_OK(Sleep(absl::Milliseconds(50)));
 }
 
+WEFT_FIBER_TEST(IdleTest, ALoopSharesAnObjectWhileItIsHeld) {
+  std::shared_ptr<int> held = SharedOnLoop<int>();
+  *held = 7;
+  EXPECT_EQ(SharedOnLoop<int>(), held);
+  EXPECT_EQ(*SharedOnLoop<long>(), 0);
+  held = nullptr;
+  EXPECT_EQ(*SharedOnLoop<int>(), 0);
+}
+
 WEFT_FIBER_TEST(IdleTest, PacedStepsLeaveTheLoopItsTurnsAndKeepTheirOrder) {
   std::vector<uint64_t> turns;
   EXPECT_OK(WithScope([&](Scope& scope) {

@@ -83,7 +83,7 @@ absl::Status Scope::SpawnClosure(const SpawnOptions& options, const internal::Cl
   Adopt(*child, options.name, site);
   child->root.reason = block_.reason;
   children_.own.PushBack(*child);
-  home.Admit(*child);
+  home.Admit(*child, options.goes_first);
   return absl::OkStatus();
 }
 
@@ -108,7 +108,7 @@ absl::Status Scope::SpawnClosure(const SpawnOptions& options, const internal::Cl
     child->root.reason = block_.reason;
     children_.own.PushBack(*child);
   }
-  scheduler->Launch(*child);
+  scheduler->Launch(*child, options.goes_first);
   return absl::OkStatus();
 }
 

@@ -64,6 +64,9 @@ struct SpawnOptions {
   // For a fiber that will mostly wait: it starts at the very top of its stack, and so touches the
   // fewest pages. Others start at varying offsets, which makes switching among them quicker.
   bool packed = false;
+  // A fiber for the spawner's loop goes ahead of those that are ready, so that it finds what the
+  // spawner has just made in the CPU's cache.
+  bool goes_first = false;
 };
 
 class Scope final {

@@ -193,6 +193,16 @@ WEFT_FIBER_TEST(ScopeTest, AllStartsInOrderAndMayNestToAnyDepth) {
   EXPECT_OK(Nest(250));
 }
 
+WEFT_FIBER_TEST(ScopeTest, AFiberThatGoesFirstOvertakesThoseThatAreReady) {
+  std::string order;
+  EXPECT_OK(WithScope([&](Scope& scope) {
+    EXPECT_OK(scope.Spawn({.goes_first = true}, [&] { order += 'a'; }));
+    EXPECT_OK(scope.Spawn([&] { order += 'b'; }));
+    EXPECT_OK(scope.Spawn({.stack_size = 1 << 20, .goes_first = true}, [&] { order += 'c'; }));
+  }));
+  EXPECT_EQ(order, "cab");
+}
+
 WEFT_FIBER_TEST(ScopeTest, AllGivesEveryValue) {
   auto values = All([] { return Yield(), std::make_unique<int>(1); }, [] {},
                     []() -> absl::StatusOr<std::string> { return "three"; });

@@ -10,15 +10,18 @@ weft_library(
     hdrs = [
         "condition.h",
         "home_loop.h",
+        "shift.h",
         "turn.h",
     ],
     deps = [
         "//coro:fiber",
+        "//coro:scheduler",
         "//coro:status",
         "//loop:core",
         "//queue",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/time",
     ],
 )
 

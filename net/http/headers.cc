@@ -1,5 +1,6 @@
 #include "weft/net/http/headers.h"
 
+#include <cstring>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -15,6 +16,28 @@ size_t Headers::Count(std::string_view name) const {
 }
 
 namespace {
+
+// Copies from `kPiece` to twice that many bytes, as two pieces that may overlap.
+template <size_t kPiece>
+void CopyBothEnds(std::string_view text, char* to) {
+  std::memcpy(to, text.data(), kPiece);
+  std::memcpy(to + text.size() - kPiece, text.data() + text.size() - kPiece, kPiece);
+}
+
+// Returns the end of the copy. Most names and values are so short that a call of memcpy would cost
+// more than the copying.
+[[gnu::always_inline]] inline char* CopyText(std::string_view text, char* to) {
+  if (text.size() > 32 || text.size() < 4) {
+    std::ranges::copy(text, to);
+  } else if (text.size() >= 16) {
+    CopyBothEnds<16>(text, to);
+  } else if (text.size() >= 8) {
+    CopyBothEnds<8>(text, to);
+  } else {
+    CopyBothEnds<4>(text, to);
+  }
+  return to + text.size();
+}
 
 // Stops, and returns true, when `found` does.
 template <typename Found>
@@ -47,8 +70,9 @@ void Headers::Add(std::string_view name, std::string_view value) {
   const size_t offset = text().size();
   const size_t size = offset + name.size() + value.size() + 4;
   auto append_to = [&](std::string& text) {
-    char* end = std::ranges::copy(name, text.data() + offset).out;
-    end = std::ranges::copy(value, std::copy_n(": ", 2, end)).out;
+    char* end = CopyText(name, text.data() + offset);
+    end = std::copy_n(": ", 2, end);
+    end = CopyText(value, end);
     std::copy_n("\r\n", 2, end);
   };
   if (size <= text_.size()) [[likely]] {
@@ -61,8 +85,10 @@ void Headers::Add(std::string_view name, std::string_view value) {
     text_.swap(larger);
     if (entries_.empty()) entries_.reserve(8);
   }
-  entries_.push_back({static_cast<uint32_t>(offset), static_cast<uint32_t>(name.size()),
-                      static_cast<uint32_t>(value.size())});
+  Entry& entry = entries_.emplace_back();
+  entry.offset = static_cast<uint32_t>(offset);
+  entry.name_size = static_cast<uint32_t>(name.size());
+  entry.value_size = static_cast<uint32_t>(value.size());
 }
 
 void Headers::Set(std::string_view name, std::string_view value) {

@@ -79,8 +79,11 @@ class Headers {
 
   // The first field with that name.
   std::optional<std::string_view> Get(std::string_view name) const {
-    for (const Header field : *this) {
-      if (internal::SameName(field.name, name)) return field.value;
+    for (const Entry& entry : entries_) {
+      if (entry.name_size != name.size()) continue;
+      const char* const text = text_.data() + entry.offset;
+      if (internal::SameName({text, name.size()}, name))
+        return std::string_view(text + name.size() + 2, entry.value_size);
     }
     return std::nullopt;
   }

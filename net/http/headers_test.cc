@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
@@ -47,6 +48,31 @@ TEST(HeadersTest, AgreeWithAListWhenGivenTheirOwnFields) {
                   : headers.Add(name, value);
     ASSERT_EQ(headers.text(), Headers(model).text());
   }
+}
+
+// The checks and the copying load many bytes at a time, in ways that depend on the length.
+TEST(HeadersTest, EveryByteIsCheckedAtEveryPlaceInEveryLength) {
+  constexpr std::string_view kInTokens = "!#$%&'*+-.^_`|~";
+  for (size_t size = 1; size <= 50; ++size) {
+    for (size_t place = 0; place < size; ++place) {
+      for (int byte = 0; byte < 256; ++byte) {
+        std::string text(size, 'a');
+        text[place] = static_cast<char>(byte);
+        const bool is_token =
+            absl::ascii_isalnum(byte) || absl::StrContains(kInTokens, text[place]);
+        const bool is_control = (byte < ' ' && byte != '\t') || byte == 0x7f;
+        ASSERT_EQ(IsValid({text, ""}), is_token) << size << " " << place << " " << byte;
+        ASSERT_EQ(internal::IsLowerCaseToken(text), is_token && !absl::ascii_isupper(byte));
+        ASSERT_EQ(internal::CountControls(text), is_control ? 1 : 0);
+      }
+      std::string text(size, 'a');
+      text[place] = 'b';
+      const Headers headers = {{text, text}};
+      ASSERT_EQ(headers.text(), absl::StrCat(text, ": ", text, "\r\n"));
+    }
+  }
+  for (const size_t size : {4063, 4064, 4079, 4080, 4096, 100'003})
+    EXPECT_EQ(internal::CountControls(std::string(size, '\n')), size);
 }
 
 }  // namespace

@@ -8,8 +8,10 @@
 
 #include <atomic>
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <string>
+#include <typeindex>
 #include <vector>
 
 #include "weft/coro/internal/scheduler/scheduler.h"
@@ -44,6 +46,7 @@ class Sweeper {
   };
   std::vector<Spare> large;
   size_t large_bytes = 0;
+  std::map<std::type_index, std::weak_ptr<void>> shared;  // For SharedOnLoop.
   // While this is not 0, malloc's free memory is given back too.
   std::atomic<int> heap_trimmers = 0;
 

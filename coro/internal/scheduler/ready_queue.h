@@ -4,12 +4,13 @@
 #define WEFT_CORO_INTERNAL_SCHEDULER_READY_QUEUE_H_
 
 #include <cstddef>
+#include <utility>
 
 #include "weft/coro/internal/scheduler/fiber_record.h"
 
 namespace weft::internal {
 
-// All but Push require a fiber in the queue. The last one's link means nothing.
+// All but the pushes require a fiber in the queue. The last one's link means nothing.
 class ReadyQueue {
  public:
   ReadyQueue() = default;
@@ -19,8 +20,15 @@ class ReadyQueue {
   Fiber& front() const { return *first_; }
 
   void Push(Fiber& fiber) {
-    (size_++ == 0 ? first_ : last_->next_ready) = &fiber;
+    Fiber*& link = size_ == 0 ? first_ : last_->next_ready;
+    link = &fiber;
+    ++size_;
     last_ = &fiber;
+  }
+
+  void PushFront(Fiber& fiber) {
+    if (size_++ == 0) last_ = &fiber;
+    fiber.next_ready = std::exchange(first_, &fiber);
   }
 
   Fiber& Pop() {

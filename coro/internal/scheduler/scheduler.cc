@@ -65,8 +65,8 @@ void Scheduler::Discard(Fiber& unstarted) {
   stack_pool_.Release(stack);
 }
 
-void Scheduler::Launch(Fiber& fiber) {
-  if (IsCurrent()) return Admit(fiber);
+void Scheduler::Launch(Fiber& fiber, bool goes_first) {
+  if (IsCurrent()) return Admit(fiber, goes_first);
   loop_.Post(fiber.shared->start, [this, &fiber] { Admit(fiber); });
 }
 

@@ -104,13 +104,15 @@ class Scheduler {
     own_fibers_.Add();
     return &fiber;
   }
-  void Launch(Fiber& fiber);
+  void Launch(Fiber& fiber, bool goes_first = false);
   // The part of Launch that runs on this loop's thread.
-  void Admit(Fiber& fiber) {
+  void Admit(Fiber& fiber, bool goes_first = false) {
     fiber.number = static_cast<uint32_t>(started_.get());
     started_.Add();
     alive_.PushBack(fiber);
-    Enqueue(fiber);
+    if (!goes_first) return Enqueue(fiber);
+    ready_.PushFront(fiber);
+    if (!phase_due_) SchedulePhase();
   }
 
   // Runs the new fiber's function, and destroys that function and the fiber's locals.
@@ -163,6 +165,9 @@ class Scheduler {
   void Spend(Fiber& self) {
     if (--budget_ < 0) SpendTime(self);
   }
+
+  // For a fiber that goes on to other work, which might have had a new fiber.
+  void RenewBudget() { budget_ = kBudget; }
 
   // For callers that may have computed for long: also yields when the time slice is over.
   void SpendTime(Fiber& self);

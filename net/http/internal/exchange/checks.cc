@@ -25,9 +25,9 @@ absl::Status CheckField(Header field, std::string_view kind) {
 absl::Status CheckFields(const Headers& fields, std::string_view kind) {
   // One pass over all the text is quicker. Its only control characters should be the line endings.
   const bool plain = CountControls(fields.text()) == 2 * fields.size();
-  for (const Header field : fields) {
-    if (!plain || !IsToken(field.name) || Frames(field.name))
-      WEFT_RETURN_IF_ERROR(CheckField(field, kind));
+  for (const auto [name, value] : fields) {
+    if (!plain || !IsToken(name) || Frames(name))
+      WEFT_RETURN_IF_ERROR(CheckField({name, value}, kind));
   }
   return absl::OkStatus();
 }

@@ -44,6 +44,7 @@ Http2Connection::Http2Connection(Stream& socket, const Http2Settings& settings,
 void Http2Connection::Run(bool may_pause) {
   if (state_ == State::kClosed) return;
   const absl::Status status = CatchExceptions([&] {
+    engine_.EnterLoop();
     std::optional<Running> running;
     const absl::Cleanup stop = [this] { running_ = nullptr; };
     return WithScope([&](Scope& scope) {
@@ -54,7 +55,7 @@ void Http2Connection::Run(bool may_pause) {
       return absl::OkStatus();
     });
   });
-  engine_.Rest();
+  engine_.LeaveLoop();
   const bool paused = state_ < State::kEnding && status.ok() && BeginWait().ok();
   if (paused || state_ == State::kClosed) return;
   // Queued frames, such as resets, will never leave. A TCP reset tells the peer at once.

@@ -39,13 +39,13 @@ bool EndsStream(const nghttp2_frame& frame) {
 class FieldList {
  public:
   FieldList(absl::Span<const Header> first, const Headers& rest) {
-    for (const Header field : first) {
-      if (!field.name.empty()) Add(field.name, field.value);
+    for (const Header& field : first) {
+      if (!field.name.empty()) Add(field.name, field.value, NGHTTP2_NV_FLAG_NO_COPY_NAME);
     }
-    for (const Header field : rest) {
+    for (const auto [name, value] : rest) {
       // Host has become :authority.
-      if (!IsConnectionSpecific(field) && !SameName(field.name, "host"))
-        Add(field.name, Trimmed(field.value));
+      if (!IsConnectionSpecific(name, value) && !SameName(name, "host"))
+        Add(name, Trimmed(value), NGHTTP2_NV_FLAG_NONE);
     }
   }
 
@@ -53,24 +53,23 @@ class FieldList {
   size_t size() const { return fields_.size(); }
 
  private:
-  void Add(std::string_view name, std::string_view value) {
-    fields_.emplace_back() = {BytesOf(name), BytesOf(value), name.size(), value.size(),
-                              NGHTTP2_NV_FLAG_NONE};
+  void Add(std::string_view name, std::string_view value, uint8_t flags) {
+    fields_.emplace_back() = {BytesOf(name), BytesOf(value), name.size(), value.size(), flags};
   }
 
   absl::InlinedVector<nghttp2_nv, 16> fields_;
 };
 
-nghttp2_mem AllocatorOf(BlockCache& cache) {
-  return {&cache,
-          [](size_t size, void* own) { return static_cast<BlockCache*>(own)->Allocate(size); },
-          [](void* memory, void* own) { static_cast<BlockCache*>(own)->Free(memory); },
+nghttp2_mem AllocatorOf(SessionMemory& own_memory) {
+  return {&own_memory,
+          [](size_t size, void* own) { return static_cast<SessionMemory*>(own)->Allocate(size); },
+          [](void* memory, void* own) { static_cast<SessionMemory*>(own)->Free(memory); },
           [](size_t count, size_t size, void* own) {
-            void* const memory = static_cast<BlockCache*>(own)->Allocate(count * size);
+            void* const memory = static_cast<SessionMemory*>(own)->Allocate(count * size);
             return memory != nullptr ? std::memset(memory, 0, count * size) : nullptr;
           },
           [](void* memory, size_t size, void* own) {
-            return static_cast<BlockCache*>(own)->Reallocate(memory, size);
+            return static_cast<SessionMemory*>(own)->Reallocate(memory, size);
           }};
 }
 
@@ -138,7 +137,15 @@ struct Http2Engine::Callbacks {
   };
 
   static Http2Stream* Find(Http2Engine& self, int32_t id) {
-    return static_cast<Http2Stream*>(nghttp2_session_get_stream_user_data(self.session_, id));
+    if (id == self.found_id_) return self.found_;
+    void* const stream = nghttp2_session_get_stream_user_data(self.session_, id);
+    if (stream != nullptr) Remember(self, id, static_cast<Http2Stream*>(stream));
+    return static_cast<Http2Stream*>(stream);
+  }
+
+  static void Remember(Http2Engine& self, int32_t id, Http2Stream* stream) {
+    self.found_id_ = id;
+    self.found_ = stream;
   }
 
   // Finds the two breaches of the protocol that nghttp2 ignores. Frames may be on their way to a
@@ -173,6 +180,7 @@ struct Http2Engine::Callbacks {
       return 0;
     }
     if (is_new) nghttp2_session_set_stream_user_data(self.session_, id, stream);
+    Remember(self, id, stream);
     self.listener_.OnHeadBegin(*stream);
     return 0;
   }
@@ -230,8 +238,9 @@ struct Http2Engine::Callbacks {
   }
 
   static int StreamClosed(Http2Engine& self, int32_t id, uint32_t code) {
-    if (Http2Stream* const stream = Find(self, id))
-      self.listener_.OnStreamClosed(*stream, ErrorOf(code));
+    Http2Stream* const stream = Find(self, id);
+    Remember(self, 0, nullptr);
+    if (stream != nullptr) self.listener_.OnStreamClosed(*stream, ErrorOf(code));
     return 0;
   }
 
@@ -330,6 +339,8 @@ Http2Engine::Http2Engine(const Http2Settings& settings, Listener& listener, std:
 
 Http2Engine::~Http2Engine() { nghttp2_session_del(session_); }
 
+void Http2Engine::EnterLoop() { memory_.cache = SharedOnLoop<BlockCache>(); }
+
 void Http2Engine::SendPreface() {
   const nghttp2_settings_entry own[] = {
       {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
@@ -417,6 +428,7 @@ void Http2Engine::Terminate(Http2Error error) {
 }
 
 void Http2Engine::Forget(int32_t id) {
+  Callbacks::Remember(*this, 0, nullptr);
   nghttp2_session_set_stream_user_data(session_, id, nullptr);
 }
 

@@ -85,8 +85,8 @@ class Http2Engine {
   bool Produce();
 
   // These queue frames for Produce. `first` are the pseudo-headers, and any other fields that need
-  // no check; those with empty names are skipped. Unless the head is the `last`, a body follows.
-  // SendRequest returns the new stream's id, or 0.
+  // no check. Their names are string literals in lower case, or empty to be skipped. Unless the
+  // head is the `last`, a body follows. SendRequest returns the new stream's id, or 0.
   int32_t SendRequest(Http2Stream& stream, absl::Span<const Header> first, const Headers& headers,
                       bool last);
   void SendReply(int32_t id, absl::Span<const Header> first, const Headers& headers, bool last);
@@ -115,8 +115,9 @@ class Http2Engine {
   // Once this is true, the connection is of no more use.
   bool out_of_memory() const { return out_of_memory_; }
 
-  // Frees the memory that is kept for a next batch of requests.
-  void Rest() { memory_.Flush(); }
+  // Between these calls it is used only on the caller's loop, and shares that loop's spare memory.
+  void EnterLoop();
+  void LeaveLoop() { memory_.cache = nullptr; }
 
  private:
   struct Callbacks;
@@ -127,8 +128,11 @@ class Http2Engine {
   const Http2Settings& settings_;
   Listener& listener_;
   std::string& output_;
-  BlockCache memory_;
+  SessionMemory memory_;
   nghttp2_session* session_ = nullptr;
+  // The stream that was last looked up. A frame brings several callbacks for the same one.
+  int32_t found_id_ = 0;
+  Http2Stream* found_ = nullptr;
   Http2Stream* sending_ = nullptr;  // Whose DATA frame is being made.
   int32_t last_reset_ = 0;          // The highest stream that this end has reset.
   std::optional<Fault> fault_;

@@ -13,11 +13,6 @@
 namespace weft::http::internal {
 namespace {
 
-bool IsLowerCaseToken(std::string_view name) {
-  static constexpr Characters kLowerCase = kTokenCharacters.WithoutUpperCase();
-  return !name.empty() && kLowerCase.HasAll(name);
-}
-
 // Other white space is left, to be found as control characters.
 std::string_view WithoutBlanks(std::string_view value) {
   auto is_blank = [](char c) { return c == ' ' || c == '\t'; };
@@ -37,13 +32,6 @@ bool HasSpaceOrControl(std::string_view text) {
 }
 
 }  // namespace
-
-bool IsConnectionSpecific(Header field) {
-  auto is = [&field](std::string_view name) { return SameName(field.name, name); };
-  if (is("te")) return !SameName(field.value, "trailers");
-  return is("connection") || is("keep-alive") || is("proxy-connection") || is("upgrade") ||
-         is("transfer-encoding");
-}
 
 void HeadReader::Begin(Message& message) {
   message_ = &message;
@@ -91,10 +79,10 @@ void HeadReader::AddPseudo(std::string_view name, std::string_view value) {
   bool valid = true;
   if (which == kPath) {
     valid = !value.empty() && !HasSpaceOrControl(value);
-    message_->target = value;
+    message_->target.append(value);
   } else if (which == kMethod) {
     valid = IsToken(value);
-    message_->method = value;
+    message_->method.append(value);
   } else if (which == kScheme) {
     valid = IsToken(value);
   } else if (which == kAuthority) {
@@ -107,7 +95,7 @@ void HeadReader::AddPseudo(std::string_view name, std::string_view value) {
 
 void HeadReader::AddStrictly(std::string_view name, std::string_view value) {
   if (!IsLowerCaseToken(name)) return FaultIn(name, "has a name that HTTP/2 does not allow");
-  if (IsConnectionSpecific({name, value})) return FaultIn(name, "is not allowed in HTTP/2");
+  if (IsConnectionSpecific(name, value)) return FaultIn(name, "is not allowed in HTTP/2");
   if (!message_->head_done) {
     if (name == "host") return AddHost(value);
     if (name == "content-length") AddLength(value);
@@ -122,7 +110,7 @@ void HeadReader::AddLeniently(std::string_view name, std::string_view value) {
     if (IsToken(name)) AddLeniently(absl::AsciiStrToLower(name), value);
     return;
   }
-  if (CountControls(value) > 0 || IsConnectionSpecific({name, value})) return;
+  if (CountControls(value) > 0 || IsConnectionSpecific(name, value)) return;
   if (name == "content-length" && !message_->head_done) AddLength(value);
   fields_->Add(name, value);
 }

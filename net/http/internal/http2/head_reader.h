@@ -12,6 +12,7 @@
 #include <string>
 #include <string_view>
 
+#include "weft/net/http/internal/exchange/characters.h"
 #include "weft/net/http/internal/exchange/message.h"
 #include "weft/net/http/internal/http2/settings.h"
 
@@ -19,7 +20,13 @@ namespace weft::http::internal {
 
 // Whether the field describes one connection, which HTTP/2 forbids (section 8.2.2). The name may be
 // in any case.
-bool IsConnectionSpecific(Header field);
+[[gnu::always_inline]] inline bool IsConnectionSpecific(std::string_view name,
+                                                        std::string_view value) {
+  if (SameName(name, "te")) return !SameName(value, "trailers");
+  return SameName(name, "connection") || SameName(name, "keep-alive") ||
+         SameName(name, "proxy-connection") || SameName(name, "upgrade") ||
+         SameName(name, "transfer-encoding");
+}
 
 class HeadReader {
  public:

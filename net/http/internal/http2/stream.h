@@ -158,8 +158,8 @@ class Http2Stream : public ListNode<> {
   absl::Status Drain(size_t to, absl::Duration patience);
 
   Http2Connection* connection_ = nullptr;
-  Holdings* holdings_ =
-      nullptr;  // A server's. Unread input still counts once the stream has closed.
+  // A server's. Unread input still counts once the stream has closed.
+  Holdings* holdings_ = nullptr;
   State state_;
   absl::Status closed_by_;  // OK if both halves had ended.
   support::Condition readable_;

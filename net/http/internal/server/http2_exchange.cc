@@ -1,9 +1,10 @@
 #include "weft/net/http/internal/server/http2_exchange.h"
 
+#include <charconv>
+#include <iterator>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/str_cat.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
 #include "weft/net/http/error.h"
@@ -13,12 +14,28 @@
 #include "weft/net/serve.h"
 
 namespace weft::http::internal {
+namespace {
 
-const Stream& Http2Exchange::stream() const { return server_.socket_; }
-const SocketAddress& Http2Exchange::peer() const { return server_.peer_; }
+// Quicker than absl::AlphaNum for the small numbers of a reply's head.
+class Decimal {
+ public:
+  explicit Decimal(uint64_t number) : end_(std::to_chars(digits_, std::end(digits_), number).ptr) {}
 
-void Http2Exchange::Recycle() {
-  Http2Stream::Recycle();
+  std::string_view text() const { return {digits_, end_}; }
+
+ private:
+  char digits_[20];
+  const char* const end_;
+};
+
+}  // namespace
+
+const Stream& Http2Exchange::stream() const { return server_->socket_; }
+const SocketAddress& Http2Exchange::peer() const { return server_->peer_; }
+
+void Http2Exchange::Begin(Http2Server& server) {
+  server_ = &server;
+  Recycle();
   progress_ = {};
   aborted = false;
   dismissed = false;
@@ -28,12 +45,12 @@ void Http2Exchange::OnHead(bool ends_stream) {
   message.head_done = true;
   if (ends_stream && !message.content_length) message.content_length = 0;
   progress_.owes_continue = message.expects_continue;
-  if (!server_.Enqueue(*this)) return Reset(Http2Error::kRefused);
+  if (!server_->Enqueue(*this)) return Reset(Http2Error::kRefused);
   progress_.phase = Phase::kQueued;
 }
 
 void Http2Exchange::OnClose() {
-  if (progress_.phase == Phase::kQueued) server_.Withdraw(*this);
+  if (progress_.phase == Phase::kQueued) server_->Withdraw(*this);
   if (progress_.phase != Phase::kAnswering) return Retire();
   // A handler whose reply is whole may have more to do.
   if (finished() || (finishing() && ended_by_peer())) return;
@@ -44,7 +61,7 @@ void Http2Exchange::OnClose() {
 void Http2Exchange::Retire() {
   ForgetRequest();
   timer_.Stop();
-  server_.TakeBack(*this);
+  server_->TakeBack(*this);
 }
 
 void Http2Exchange::RefuseAsOverload() { Refuse(503, kOverloaded); }
@@ -56,21 +73,20 @@ void Http2Exchange::Answer(Handler handler) {
   progress_.phase = Phase::kAnswering;
   bool left_behind = false;
   const absl::Status status = CatchExceptions([&] {
-    Pipeline::Answer(*this, handler, server_.options_);
+    Pipeline::Answer(*this, handler, server_->options_);
     // This fiber need not wait for the end of a reply if little of it is left to send.
     left_behind = finishing() && ended_by_peer() && backlog() <= kTimedSlice;
     if (finishing() && !left_behind) AwaitFinished(limits.write_timeout).IgnoreError();
     return absl::OkStatus();
   });
   if (!status.ok()) net::ReportError(status);
-  if (!left_behind && !finished() && !BeginWait().ok()) server_.cut_short_ = true;
+  if (!left_behind && !finished() && !BeginWait().ok()) server_->cut_short_ = true;
   Discard();
   if (!left_behind && finished()) Reset(Http2Error::kNone);  // The client need send no more.
   if (!left_behind) ResetUnfinished();
   progress_.phase = Phase::kAnswered;
   if (!open()) return Retire();
-  // Most replies leave at once, so the clock is read for the write timeout only if this one has
-  // not.
+  // Most replies leave at once, so the write timeout begins only if this one is still here later.
   Loop& loop = CurrentLoop();
   timer_.StartAt(loop, arrival + kPrompt, [this, &loop] {
     timer_.Start(loop, limits.write_timeout, [this] { ResetUnfinished(); });
@@ -116,7 +132,7 @@ absl::StatusOr<size_t> Http2Exchange::Read(std::span<char> buffer) {
 }
 
 void Http2Exchange::InviteBody() {
-  if (std::exchange(progress_.owes_continue, false)) server_.SendInterim(*this, 100, {});
+  if (std::exchange(progress_.owes_continue, false)) server_->SendInterim(*this, 100, {});
 }
 
 void Http2Exchange::Refuse(int status, std::string reason) {
@@ -127,8 +143,8 @@ void Http2Exchange::Refuse(int status, std::string reason) {
 absl::Status Http2Exchange::WriteInterim(int status, const Headers& headers) {
   if (aborted) return Ended();
   WEFT_RETURN_IF_ERROR(CheckHeadSize(headers));
-  server_.SendInterim(*this, status, headers);
-  return server_.Flush();
+  server_->SendInterim(*this, status, headers);
+  return server_->Flush();
 }
 
 void Http2Exchange::WriteHead(int status, const Headers& headers, std::optional<uint64_t> length,
@@ -143,18 +159,18 @@ void Http2Exchange::WriteHead(int status, const Headers& headers, std::optional<
   progress_.owes_continue = false;
   progress_.sends_body = HasBody(status) && !is_head;
   progress_.has_length = length.has_value();
-  const absl::AlphaNum code(status);
-  const absl::AlphaNum size(length.value_or(0));
-  const Header first[] = {{":status", code.Piece()},
-                          {length ? "content-length" : "", size.Piece()},
-                          headers.Get("Date") ? Header() : Header{"date", CurrentDate()}};
-  server_.SendReply(*this, first, headers, !progress_.sends_body || length == 0U);
+  const Decimal code(status);
+  const Decimal size(length.value_or(0));
+  const Header first[] = {{":status", code.text()},
+                          {length ? "content-length" : "", size.text()},
+                          headers.Get("Date") ? Header() : Header{"date", server_->Date()}};
+  server_->SendReply(*this, first, headers, !progress_.sends_body || length == 0U);
   if (is_head) timer_.Start(CurrentLoop(), kPrompt, [this] { Dismiss(); });
-  if (close) server_.Drain();
+  if (close) server_->Drain();
 }
 
 absl::Status Http2Exchange::CheckRoom(size_t size) {
-  absl::Status status = server_.holdings_.CheckRoomForLoan(size);
+  absl::Status status = server_->holdings_.CheckRoomForLoan(size);
   if (!status.ok()) progress_.lacked_room = true;
   return status;
 }
@@ -173,14 +189,14 @@ absl::Status Http2Exchange::Write(std::string_view bytes, bool last) {
     Queue(bytes);
   } else if (!bytes.empty()) {
     progress_.late_writes.Reset();
-    if (backlog() + bytes.size() > kMaxQueued) server_.WatchMemory();
+    if (backlog() + bytes.size() > kMaxQueued) server_->WatchMemory();
     if (absl::Status status = Send(bytes, limits.write_timeout, output_is_claimed); !status.ok()) {
       if (aborted) return Ended();
       Abort();
       return status;
     }
   }
-  if (server_.holdings_.output_is_charged()) server_.WatchMemory();
+  if (server_->holdings_.output_is_charged()) server_->WatchMemory();
   if (last && progress_.has_length) Finish({});
   return absl::OkStatus();
 }
@@ -194,7 +210,7 @@ absl::Status Http2Exchange::End(const Headers& trailers) {
 }
 
 bool Http2Exchange::AwaitSent() {
-  if (finishing() && AwaitFinished(limits.write_timeout).ok()) return server_.Flush().ok();
+  if (finishing() && AwaitFinished(limits.write_timeout).ok()) return server_->Flush().ok();
   ResetUnfinished();
   return false;
 }

@@ -1,6 +1,6 @@
 // One request and its reply, on a stream of an HTTP/2 server's connection.
 //
-// Threads: the connection's loop. Lifetime: its connection uses it again for later streams.
+// Threads: the connection's loop. Lifetime: the loop's connections use it again for later streams.
 
 #ifndef WEFT_NET_HTTP_INTERNAL_SERVER_HTTP2_EXCHANGE_H_
 #define WEFT_NET_HTTP_INTERNAL_SERVER_HTTP2_EXCHANGE_H_
@@ -32,11 +32,12 @@ class Http2Exchange final : public ServerExchange,
                             public Http2Stream,
                             public ListNode<Http2Workers> {
  public:
-  explicit Http2Exchange(Http2Server& server) : server_(server) { incoming_ = &message; }
+  Http2Exchange() { incoming_ = &message; }
 
+  // Makes it ready for a new stream.
+  void Begin(Http2Server& server);
   // In a fiber. It gives itself back to its server, now or once its reply has left.
   void Answer(Handler handler);
-  void Recycle();
 
   // For want of memory: the first refuses the request with 503, and the second resets its reply.
   void RefuseAsOverload();
@@ -88,7 +89,7 @@ class Http2Exchange final : public ServerExchange,
   const Stream& stream() const override;
   const SocketAddress& peer() const override;
 
-  Http2Server& server_;
+  Http2Server* server_ = nullptr;
   Progress progress_;
   Scope* scope_ = nullptr;  // Set while the handler runs.
   Timer timer_;  // For a handler that streams to HEAD, and then for a reply that is left behind.

@@ -48,12 +48,48 @@ Http2Settings SettingsOf(const Stream& stream, const Limits& limits) {
                          .timeout = limits.write_timeout}};
 }
 
+// The exchanges that one loop's connections have finished with.
+class SpareExchanges {
+ public:
+  ~SpareExchanges() {
+    while (const Http2Exchange* const exchange = spares_.PopFront()) delete exchange;
+  }
+
+  // The caller gives it back to Keep.
+  Http2Exchange* Take() {
+    if (spares_.empty()) return new Http2Exchange();
+    --count_;
+    return spares_.PopFront();
+  }
+
+  // The exchange is still running one of its methods, so it is an older one that may be deleted.
+  void Keep(Http2Exchange& exchange) {
+    spares_.PushFront(exchange);
+    if (count_ < kMost) {
+      ++count_;
+    } else {
+      Http2Exchange* const oldest = spares_.back();
+      oldest->ListNode<Http2Workers>::Unlink();
+      delete oldest;
+    }
+  }
+
+ private:
+  static constexpr size_t kMost = 1024;
+
+  List<Http2Exchange, Http2Workers> spares_;
+  size_t count_ = 0;
+};
+
 }  // namespace
 
 struct Http2Server::Busy {
-  std::vector<std::unique_ptr<Http2Exchange>> exchanges;
-  std::vector<Http2Exchange*> spare;  // It has room for them all.
+  const std::shared_ptr<SpareExchanges> spares = SharedOnLoop<SpareExchanges>();
   std::optional<Http2Workers> workers;
+
+  Loop& loop = CurrentLoop();
+  std::string date;
+  uint64_t date_turn = UINT64_MAX;
 
   Scope* scope = nullptr;
   bool watches_memory = false;
@@ -121,16 +157,15 @@ void Http2Server::ServeWhileBusy(Handler handler, bool may_park) {
 }
 
 Http2Stream* Http2Server::NewStream() {
-  std::vector<Http2Exchange*>& spare = busy_->spare;
-  if (!spare.empty()) {
-    Http2Exchange* const exchange = spare.back();
-    spare.pop_back();
-    exchange->Recycle();
-    return exchange;
-  }
-  const size_t count = busy_->exchanges.size();
-  if (spare.capacity() <= count) spare.reserve(2 * count + 1);
-  return busy_->exchanges.emplace_back(std::make_unique<Http2Exchange>(*this)).get();
+  Http2Exchange* const exchange = busy_->spares->Take();
+  exchange->Begin(*this);
+  return exchange;
+}
+
+std::string_view Http2Server::Date() {
+  const uint64_t turn = busy_->loop.turns();
+  if (std::exchange(busy_->date_turn, turn) != turn) busy_->date = CurrentDate();
+  return busy_->date;
 }
 
 bool Http2Server::Enqueue(Http2Exchange& exchange) {
@@ -148,7 +183,7 @@ void Http2Server::Withdraw(Http2Exchange& exchange) {
 }
 
 void Http2Server::TakeBack(Http2Exchange& exchange) {
-  busy_->spare.push_back(&exchange);
+  busy_->spares->Keep(exchange);
   busy_->workers->Retry();
 }
 

@@ -48,6 +48,8 @@ class Http2Server final : public Http2Connection {
   bool Enqueue(Http2Exchange& exchange);
   void Withdraw(Http2Exchange& exchange);
   void TakeBack(Http2Exchange& exchange);
+  // As CurrentDate, but it reads the clock once in a turn of the loop.
+  std::string_view Date();
   // For as long as output or windows count against the budget, looks each second at whether the
   // client is using them.
   void WatchMemory();

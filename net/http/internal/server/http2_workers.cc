@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
-#include "weft/coro/cancel.h"
-#include "weft/coro/fiber.h"
+#include "weft/coro/support/shift.h"
 
 namespace weft::http::internal {
 
 bool Http2Workers::Add(Http2Exchange& exchange) {
-  Spawn(1);
+  Spawn(1, /*goes_first=*/true);
   if (due_ == 0) return false;
   queue_.PushBack(exchange);
   ++queued_;
@@ -26,8 +25,9 @@ void Http2Workers::RefuseQueued() {
   Retry();
 }
 
-void Http2Workers::Spawn(size_t due) {
-  const SpawnOptions options{.name = "stream", .stack_size = options_.serve.stack_size};
+void Http2Workers::Spawn(size_t due, bool goes_first) {
+  const SpawnOptions options{
+      .name = "stream", .stack_size = options_.serve.stack_size, .goes_first = goes_first};
   while (due_ < due && scope_.Spawn(options, [this] { Work(); }).ok()) ++due_;
 }
 
@@ -39,6 +39,7 @@ bool Http2Workers::MayStartNext() const {
 void Http2Workers::Work() {
   --due_;
   bool is_first = true;
+  support::Shift shift;
   while (queued_ > 0) {
     if (!MayStartNext()) {
       if (due_ > 0) return;
@@ -52,7 +53,7 @@ void Http2Workers::Work() {
     // A new fiber adds two spare ones, so that their number doubles while handlers keep waiting.
     const size_t spares = is_first ? due_ + 2 : 1;
     is_first = false;
-    Spawn(std::min(spares, queued_ - 1));
+    Spawn(std::min(spares, queued_ - 1), /*goes_first=*/false);
     Http2Exchange& exchange = *queue_.front();
     // With no memory for a fiber to stand by, the client may send the request again.
     if (queued_ > 1 && due_ == 0) {
@@ -63,7 +64,7 @@ void Http2Workers::Work() {
     ++running_;
     answer_(exchange);
     --running_;
-    if (queued_ % 4 == 1) CheckCancelled().IgnoreError();  // Only to yield.
+    if (queued_ > 0) shift.NextJob();
   }
 }
 

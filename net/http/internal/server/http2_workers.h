@@ -44,7 +44,7 @@ class Http2Workers {
   void Retry() { room_.NotifyAll(); }
 
  private:
-  void Spawn(size_t due);
+  void Spawn(size_t due, bool goes_first);
   void Work();
   bool MayStartNext() const;
 
