@@ -18,7 +18,6 @@ weft_library(
         "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/container:flat_hash_map",
-        "@abseil-cpp//absl/log:absl_log",
         "@abseil-cpp//absl/status",
         "@abseil-cpp//absl/status:statusor",
         "@abseil-cpp//absl/strings",
@@ -39,7 +38,6 @@ weft_binary(
         "//tools/common",
         "//tools/common:metrics",
         "@abseil-cpp//absl/flags:flag",
-        "@abseil-cpp//absl/log:absl_log",
         "@abseil-cpp//absl/strings",
     ],
 )

@@ -7,12 +7,12 @@
 #include <optional>
 #include <utility>
 
-#include "absl/log/absl_log.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/combine.h"
 #include "weft/coro/fiber.h"
+#include "weft/coro/log.h"
 #include "weft/coro/offload.h"
 #include "weft/coro/status.h"
 
@@ -32,7 +32,11 @@ Written WriteLines(int fd, std::string_view lines, size_t notice_size) {
   while (written.size < lines.size() && written.error == 0) {
     const IoResult more =
         ResultOf(TEMP_FAILURE_RETRY(write(fd, &lines[written.size], lines.size() - written.size)));
-    more.ok() ? void(written.size += *more) : void(written.error = more.error());
+    if (more.ok()) {
+      written.size += *more;
+    } else {
+      written.error = more.error();
+    }
   }
   size_t whole = lines.substr(0, written.size).rfind('\n') + 1;
   if (written.error != 0 && whole <= notice_size) whole = 0;
@@ -114,7 +118,7 @@ void AccessLog::WriteUntilClosed() {
   dropped_.Add(static_cast<double>(lines_.size()));
   if (dropped() > reported_) Write("");
   if (dropped() > reported_)
-    ABSL_LOG(WARNING) << "the access log lacks " << dropped() << " lines in all";
+    LogWarning(absl::StrCat("the access log lacks ", dropped(), " lines in all"));
 }
 
 void AccessLog::Write(const std::string& lines) {
@@ -129,9 +133,9 @@ void AccessLog::Write(const std::string& lines) {
   if (size >= notice.size()) reported_ += unreported;
   const std::string_view lost = std::string_view(*text).substr(std::max(size, notice.size()));
   dropped_.Add(static_cast<double>(std::ranges::count(lost, '\n')));
-  if (written.ok() && written->error != 0) {
-    ABSL_LOG_EVERY_N_SEC(WARNING, 60)
-        << ErrnoStatus(written->error, "writing the access log").message();
+  if (written.ok() && written->error != 0 && Now() >= next_warning_) {
+    next_warning_ = Now() + absl::Minutes(1);
+    LogWarning(ErrnoStatus(written->error, "writing the access log").message());
   }
 }
 

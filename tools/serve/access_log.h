@@ -13,6 +13,7 @@
 #include "absl/status/status.h"
 #include "weft/coro/channel.h"
 #include "weft/coro/metrics.h"
+#include "weft/loop/instant.h"
 #include "weft/loop/unique_fd.h"
 #include "weft/net/http/request.h"
 #include "weft/net/http/response.h"
@@ -43,6 +44,7 @@ class AccessLog {
   const metrics::Counter dropped_{"serve_log_dropped_total", "Access log lines dropped."};
   uint64_t reported_ = 0;  // Those of `dropped_` that the log itself tells of.
   bool torn_ = false;      // It ends in part of a line, which could not be taken back.
+  Instant next_warning_ = Instant::Past();
 };
 
 }  // namespace weft::tools

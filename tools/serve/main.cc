@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/flags/flag.h"
-#include "absl/log/absl_log.h"
 #include "absl/strings/str_cat.h"
+#include "weft/coro/log.h"
 #include "weft/coro/metrics.h"
 #include "weft/coro/patterns.h"
 #include "weft/coro/signals.h"
@@ -61,13 +61,12 @@ absl::Status ReloadOnSighup(AccessLog& log, std::optional<tls::ServerContext>& c
   for (;;) {
     WEFT_RETURN_IF_ERROR(signals.Next().status());
     if (const absl::Status status = log.Reopen(); !status.ok())
-      ABSL_LOG(WARNING) << "keeping the old access log: " << status.message();
+      LogWarning(Annotate(status, "keeping the old access log").message());
     if (!context) continue;
     const absl::StatusOr<tls::ServerOptions> options = LoadTlsOptions();
     const absl::Status status = options.ok() ? context->Reload(*options) : options.status();
-    ABSL_LOG(LEVEL(status.ok() ? absl::LogSeverity::kInfo : absl::LogSeverity::kWarning))
-        << (status.ok() ? "reloaded the certificate" : "keeping the old certificate: ")
-        << status.message();
+    LogWarning(status.ok() ? "reloaded the certificate"
+                           : Annotate(status, "keeping the old certificate").message());
   }
 }
 

@@ -424,6 +424,12 @@ TEST(ServeLog, ALogThatNobodyReadsStallsNeitherServingNorExit) {
     client.Send(RequestFor("/missing?" + std::string(1500, 'x'), "HEAD"));
     ASSERT_EQ(ReadHead(client).status, 404);
   }
+  // Standard error is the same pipe, and must have no room even for a short warning.
+  const std::string path = "/proc/" + std::to_string(serve.pid()) + "/fd/2";
+  const UniqueFd errors(open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+  while (write(errors.get(), "x", 1) == 1) {
+  }
+  ASSERT_EQ(errno, EAGAIN);
   serve.Signal(SIGTERM);
   EXPECT_EQ(serve.Wait(), 0);
 }
