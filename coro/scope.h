@@ -65,7 +65,8 @@ struct SpawnOptions {
   // fewest pages. Others start at varying offsets, which makes switching among them quicker.
   bool packed = false;
   // A fiber for the spawner's loop goes ahead of those that are ready, so that it finds what the
-  // spawner has just made in the CPU's cache.
+  // spawner has just made in the CPU's cache. So that the others are not starved, this is ignored
+  // until one of them has run since the last fiber went first.
   bool goes_first = false;
 };
 

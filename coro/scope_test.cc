@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <random>
 #include <stdexcept>
@@ -12,6 +13,7 @@
 #include "weft/coro/cancel.h"
 #include "weft/coro/combine.h"
 #include "weft/coro/testing/each_backend.h"
+#include "weft/loop/timer.h"
 
 namespace weft {
 namespace {
@@ -194,13 +196,48 @@ WEFT_FIBER_TEST(ScopeTest, AllStartsInOrderAndMayNestToAnyDepth) {
 }
 
 WEFT_FIBER_TEST(ScopeTest, AFiberThatGoesFirstOvertakesThoseThatAreReady) {
-  std::string order;
+  for (const size_t stack_size : {0, 1 << 20}) {
+    std::string order;
+    EXPECT_OK(WithScope([&](Scope& scope) {
+      EXPECT_OK(scope.Spawn([&] { order += 'a'; }));
+      EXPECT_OK(scope.Spawn({.stack_size = stack_size, .goes_first = true}, [&] { order += 'b'; }));
+      EXPECT_OK(scope.Spawn({.goes_first = true}, [&] { order += 'c'; }));
+    }));
+    EXPECT_EQ(order, "bac");
+  }
+}
+
+WEFT_FIBER_TEST(ScopeTest, AChainOfFibersThatGoFirstStarvesNobody) {
+  int links = 0;
+  int links_before_other = 0;
+  std::function<void(Scope&)> extend = [&](Scope& scope) {
+    if (++links < 1000) EXPECT_OK(scope.Spawn({.goes_first = true}, [&] { extend(scope); }));
+  };
   EXPECT_OK(WithScope([&](Scope& scope) {
-    EXPECT_OK(scope.Spawn({.goes_first = true}, [&] { order += 'a'; }));
-    EXPECT_OK(scope.Spawn([&] { order += 'b'; }));
-    EXPECT_OK(scope.Spawn({.stack_size = 1 << 20, .goes_first = true}, [&] { order += 'c'; }));
+    EXPECT_OK(scope.Spawn([&] { links_before_other = links; }));
+    extend(scope);
   }));
-  EXPECT_EQ(order, "cab");
+  EXPECT_EQ(links_before_other, 2);
+}
+
+WEFT_FIBER_TEST(ScopeTest, FibersThatGoFirstTakeNobodysPlaceInATurn) {
+  constexpr int kSpawners = 5000;  // More than a phase allows as extra switches.
+  int ran = 0;
+  int ran_in_turn = 0;
+  Timer next_turn;
+  EXPECT_OK(WithScope([&](Scope& scope) {
+    auto spawner = [&] {
+      if (++ran == kSpawners / 10)
+        next_turn.StartAt(CurrentLoop(), Instant::Past(), [&] { ran_in_turn = ran; });
+      EXPECT_OK(scope.Spawn({.goes_first = true}, [] {}));
+    };
+    for (int i = 0; i < kSpawners; ++i) EXPECT_OK(scope.Spawn(spawner));
+    // The phase ends here, so that all the spawners are ready when the next one begins.
+    const Instant end_of_slice = Now() + absl::Milliseconds(1);
+    while (Now() < end_of_slice) continue;
+  }));
+  EXPECT_OK(Sleep(absl::Milliseconds(1)));
+  EXPECT_EQ(ran_in_turn, kSpawners);
 }
 
 WEFT_FIBER_TEST(ScopeTest, AllGivesEveryValue) {

@@ -119,6 +119,7 @@ weft_test(
         "calls_test.cc",
         "channel_test.cc",
         "faults_test.cc",
+        "refusals_test.cc",
     ],
     tags = ["simulation"],
     deps = [

@@ -46,7 +46,7 @@ void OverdueTimeouts::Judge(TimedBlock& timed) {
       timed.rounds_allowed = std::min(timed.rounds + kRoundsAfterInput, kMaxRounds);
     if (timed.rounds == 0 || (survey.ready && timed.rounds < timed.rounds_allowed)) {
       ++timed.rounds;
-      timed.round_ends_at = scheduler.switches() + scheduler.ready_count();
+      timed.round_ends_at = scheduler.turns_taken() + scheduler.ready_count();
       waiting_.PushBack(timed);
       return LookNextTurn(scheduler.loop());
     }
@@ -67,7 +67,7 @@ void OverdueTimeouts::LookNextTurn(Loop& loop) {
 void OverdueTimeouts::EndRounds() {
   while (TimedBlock* timed = waiting_.front()) {
     Scheduler& scheduler = timed->fiber.scheduler;
-    if (timed->round_ends_at > scheduler.switches()) return LookNextTurn(scheduler.loop());
+    if (timed->round_ends_at > scheduler.turns_taken()) return LookNextTurn(scheduler.loop());
     timed->Unlink();
     Judge(*timed);
   }

@@ -66,6 +66,9 @@ class Scheduler {
   List<Fiber, AliveTag>& fibers() { return alive_; }
   void FlushStacks() { stacks_.Flush(); }
   bool has_cached_stacks() const { return stacks_.Has(default_stack_size_); }
+  // The switches to fibers that had waited their turn. When this has grown by ready_count(), all
+  // that are ready now have run.
+  uint64_t turns_taken() const { return switches() - overtakes_; }
   uint64_t& random_state() { return random_state_; }
   Instant phase_start() const { return phase_start_; }
   bool IsLate(Instant now) const {
@@ -110,9 +113,8 @@ class Scheduler {
     fiber.number = static_cast<uint32_t>(started_.get());
     started_.Add();
     alive_.PushBack(fiber);
-    if (!goes_first) return Enqueue(fiber);
-    ready_.PushFront(fiber);
-    if (!phase_due_) SchedulePhase();
+    if (goes_first && switches() >= next_overtake_) return Overtake(fiber);
+    Enqueue(fiber);
   }
 
   // Runs the new fiber's function, and destroys that function and the fiber's locals.
@@ -234,6 +236,15 @@ class Scheduler {
     if (!phase_due_) SchedulePhase();
   }
 
+  void Overtake(Fiber& fiber) {
+    ready_.PushFront(fiber);
+    ++overtakes_;
+    ++switch_limit_;  // No fiber that is ready loses its place in this phase.
+    // One fiber from the queue runs between any two that overtake, so that the queue keeps moving.
+    next_overtake_ = switches() + 2;
+    if (!phase_due_) SchedulePhase();
+  }
+
   // Whether the oldest ready fiber may run with no clock read, prefetch or `pick_`.
   bool NextIsPlain() const {
     return switches_.get() < switch_limit_ && ready_.size() - 1 < plain_queue_;
@@ -270,6 +281,8 @@ class Scheduler {
   Instant end_of_slice_;
   int64_t late_until_nanos_ = INT64_MIN;
   size_t extra_switches_ = 0;  // What ExtendPhase has allowed in this phase.
+  uint64_t overtakes_ = 0;
+  uint64_t next_overtake_ = 0;  // The value of `switches_` from which another is allowed.
   Task phase_task_;
   // A fiber cannot release the stack that it runs on, so the next spawn or exit does.
   Fiber* ended_ = nullptr;

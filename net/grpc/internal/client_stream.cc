@@ -29,6 +29,11 @@ const absl::Status& EndedByServer() {
 
 }  // namespace
 
+void Attempt::OnClose() {
+  Http2Request::OnClose();
+  call_.WatchOverBody();
+}
+
 ClientStream::ClientStream(const Target& target, net::pool::Pool& pool, std::string_view method,
                            const CallOptions& options)
     : target_(target),
@@ -69,19 +74,36 @@ absl::Status ClientStream::RunBody(absl::FunctionRef<absl::Status(Duplex&)> body
   absl::Status status;
   WEFT_RETURN_IF_ERROR(WithScope([&](Scope& scope) {
     home_.Enter(scope);
-    // With nothing to read, the function could not otherwise learn of the end while it waits for
-    // more to send.
-    if (!reads_stream_) attempt_->writer = &scope;
-    const absl::Cleanup leave = [this] { attempt_->writer = nullptr; };
+    body_scope_ = &scope;
+    const absl::Cleanup leave = [&] {
+      body_scope_ = nullptr;
+      // If the call still needs a stream, the caller's own fiber opens it from here on.
+      if (reopening_) scope.Cancel();
+    };
+    if (IsRefused()) WatchOverBody();
     status = body(*this);
   }));
-  if (attempt_->cancelled_writer && absl::IsCancelled(status)) return BeginWait();
+  if (cancelled_body_ && absl::IsCancelled(status)) return BeginWait();
   // If the deadline passed while writes were being dropped, the server's failure is the real cause.
   if (dropped_writes_ > 0 && absl::IsDeadlineExceeded(status) && !ServersFailure().ok())
     return StatusAtEnd();
   stopped_by_write_ =
       stopped_by_write_ && absl::IsOutOfRange(status) && Repeats(status, EndedByServer());
   return stopped_by_write_ ? absl::OkStatus() : status;
+}
+
+void ClientStream::WatchOverBody() {
+  if (body_scope_ == nullptr || reopening_ || attempt_->open()) return;
+  if (IsRefused()) {
+    // This fiber has the call's deadline, and not the timeout around some read or write. If there
+    // is no memory for it, the next read or write does its work.
+    auto reopen = [this] { Reopen().IgnoreError(); };
+    reopening_ = body_scope_->Spawn({.name = "gRPC resend"}, reopen).ok();
+  } else if (!reads_stream_ && !attempt_->finishing()) {
+    // With nothing to read, the function could not otherwise learn of the end.
+    cancelled_body_ = true;
+    body_scope_->Cancel();
+  }
 }
 
 absl::Status ClientStream::Open() {
@@ -97,12 +119,12 @@ absl::Status ClientStream::Open() {
                                 {"content-type", kContentType},
                                 {compress_ ? "grpc-encoding" : "", "gzip"},
                                 {"grpc-accept-encoding", "gzip"}};
-  Scope* const writer = attempt_ ? attempt_->writer : nullptr;
-  attempt_.emplace().Open(std::move(lease), first, metadata_, false);
-  attempt_->writer = writer;
+  attempt_.emplace(*this).Open(std::move(lease), first, metadata_, false);
 
-  // If the stream closes meanwhile, reading tells why.
-  if (const std::string_view request = only_request_.bytes(); !request.empty()) {
+  if (body_scope_ != nullptr) {
+    attempt_->Queue(only_request_.bytes());  // The function may be waiting to read.
+  } else if (const std::string_view request = only_request_.bytes(); !request.empty()) {
+    // If the stream closes meanwhile, reading tells why.
     if (absl::Status status = Send(request); status != EndedByServer())
       WEFT_RETURN_IF_ERROR(status);
   }
@@ -112,14 +134,38 @@ absl::Status ClientStream::Open() {
 }
 
 absl::Status ClientStream::ReopenIfRefused() {
-  while (!outcome_ && attempt_->WillBeSentAgain()) {
+  while (reopening_) WEFT_RETURN_IF_ERROR(reopening_changed_.Wait("a call to be sent again"));
+  if (!IsRefused()) return absl::OkStatus();
+  reopening_ = true;
+  return Reopen();
+}
+
+absl::Status ClientStream::Reopen() {
+  const absl::Cleanup done = [this] {
+    reopening_ = false;
+    reopening_changed_.NotifyAll();
+    if (!IsRefused()) WatchOverBody();
+  };
+  while (waiting_in_attempt_ > 0)
+    WEFT_RETURN_IF_ERROR(reopening_changed_.Wait("a refused stream's reader and writer"));
+  while (IsRefused()) {
+    WEFT_RETURN_IF_ERROR(BeginWait());
     const absl::StatusOr<bool> again = place_.MayResend(attempt_->connection_stayed_open());
     absl::Status status = again.status();
     if (again.ok()) status = *again ? Open() : StatusOfLoss(attempt_->AwaitInput());
-    // A timeout around one read ends only that read.
-    if (!status.ok()) return BeginWait().ok() ? Conclude(std::move(status)) : status;
+    if (status.ok()) continue;
+    if (!BeginWait().ok()) return status;
+    Conclude(std::move(status)).IgnoreError();
   }
   return absl::OkStatus();
+}
+
+absl::Status ClientStream::WaitInAttempt(absl::FunctionRef<absl::Status()> wait) {
+  ++waiting_in_attempt_;
+  absl::Status status = wait();
+  --waiting_in_attempt_;
+  reopening_changed_.NotifyAll();
+  return status;
 }
 
 // A server refuses a call within a round trip, in which flow control lets little be written.
@@ -135,7 +181,8 @@ void ClientStream::Remember(std::string_view bytes) {
 }
 
 absl::Status ClientStream::Send(std::string_view bytes) {
-  absl::Status status = attempt_->Send(bytes, absl::InfiniteDuration());
+  absl::Status status =
+      WaitInAttempt([&] { return attempt_->Send(bytes, absl::InfiniteDuration()); });
   if (status.ok()) return status;
   if (!attempt_->open()) return EndedByServer();
   return Conclude(std::move(status));
@@ -153,7 +200,7 @@ absl::Status ClientStream::Write(const Message& message, const WriteOptions& opt
     Remember(outgoing.bytes());
     absl::Status status = Send(outgoing.bytes());
     if (status != EndedByServer()) return status;
-    if (outcome_ || !attempt_->WillBeSentAgain()) return WriteAfterEnd();
+    if (!IsRefused()) return WriteAfterEnd();
     // The message goes with the rest of those that are remembered. If this wait is cancelled, so is
     // the call, as with any other write.
     status = ReopenIfRefused();
@@ -235,12 +282,10 @@ absl::Status ClientStream::StatusAtEnd() {
 
 absl::Status ClientStream::AwaitHead() {
   while (!attempt_->message.head_done) {
-    const absl::Status status = attempt_->AwaitInput();
+    const absl::Status status = WaitInAttempt([this] { return attempt_->AwaitInput(); });
     if (status.ok()) continue;
-    if (!attempt_->ClosedWith(status) || outcome_) return status;
-    if (!attempt_->WillBeSentAgain()) return Conclude(StatusOfLoss(status));
-    const support::Turn::Holder turn(write_turn_);
-    WEFT_RETURN_IF_ERROR(turn.status);
+    if (!attempt_->ClosedWith(status)) return status;
+    if (!IsRefused()) return Conclude(StatusOfLoss(status));
     WEFT_RETURN_IF_ERROR(ReopenIfRefused());
   }
   head_checked_ = true;

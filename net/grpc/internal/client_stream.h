@@ -14,6 +14,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "weft/coro/scope.h"
+#include "weft/coro/support/condition.h"
 #include "weft/coro/support/home_loop.h"
 #include "weft/coro/support/turn.h"
 #include "weft/loop/instant.h"
@@ -27,27 +28,26 @@
 
 namespace weft::grpc::internal {
 
+class ClientStream;
+
 // The stream of one attempt at a call.
 class Attempt final : public http::internal::Http2Request {
  public:
-  // Is cancelled if the call ends before its requests have.
-  Scope* writer = nullptr;
-  bool cancelled_writer = false;
+  explicit Attempt(ClientStream& call) : call_(call) {}
+
   // Whether the call still has all that it has written.
   bool can_be_sent_again = true;
 
   bool WillBeSentAgain() const { return !open() && unprocessed() && can_be_sent_again; }
 
  private:
-  void OnClose() override {
-    Http2Request::OnClose();
-    cancelled_writer = writer != nullptr && !finishing() && !WillBeSentAgain();
-    if (cancelled_writer) writer->Cancel();
-  }
+  void OnClose() override;
   // The server wants no more, whether or not it says so.
   void OnEnd() override {
     if (!finished()) Reset(http::internal::Http2Error::kNone);
   }
+
+  ClientStream& call_;
 };
 
 class ClientStream final : private Duplex {
@@ -61,6 +61,8 @@ class ClientStream final : private Duplex {
                         absl::FunctionRef<absl::Status(Duplex&)> body);
 
  private:
+  friend class Attempt;
+
   absl::StatusOr<bool> Read(Message& message) override;
   bool was_compressed() const override { return reader_.was_compressed(); }
   absl::Status Write(const Message& message, const WriteOptions& options) override;
@@ -69,8 +71,18 @@ class ClientStream final : private Duplex {
   absl::Status RunBody(absl::FunctionRef<absl::Status(Duplex&)> body);
   // Opens a stream, and gives it what the call has written so far.
   absl::Status Open();
-  // With the turn to write: opens another if the server has refused the last one unprocessed.
+  bool IsRefused() const { return !outcome_ && attempt_->WillBeSentAgain(); }
+  // If the server has refused the stream unprocessed: returns once another is open, or the call has
+  // its outcome. It fails only if the caller is cancelled.
   absl::Status ReopenIfRefused();
+  // For the one fiber that has set `reopening_`.
+  absl::Status Reopen();
+  // While the caller's function runs: reacts to a stream that has closed, since that function may
+  // be waiting for something else.
+  void WatchOverBody();
+  // Calls `wait`, which waits within the attempt, and keeps the attempt from being replaced
+  // meanwhile.
+  absl::Status WaitInAttempt(absl::FunctionRef<absl::Status()> wait);
   void Remember(std::string_view bytes);
   absl::Status Send(std::string_view bytes);
   absl::Status WriteAfterEnd();
@@ -94,6 +106,11 @@ class ClientStream final : private Duplex {
   const Instant deadline_ = Deadline();
   http::Headers metadata_;  // Encoded.
   std::optional<Attempt> attempt_;
+  Scope* body_scope_ = nullptr;  // While the caller's function runs.
+  bool cancelled_body_ = false;  // The call ended before its requests had.
+  bool reopening_ = false;
+  int waiting_in_attempt_ = 0;
+  support::Condition reopening_changed_;  // Either of those two has.
   bool reads_stream_ = false;
   int64_t dropped_writes_ = 0;
   Instant idle_since_;  // The first dropped write, or the last read if that was later.
