@@ -33,6 +33,7 @@ absl::Status RunHedged(size_t attempts, absl::Duration stagger,
   if (attempts == 0) return InvalidInput("Hedge needs at least one attempt");
   Semaphore failures(0);
   absl::Status first_failure;
+  absl::Status first_cut_short;
   bool won = false;
   const absl::Status status = WithScope([&](Scope& scope) {
     for (size_t index = 0; index < attempts; ++index) {
@@ -46,6 +47,7 @@ absl::Status RunHedged(size_t attempts, absl::Duration stagger,
         won = won || result.ok();
         if (won) return scope.Cancel();
         first_failure.Update(result);
+        if (result.code() == CheckCancelled().code()) first_cut_short.Update(result);
         failures.Release();
       };
       WEFT_RETURN_IF_ERROR(scope.Spawn({.name = "attempt"}, run, site));
@@ -53,9 +55,12 @@ absl::Status RunHedged(size_t attempts, absl::Duration stagger,
     return absl::OkStatus();
   });
   if (won) return absl::OkStatus();
+  // If the caller was cancelled, an earlier failure is not the reason. An attempt that was cut
+  // short says what it was waiting for.
+  const absl::Status cancellation = CheckCancelled();
+  if (!cancellation.ok() && first_cut_short.code() == cancellation.code()) return first_cut_short;
   WEFT_RETURN_IF_ERROR(status);
-  // Attempts that were cut short prove nothing, so an earlier failure is not the reason.
-  WEFT_RETURN_IF_ERROR(CheckCancelled());
+  WEFT_RETURN_IF_ERROR(cancellation);
   return first_failure;
 }
 

@@ -125,6 +125,14 @@ WEFT_FIBER_TEST(PatternsTest, HedgeMovesOnAtOnceAfterAFailure) {
             ETIMEDOUT);
 }
 
+WEFT_FIBER_TEST(PatternsTest, AHedgeThatTimesOutSaysWhatItWasWaitingFor) {
+  const Timeout timeout(absl::Milliseconds(20));
+  const absl::Status status =
+      Hedge(2, absl::Hours(1), [](size_t) { return Annotate(Forever(), "the first replica"); });
+  EXPECT_TRUE(absl::IsDeadlineExceeded(status));
+  EXPECT_TRUE(status.message().starts_with("the first replica")) << status;
+}
+
 WEFT_FIBER_TEST(PatternsTest, ForEachVisitsEveryItemWithinItsLimit) {
   for (const bool all_loops : {false, true}) {
     std::list<int> items(100);

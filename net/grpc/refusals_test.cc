@@ -33,6 +33,7 @@ class RefusalsTest : public SimulatedTest {
         WEFT_RETURN_IF_ERROR(client.WriteAll(kGoAway));
         WEFT_RETURN_IF_ERROR(Sleep(absl::Milliseconds(100)));
       }
+      WEFT_RETURN_IF_ERROR(Sleep(pause_after_refusals_));
       return http::Serve(listener, server_, serving_);
     };
     sim::ForSeeds(20, [&](sim::Simulation& sim) {
@@ -44,6 +45,8 @@ class RefusalsTest : public SimulatedTest {
       });
     });
   }
+
+  absl::Duration pause_after_refusals_ = absl::ZeroDuration();
 };
 
 TEST_F(RefusalsTest, AReaderAndAWriterThatFillsTheWindowsBothGoOn) {
@@ -115,6 +118,62 @@ TEST_F(RefusalsTest, AFunctionThatReturnsEndsTheResending) {
     const absl::Duration pause = absl::Milliseconds(1050);
     EXPECT_OK(client.List(NoteOf("x", 3), [&](Reader<Note>&) { return Sleep(pause); }));
     EXPECT_LT(Now() - start, absl::Seconds(2));
+  });
+}
+
+TEST_F(RefusalsTest, ACallWhoseWriteTimedOutIsNotSentAgain) {
+  int begun = 0;
+  notes_.chat = [&](ServerCall&, Reader<Note>&, Writer<Note>&) {
+    ++begun;
+    return absl::OkStatus();
+  };
+  pause_after_refusals_ = absl::Seconds(2);
+  RunAfter(1, [&](const NotesClient& client) {
+    const absl::Status status = client.Chat([](Reader<Note>&, RequestWriter<Note>& requests) {
+      absl::Status written;
+      {
+        // The refusal comes while a write waits for the window, and the timeout after that.
+        const Timeout timeout(absl::Seconds(2));
+        while (written.ok()) written = requests.Write(NoteOf(std::string(20'000, 'x')));
+      }
+      Sleep(absl::Seconds(5)).IgnoreError();
+      return written;
+    });
+    EXPECT_TRUE(absl::IsDeadlineExceeded(status)) << status;
+    EXPECT_EQ(begun, 0);
+  });
+}
+
+TEST_F(RefusalsTest, AFunctionThatReturnsDuringAResendUsesUpNoTry) {
+  pause_after_refusals_ = absl::Seconds(2);
+  RunAfter(4, [](const NotesClient& client) {
+    const absl::StatusOr<Note> reply = client.Join([](Writer<Note>& requests) {
+      WEFT_RETURN_IF_ERROR(requests.Write(NoteOf("first")));
+      return Sleep(absl::Milliseconds(5500));
+    });
+    ASSERT_OK(reply);
+    EXPECT_EQ(reply->text(), "first");
+  });
+}
+
+TEST_F(SimulatedTest, ACallInsideAnotherKeepsItsOwnFailure) {
+  notes_.join = [](ServerCall&, Reader<Note>& requests, Note&) -> absl::Status {
+    Note first;
+    WEFT_RETURN_IF_ERROR(requests.Read(first).status());
+    if (first.text() == "outer") return Forever();
+    WEFT_RETURN_IF_ERROR(Sleep(absl::Seconds(1)));
+    return absl::NotFoundError("the inner call failed");
+  };
+  Run([](const NotesClient& client, sim::Simulation&) {
+    auto write_both = [&](Writer<Note>& outer) {
+      auto write = [&](Writer<Note>& inner) -> absl::Status {
+        WEFT_RETURN_IF_ERROR(outer.Write(NoteOf("outer")));
+        WEFT_RETURN_IF_ERROR(inner.Write(NoteOf("inner")));
+        for (;;) WEFT_RETURN_IF_ERROR(outer.Write(NoteOf(std::string(50'000, 'x'))));
+      };
+      return client.Join(write).status();
+    };
+    EXPECT_EQ(client.Join(write_both).status(), absl::NotFoundError("the inner call failed"));
   });
 }
 

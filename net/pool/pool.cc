@@ -131,7 +131,10 @@ absl::Status Pool::AwaitEntry(Caller& caller, Group::Lock& lock) {
 
   Serve();
   while (caller.entry == nullptr) {
-    if (!caller.place.waits_for_server && IsHopeless(caller)) return last_failure_;
+    if (!caller.place.waits_for_server && IsHopeless(caller)) {
+      if (failures_ > caller.failures_before) return last_failure_;
+      return Annotate(last_failure_, "pausing after an earlier attempt that failed");
+    }
     WEFT_RETURN_IF_ERROR(StartAttempts(caller));
     if (caller.lacked_memory) return OutOfMemory();
     const absl::Status status = Doze(caller, lock);

@@ -99,7 +99,7 @@ void ClientStream::WatchOverBody() {
     // is no memory for it, the next read or write does its work.
     auto reopen = [this] { Reopen().IgnoreError(); };
     reopening_ = body_scope_->Spawn({.name = "gRPC resend"}, reopen).ok();
-  } else if (!reads_stream_ && !attempt_->finishing()) {
+  } else if (!reads_stream_ && !attempt_->finishing() && !write_was_cancelled_) {
     // With nothing to read, the function could not otherwise learn of the end.
     cancelled_body_ = true;
     body_scope_->Cancel();
@@ -109,6 +109,10 @@ void ClientStream::WatchOverBody() {
 absl::Status ClientStream::Open() {
   const ChannelOptions& channel = target_.options;
   WEFT_ASSIGN_OR_RETURN(net::pool::Lease lease, pool_.Acquire(place_));
+  if (outcome_) {  // A write was cancelled while this fiber waited to send the call again.
+    lease.Release(net::pool::Outcome::kUnused);
+    return *outcome_;
+  }
   const std::string timeout = deadline_ != Instant::Never() ? FormatTimeout(deadline_ - Now()) : "";
   const http::Header first[] = {{":method", "POST"},
                                 {":scheme", channel.tls ? "https" : "http"},
@@ -134,7 +138,8 @@ absl::Status ClientStream::Open() {
 }
 
 absl::Status ClientStream::ReopenIfRefused() {
-  while (reopening_) WEFT_RETURN_IF_ERROR(reopening_changed_.Wait("a call to be sent again"));
+  while (reopening_ && !outcome_)
+    WEFT_RETURN_IF_ERROR(reopening_changed_.Wait("a call to be sent again"));
   if (!IsRefused()) return absl::OkStatus();
   reopening_ = true;
   return Reopen();
@@ -150,7 +155,10 @@ absl::Status ClientStream::Reopen() {
     WEFT_RETURN_IF_ERROR(reopening_changed_.Wait("a refused stream's reader and writer"));
   while (IsRefused()) {
     WEFT_RETURN_IF_ERROR(BeginWait());
-    const absl::StatusOr<bool> again = place_.MayResend(attempt_->connection_stayed_open());
+    absl::StatusOr<bool> again = true;
+    if (!attempt_->resend_granted) again = place_.MayResend(attempt_->connection_stayed_open());
+    // A resend that is cancelled has been paid for, and whoever takes it up must not pay again.
+    attempt_->resend_granted = again.value_or(true);
     absl::Status status = again.status();
     if (again.ok()) status = *again ? Open() : StatusOfLoss(attempt_->AwaitInput());
     if (status.ok()) continue;
@@ -185,7 +193,14 @@ absl::Status ClientStream::Send(std::string_view bytes) {
       WaitInAttempt([&] { return attempt_->Send(bytes, absl::InfiniteDuration()); });
   if (status.ok()) return status;
   if (!attempt_->open()) return EndedByServer();
-  return Conclude(std::move(status));
+  return CancelForWrite(std::move(status));
+}
+
+// The write's error tells the caller's function that the call is over. Cancelling that function as
+// well would replace the cause, such as the failure of another call inside it, with Cancelled.
+absl::Status ClientStream::CancelForWrite(absl::Status why) {
+  write_was_cancelled_ = true;
+  return Conclude(std::move(why));
 }
 
 absl::Status ClientStream::Write(const Message& message, const WriteOptions& options) {
@@ -204,7 +219,8 @@ absl::Status ClientStream::Write(const Message& message, const WriteOptions& opt
     // The message goes with the rest of those that are remembered. If this wait is cancelled, so is
     // the call, as with any other write.
     status = ReopenIfRefused();
-    return status.ok() ? status : Conclude(std::move(status));
+    if (!status.ok()) return CancelForWrite(std::move(status));
+    return outcome_ ? WriteAfterEnd() : absl::OkStatus();
   });
 }
 
@@ -252,6 +268,7 @@ absl::Status ClientStream::Conclude(absl::Status status) {
   attempt_->can_be_sent_again = false;
   attempt_->Reset(Http2Error::kCancel);
   if (!outcome_) outcome_ = std::move(status);
+  reopening_changed_.NotifyAll();
   return *outcome_;
 }
 

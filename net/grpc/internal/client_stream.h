@@ -37,6 +37,8 @@ class Attempt final : public http::internal::Http2Request {
 
   // Whether the call still has all that it has written.
   bool can_be_sent_again = true;
+  // Whether the pool has already allowed the attempt that follows this one.
+  bool resend_granted = false;
 
   bool WillBeSentAgain() const { return !open() && unprocessed() && can_be_sent_again; }
 
@@ -85,6 +87,7 @@ class ClientStream final : private Duplex {
   absl::Status WaitInAttempt(absl::FunctionRef<absl::Status()> wait);
   void Remember(std::string_view bytes);
   absl::Status Send(std::string_view bytes);
+  absl::Status CancelForWrite(absl::Status why);
   absl::Status WriteAfterEnd();
   // The status with which the server has ended the call, if that is a failure.
   absl::Status ServersFailure() const;
@@ -108,9 +111,10 @@ class ClientStream final : private Duplex {
   std::optional<Attempt> attempt_;
   Scope* body_scope_ = nullptr;  // While the caller's function runs.
   bool cancelled_body_ = false;  // The call ended before its requests had.
+  bool write_was_cancelled_ = false;
   bool reopening_ = false;
   int waiting_in_attempt_ = 0;
-  support::Condition reopening_changed_;  // Either of those two has.
+  support::Condition reopening_changed_;  // Either of those two has, or the call has its outcome.
   bool reads_stream_ = false;
   int64_t dropped_writes_ = 0;
   Instant idle_since_;  // The first dropped write, or the last read if that was later.
