@@ -126,6 +126,7 @@ weft_library(
         "internal/scheduler/identity.cc",
         "internal/scheduler/outcome.cc",
         "internal/scheduler/scheduler.cc",
+        "internal/scheduler/stopwatch.cc",
     ],
     hdrs = [
         "internal/scheduler/brief_mutex.h",
@@ -135,8 +136,10 @@ weft_library(
         "internal/scheduler/meter.h",
         "internal/scheduler/outcome.h",
         "internal/scheduler/ready_queue.h",
+        "internal/scheduler/record_blocks.h",
         "internal/scheduler/results.h",
         "internal/scheduler/scheduler.h",
+        "internal/scheduler/stopwatch.h",
     ],
     visibility = ["//coro:__subpackages__"],
     deps = [
@@ -220,6 +223,7 @@ weft_library(
         "fiber_local.cc",
         "idle.cc",
         "internal/fiber/loop_threads.cc",
+        "internal/fiber/offers.cc",
         "internal/fiber/overdue.cc",
         "internal/fiber/pacer.cc",
         "internal/fiber/remote_call.cc",
@@ -229,6 +233,7 @@ weft_library(
         "run_main.cc",
         "runtime.cc",
         "scope.cc",
+        "spreader.cc",
         "waiter.cc",
     ],
     hdrs = [
@@ -240,6 +245,7 @@ weft_library(
         "run_main.h",
         "runtime.h",
         "scope.h",
+        "spreader.h",
         "ticker.h",
         "waiter.h",
     ],
@@ -248,8 +254,10 @@ weft_library(
         "internal/fiber/pacer.h",
         "internal/fiber/sweeper.h",
         "internal/fiber/loop_threads.h",
+        "internal/fiber/offers.h",
         "internal/fiber/overdue.h",
         "internal/fiber/runtime_loop.h",
+        "internal/fiber/work_cost.h",
     ],
     deps = [
         ":context",
@@ -278,9 +286,11 @@ weft_library(
 weft_test(
     name = "fiber_test",
     srcs = [
+        "any_loop_test.cc",
         "cancel_test.cc",
         "capacity_test.cc",
         "fiber_test.cc",
+        "internal/fiber/work_cost_test.cc",
         "io_test.cc",
         "runtime_test.cc",
         "scope_test.cc",
@@ -289,6 +299,7 @@ weft_test(
     deps = [
         ":background",
         ":fiber",
+        ":fiber_internal",
         ":file",
         ":offload",
         ":patterns",
@@ -297,6 +308,7 @@ weft_test(
         "//loop:core",
         "//loop/testing",
         "//threadpool:pool",
+        "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/time",
     ],
 )

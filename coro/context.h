@@ -35,20 +35,24 @@ class Context {
   // Stands for whatever is running now.
   Context();
   // Will call `entry` when first switched to.
-  Context(std::span<char> stack, Entry entry, void* argument)
-      : stack_pointer_(weft_context_make(stack.data() + stack.size(), Start, this)),
-        entry_(entry),
-        argument_(argument) {
-#ifdef ABSL_HAVE_ADDRESS_SANITIZER
-    stack_ = stack.data();
-    stack_size_ = stack.size();
-#endif
+  Context(std::span<char> stack, Entry entry, void* argument) : Context(entry, argument) {
+    SetStack(stack);
   }
+  // The same, for one that is given its stack later, but before it is first switched to.
+  Context(Entry entry, void* argument) : entry_(entry), argument_(argument) {}
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 #ifdef WEFT_INTERNAL_SANITIZED
   ~Context();
 #endif
+
+  void SetStack(std::span<char> stack) {
+    stack_pointer_ = weft_context_make(stack.data() + stack.size(), Start, this);
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+    stack_ = stack.data();
+    stack_size_ = stack.size();
+#endif
+  }
 
   // Suspends this context, which is the running one, until another switches to it.
   void SwitchTo(Context& next) {
@@ -62,7 +66,8 @@ class Context {
 #endif
   }
 
-  // Where a suspended context's frames begin.
+  Entry entry() const { return entry_; }
+  // Where a suspended context's frames begin. Null while it has no stack.
   const void* stack_pointer() const { return stack_pointer_; }
 
  private:

@@ -3,7 +3,6 @@
 #include "absl/cleanup/cleanup.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/fiber.h"
-#include "weft/coro/runtime.h"
 #include "weft/coro/semaphore.h"
 #include "weft/coro/status.h"
 
@@ -74,12 +73,12 @@ absl::Status RunWorkers(const ForEachOptions& options,
     }
     return absl::OkStatus();
   };
-  const size_t loops = Runtime::Current().loop_count();
+  // Each worker takes the next item when it is ready for one, which is what balances uneven items.
+  const SpawnOptions worker{.name = "for-each",
+                            .loop = options.all_loops ? kAnyLoop : kCurrentLoop};
   return WithScope([&](Scope& scope) {
-    for (size_t i = 0; i < options.limit; ++i) {
-      const size_t loop = options.all_loops ? (CurrentLoopIndex() + i) % loops : kCurrentLoop;
-      WEFT_RETURN_IF_ERROR(scope.Spawn({.name = "for-each", .loop = loop}, work, site));
-    }
+    for (size_t i = 0; i < options.limit; ++i)
+      WEFT_RETURN_IF_ERROR(scope.Spawn(worker, work, site));
     return absl::OkStatus();
   });
 }

@@ -27,7 +27,8 @@ namespace weft {
 struct ForEachOptions {
   // How many items are in progress at once. At least 1.
   size_t limit = 16;
-  // Spreads them over the runtime's loops, so the function must then be safe on several threads.
+  // Spreads them over the runtime's loops, so the function must then be safe on several threads. A
+  // loop takes the next item when it is free, so items may differ in cost.
   bool all_loops = false;
 };
 

@@ -38,6 +38,7 @@ absl::Status Runtime::Run(const RuntimeOptions& options, absl::FunctionRef<absl:
       threads.RunOn(index, [&] {
         runtime.loops_[index]->StopWatching();
         runtime.loops_[index]->sweeper().Stop();
+        runtime.loops_[index]->seat().Stop();
       });
     }
     threads.StopOthers();
@@ -65,7 +66,7 @@ Runtime& Runtime::Current() {
 
 Runtime::Runtime(RuntimeOptions options, absl::Span<Loop* const> loops, Executor& pool,
                  ReadyOrder* order, StackPool* stacks)
-    : options_(std::move(options)), pool_(pool) {
+    : options_(std::move(options)), pool_(pool), offers_(std::make_unique<internal::Offers>()) {
   WEFT_REQUIRE(!loops.empty(), "a runtime needs a loop");
   internal::SchedulerOptions each{.stack_size = options_.stack_size,
                                   .max_fibers = options_.max_fibers_per_loop};
@@ -73,7 +74,7 @@ Runtime::Runtime(RuntimeOptions options, absl::Span<Loop* const> loops, Executor
   for (Loop* loop : loops) {
     each.index = loops_.size();
     loops_.push_back(std::make_unique<internal::RuntimeLoop>(
-        *this, *loop, stacks != nullptr ? *stacks : own_stacks_, each));
+        *this, *loop, stacks != nullptr ? *stacks : own_stacks_, *offers_, each));
   }
 }
 
@@ -96,6 +97,10 @@ void Runtime::CancelThroughShields() {
 
 double Runtime::LoadOf(size_t index, Instant now) const {
   return internal::LoopOf(*this, index).Load(now);
+}
+
+bool Runtime::DoesLongWork(size_t index, Instant now) const {
+  return internal::LoopOf(*this, index).seat().DoesLongWork(now);
 }
 
 Loop& Runtime::loop(size_t index) const { return internal::LoopOf(*this, index).loop(); }

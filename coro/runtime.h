@@ -32,6 +32,7 @@ class Runtime;
 class Scope;
 
 namespace internal {
+class Offers;
 class RuntimeLoop;
 RuntimeLoop& LoopOf(const Runtime& runtime, size_t index);
 }  // namespace internal
@@ -111,6 +112,9 @@ class Runtime {
   Loop& loop(size_t index) const;
   // The share of the last 50 ms for which fibers had that loop, or 2 while they are holding it.
   double LoadOf(size_t index, Instant now) const;
+  // Whether, in the last two seconds, a fiber that was spawned for kAnyLoop has held that loop for
+  // a millisecond or more. More such work is likely to follow, so quick work does better elsewhere.
+  bool DoesLongWork(size_t index, Instant now) const;
   Executor& pool() const { return pool_; }
 
  private:
@@ -121,6 +125,7 @@ class Runtime {
   StackPool own_stacks_;
   bool running_ = false;
   Scope* daemons_ = nullptr;  // Around `main`.
+  const std::unique_ptr<internal::Offers> offers_;
   std::vector<std::unique_ptr<internal::RuntimeLoop>> loops_;
 };
 

@@ -53,7 +53,8 @@ Scheduler* Scope::ChooseScheduler(size_t loop) const {
     auto load = [&](size_t index) { return LoopOf(runtime, index).fiber_count(); };
     loop = std::ranges::min(std::views::iota(size_t{0}, runtime.loop_count()), {}, load);
   }
-  if (loop != kCurrentLoop) return loop < runtime.loop_count() ? &LoopOf(runtime, loop) : nullptr;
+  if (loop != kCurrentLoop && loop != kAnyLoop)
+    return loop < runtime.loop_count() ? &LoopOf(runtime, loop) : nullptr;
   if (parent_.scheduler.IsCurrent()) return &parent_.scheduler;
   for (size_t index = 0; index < runtime.loop_count(); ++index) {
     if (LoopOf(runtime, index).IsCurrent()) return &LoopOf(runtime, index);
@@ -82,6 +83,7 @@ absl::Status Scope::SpawnClosure(const SpawnOptions& options, const internal::Cl
   if (child == nullptr) return SpawnAnywhere(options, closure, site);
   Adopt(*child, options.name, site);
   child->root.reason = block_.reason;
+  child->stopwatch = stopwatch_;
   children_.own.PushBack(*child);
   home.Admit(*child, options.goes_first);
   return absl::OkStatus();
@@ -90,6 +92,11 @@ absl::Status Scope::SpawnClosure(const SpawnOptions& options, const internal::Cl
 [[gnu::noinline]] absl::Status Scope::SpawnAnywhere(const SpawnOptions& options,
                                                     const internal::Closure& closure,
                                                     internal::SpawnSite site) {
+  const Fiber* const spawner = internal::current_fiber;
+  if (options.loop == kAnyLoop && runtime().loop_count() > 1 && spawner != nullptr &&
+      &internal::RuntimeLoop::Of(*spawner).runtime() == &runtime() &&
+      spawner->scheduler.IsCurrent())
+    return Offer(options, closure, site, Instant::Past()).status();
   Scheduler* const scheduler = ChooseScheduler(options.loop);
   if (scheduler == nullptr) {
     return InvalidInput(
@@ -106,16 +113,42 @@ absl::Status Scope::SpawnClosure(const SpawnOptions& options, const internal::Cl
     children_.shared.PushBack(*child);
   } else {
     child->root.reason = block_.reason;
+    child->stopwatch = stopwatch_;
     children_.own.PushBack(*child);
   }
   scheduler->Launch(*child, options.goes_first);
   return absl::OkStatus();
 }
 
+absl::StatusOr<bool> Scope::Offer(const SpawnOptions& options, const internal::Closure& closure,
+                                  internal::SpawnSite site, Instant not_here_before) {
+  internal::RuntimeLoop& here = internal::RuntimeLoop::Of(internal::CurrentFiber());
+  WEFT_ASSIGN_OR_RETURN(Fiber* const child, here.Create(options.stack_size, closure, RunOffered,
+                                                        /*shared=*/true, options.packed));
+  Adopt(*child, options.name, site);
+  child->shared->offered_among = &children_;
+  shared_.store(true, std::memory_order_relaxed);
+  {
+    const std::lock_guard lock(children_.mutex);
+    ++children_.offered;
+  }
+  return here.seat().Offer(*child, not_here_before);
+}
+
 Context& Scope::RunFiber(void* record) noexcept {
   Fiber& self = *static_cast<Fiber*>(record);
+  return EndFiber(self, self.scheduler.Run(self));
+}
+
+Context& Scope::RunOffered(void* record) noexcept {
+  Fiber& self = *static_cast<Fiber*>(record);
+  Outcome outcome = self.scheduler.Run(self);
+  internal::RuntimeLoop::Of(self).seat().OnTakenFiberEnd();
+  return EndFiber(self, std::move(outcome));
+}
+
+inline Context& Scope::EndFiber(Fiber& self, Outcome outcome) {
   Scheduler& scheduler = self.scheduler;
-  Outcome outcome = scheduler.Run(self);
   Scope& scope = *self.owner;
   if (!outcome.ok()) scope.Fail(std::move(outcome), self.root.reason != CancelReason::kNone);
   if (self.shared) {
@@ -134,7 +167,8 @@ void Scope::OnSharedExit(Fiber& child) {
   {
     const std::lock_guard lock(children_.mutex);
     child.ListNode<internal::SiblingTag>::Unlink();
-    if (children_.shared.empty()) joiner = std::exchange(joiner_, nullptr);
+    if (children_.shared.empty() && children_.offered == 0)
+      joiner = std::exchange(joiner_, nullptr);
   }
   // The scope may be gone from here on.
   child.scheduler.loop().Withdraw(child.shared->cancel);
@@ -205,7 +239,7 @@ void Scope::JoinAll() {
     Waiter waiter("children");
     {
       const std::lock_guard lock(children_.mutex);
-      if (children_.shared.empty()) {
+      if (children_.shared.empty() && children_.offered == 0) {
         if (cancel_posted_) parent_.scheduler.loop().Withdraw(cancel_task_);
         return;
       }

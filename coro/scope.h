@@ -28,16 +28,19 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "weft/coro/context.h"
 #include "weft/coro/internal/scheduler/brief_mutex.h"
 #include "weft/coro/internal/scheduler/closure.h"
 #include "weft/coro/internal/scheduler/fiber_record.h"
 #include "weft/coro/internal/scheduler/outcome.h"
+#include "weft/loop/instant.h"
 #include "weft/loop/loop.h"
 
 namespace weft {
 
 class Runtime;
+class Spreader;
 class Waiter;
 
 namespace internal {
@@ -53,6 +56,10 @@ absl::Status YieldAndCall(absl::FunctionRef<absl::Status()> function);
 inline constexpr size_t kCurrentLoop = std::numeric_limits<size_t>::max();
 // The one with the fewest fibers.
 inline constexpr size_t kLeastLoadedLoop = kCurrentLoop - 1;
+// For work that computes: another loop if one is free, and otherwise the first that becomes free,
+// which may be the spawner's. The hand-over costs a few microseconds. If the spawner is not a fiber
+// of the scope's Runtime, this is kCurrentLoop.
+inline constexpr size_t kAnyLoop = kCurrentLoop - 2;
 
 struct SpawnOptions {
   // For dumps and reports. Its first 47 bytes are copied.
@@ -98,11 +105,15 @@ class Scope final {
   template <typename Body>
   friend absl::Status WithScope(Body&& body);
   friend void internal::FailScope(Scope&, std::exception_ptr);
+  friend class Spreader;
   using Lock = std::unique_lock<internal::BriefMutex>;
 
   static absl::Status Run(absl::FunctionRef<absl::Status(Scope&)> body);
   // The entry of every child.
   static Context& RunFiber(void* record) noexcept;
+  static Context& RunOffered(void* record) noexcept;
+  [[gnu::always_inline]] static inline Context& EndFiber(internal::Fiber& self,
+                                                         internal::Outcome outcome);
 
   [[gnu::always_inline]] inline Scope();
   [[gnu::always_inline]] inline ~Scope();
@@ -111,6 +122,10 @@ class Scope final {
                             internal::SpawnSite site);
   absl::Status SpawnAnywhere(const SpawnOptions& options, const internal::Closure& closure,
                              internal::SpawnSite site);
+  // The calling fiber's own loop leaves the child to the others until `not_here_before`. The result
+  // says whether one of them was free.
+  absl::StatusOr<bool> Offer(const SpawnOptions& options, const internal::Closure& closure,
+                             internal::SpawnSite site, Instant not_here_before);
   [[gnu::always_inline]] inline void Adopt(internal::Fiber& child, std::string_view name,
                                            internal::SpawnSite site);
   internal::Scheduler* ChooseScheduler(size_t loop) const;
@@ -125,6 +140,7 @@ class Scope final {
   // For the scope's own loop.
   internal::Fiber& parent_;
   internal::CancelBlock block_{.children = &children_};
+  internal::RunTime* const stopwatch_ = parent_.stopwatch;  // It times these children too.
   bool parent_parked_ = false;
 
   // Set before another thread first uses the scope, so that joining takes the lock.

@@ -1,6 +1,8 @@
 #include "weft/net/park.h"
 
 #include <algorithm>
+#include <mutex>
+#include <utility>
 
 #include "absl/base/no_destructor.h"
 #include "absl/functional/function_ref.h"
@@ -41,9 +43,9 @@ absl::StatusOr<size_t> WaitOrAskToPark(const Served& own, Stream& stream, Read r
   Connection& connection = *own.connection;
   // The first wait after parking finds its input at once. It is the second that may be brief.
   const bool brief = connection.arrival == Connection::Arrival::kAfterLongRest && ++own.waits == 2;
-  absl::Duration patience = own.shard.WantsToGiveOneAway()         ? absl::ZeroDuration()
-                            : brief || own.shard.short_of_stacks() ? kBrief
-                                                                   : kIdleAfter;
+  absl::Duration patience = brief || own.shard.short_of_stacks() ? kBrief : kIdleAfter;
+  if (std::exchange(own.leaves, false) || own.shard.WantsToGiveOneAway())
+    patience = absl::ZeroDuration();
   patience -= std::min(patience, waited);
   for (;; patience = kIdleAfter) {
     if (limit <= patience) return WaitInFiber(read, limit);
@@ -106,12 +108,19 @@ bool IsParking(const absl::Status& status) {
   return own->asked_to_park && Repeats(status, Parking());
 }
 
-std::unique_ptr<internal::KeptState>& internal::NewestState() {
+bool ShouldPark() {
   const Served* const own = served.Get();
-  WEFT_REQUIRE(
-      own != nullptr && own->shard.index() == CurrentLoopIndex() && own->connection != nullptr,
-      "ConnectionState is for a handler of Serve");
-  return own->connection->state;
+  if (own == nullptr || own->shard.index() != CurrentLoopIndex()) return false;
+  own->leaves = own->leaves || own->shard.WantsToGiveOneAway();
+  return own->leaves;
+}
+
+internal::LockedStates internal::LockStates() {
+  const Served* const own = served.Get();
+  WEFT_REQUIRE(own != nullptr, "ConnectionState is for a handler of Serve");
+  std::unique_lock lock(own->state_mutex);
+  WEFT_REQUIRE(own->connection != nullptr, "ConnectionState is for a handler of Serve");
+  return {std::move(lock), own->connection->state};
 }
 
 }  // namespace weft::net

@@ -31,6 +31,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <utility>
 
@@ -52,6 +53,11 @@ absl::StatusOr<size_t> ReadOrPark(Stream& stream, std::span<char> buffer,
 absl::StatusOr<bool> WaitOrPark(Stream& stream, absl::Duration idle_timeout,
                                 absl::Duration waited = absl::ZeroDuration());
 
+// For a protocol that does not wait with those calls after every request: whether it should now, as
+// the connection would be better off on another loop. If so, the next such wait parks at once. Ask
+// on the handler's loop, whenever the connection has no request in progress.
+bool ShouldPark();
+
 // Whether `status` is the error that parks this handler's connection. The handler may have added
 // context to that error, in any way that keeps its message.
 bool IsParking(const absl::Status& status);
@@ -72,30 +78,45 @@ struct Kept final : KeptState {
   T value;
 };
 
-std::unique_ptr<KeptState>& NewestState();
+// The connection's list of states, which is locked for as long as this exists.
+struct LockedStates {
+  template <typename T>
+  T* Find() const {
+    for (KeptState* each = newest.get(); each != nullptr; each = each->older.get()) {
+      if (auto* found = dynamic_cast<Kept<T>*>(each)) return &found->value;
+    }
+    return nullptr;
+  }
+
+  std::unique_lock<std::mutex> lock;
+  std::unique_ptr<KeptState>& newest;
+};
+
+LockedStates LockStates();
 
 }  // namespace internal
 
 // This connection's T, or null if ConnectionState has not made one.
 template <typename T>
 T* FindConnectionState() {
-  for (internal::KeptState* each = internal::NewestState().get(); each != nullptr;
-       each = each->older.get()) {
-    if (auto* found = dynamic_cast<internal::Kept<T>*>(each)) return &found->value;
-  }
-  return nullptr;
+  return internal::LockStates().Find<T>();
 }
 
 // This connection's T, which the first call makes from `args`. They are destroyed, the newest
 // first, when the handler returns without parking. Outside Serve it stops the program.
+//
+// These two work on any loop. The requests of an HTTP/2 connection may run on several at once, so a
+// T that they share needs a lock of its own.
 template <typename T, typename... Args>
 T& ConnectionState(Args&&... args) {
   if (T* const found = FindConnectionState<T>()) return *found;
-  std::unique_ptr<internal::KeptState>& newest = internal::NewestState();
+  // The constructor may wait, or make other states, so it runs without the lock.
   auto kept = std::make_unique<internal::Kept<T>>(std::in_place, std::forward<Args>(args)...);
+  const internal::LockedStates states = internal::LockStates();
+  if (T* const found = states.Find<T>()) return *found;
   T& value = kept->value;
-  kept->older = std::move(newest);
-  newest = std::move(kept);
+  kept->older = std::move(states.newest);
+  states.newest = std::move(kept);
   return value;
 }
 

@@ -50,7 +50,11 @@ OnDrain::OnDrain(Callback<> callback) : callback_(callback) {
   const Served* const own = served.Get();
   if (own == nullptr) return;
   internal::Shard& shard = own->server->here();
-  shard.drain.cancelled() ? callback_() : shard.drain_hooks.PushBack(*this);
+  if (shard.drain.cancelled()) {
+    callback_();
+  } else {
+    shard.drain_hooks.PushBack(*this);
+  }
 }
 
 absl::StatusOr<size_t> internal::UnlessDrained(absl::FunctionRef<absl::StatusOr<size_t>()> read) {
@@ -80,6 +84,12 @@ absl::Status RunOrShed(std::string_view kind, absl::FunctionRef<absl::Status()> 
     own->server->ReportShortage(status, kind);
   }
   return status;
+}
+
+absl::Status RunOrSpread(size_t kind, absl::FunctionRef<absl::Status()> work,
+                         std::string_view detail) {
+  const Served* const own = served.Get();
+  return own != nullptr ? own->server->spreader.Run(kind, work, detail) : work();
 }
 
 bool Draining() {

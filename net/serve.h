@@ -107,6 +107,12 @@ class OnDrain : private ListNode<> {
 // it just calls `work`.
 absl::Status RunOrShed(std::string_view kind, absl::FunctionRef<absl::Status()> work);
 
+// As Spreader::Run (see "weft/coro/spreader.h"), with the enclosing Serve's. So `work` may run on
+// another loop, and must use the connection only in ways that allow for that. Outside Serve, it
+// just calls `work`.
+absl::Status RunOrSpread(size_t kind, absl::FunctionRef<absl::Status()> work,
+                         std::string_view detail = {});
+
 // Whether the enclosing Serve is draining or, for a fiber that has outlasted it, has returned.
 bool Draining();
 

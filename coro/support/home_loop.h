@@ -12,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "weft/coro/fiber.h"
+#include "weft/coro/internal/scheduler/stopwatch.h"
 #include "weft/coro/scope.h"
 #include "weft/coro/status.h"
 #include "weft/loop/loop.h"
@@ -28,6 +29,7 @@ class HomeLoop {
   // timeouts and cancellation apply to it.
   template <typename F>
   std::invoke_result_t<F> Run(F function) const {
+    const internal::Stopwatch::BoundCall bound_call;
     if (Loop::Current() == loop_) [[likely]]
       return function();
     std::optional<std::invoke_result_t<F>> result;

@@ -7,6 +7,7 @@
 #define WEFT_CORO_TESTING_EACH_BACKEND_H_
 
 #include <string>
+#include <thread>
 
 #include "absl/base/config.h"
 #include "absl/status/status.h"
@@ -43,6 +44,15 @@ inline absl::Status Forever() { return Sleep(absl::InfiniteDuration()); }
 template <typename Condition>
 void WaitUntil(Condition condition) {
   while (!condition()) Sleep(absl::Microseconds(100)).IgnoreError();
+}
+
+// These keep the loop from doing anything else, as computing does.
+template <typename Condition>
+void HoldLoopUntil(Condition condition) {
+  while (!condition()) std::this_thread::yield();
+}
+inline void HoldLoopFor(absl::Duration duration) {
+  HoldLoopUntil([end = Now() + duration] { return Now() >= end; });
 }
 
 inline absl::StatusOr<std::string> ReadToEnd(Stream& stream) { return stream.ReadToEnd(64 << 20); }

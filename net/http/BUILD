@@ -457,6 +457,7 @@ weft_test(
         "client_test.cc",
         "proxy_routes_test.cc",
         "reverse_proxy_test.cc",
+        "spreading_test.cc",
     ],
     deps = [
         ":client",

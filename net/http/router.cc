@@ -160,17 +160,21 @@ absl::Status Router::operator()(Request& request, Response& response) const {
   const Choice choice = Choose(request, response);
   const Route* const route = choice.route;
   if (route == nullptr) {
-    return Run(choice.group, {}, request, response,
+    return Run(choice.group, {}, routes_.size(), request, response,
                [&](Request&, Response& to) { return to.SendError(choice.status, choice.detail); });
   }
   const internal::RouteTaken taken{*this, static_cast<size_t>(route - routes_.data()),
                                    request.route_};
   request.route_ = &taken;
   const absl::Cleanup leave = [&] { request.route_ = taken.outer; };
-  return Run(route->group, route->limits, request, response, [route](Request& from, Response& to) {
-    WEFT_RETURN_IF_ERROR(Pipeline::CheckLength(from));
-    return route->handler(from, to);
-  });
+  // A route for the rest of a path may lead to much else, such as another router.
+  const bool is_open_ended = route->segments.back().kind == Segment::kRest;
+  const size_t kind = is_open_ended ? Pipeline::KindOf(request.path()) : taken.index;
+  return Run(route->group, route->limits, kind, request, response,
+             [route](Request& from, Response& to) {
+               WEFT_RETURN_IF_ERROR(Pipeline::CheckLength(from));
+               return route->handler(from, to);
+             });
 }
 
 // Not inline, so that the split path is off the stack while the handler runs.
@@ -282,7 +286,7 @@ bool Router::IsAmbiguous(const Route& route, std::string_view method,
   return false;
 }
 
-absl::Status Router::Run(size_t group, const RouteLimits& limits, Request& request,
+absl::Status Router::Run(size_t group, const RouteLimits& limits, size_t kind, Request& request,
                          Response& response, Handler last) const {
   const std::vector<size_t>& line = groups_[group].line;
   Limits& current = request.exchange_.limits;
@@ -296,8 +300,11 @@ absl::Status Router::Run(size_t group, const RouteLimits& limits, Request& reque
         "a route can raise the server's limits only if its Router is given to Serve itself; wrap "
         "it with Router::Use");
   }
+  auto wrapped = [&] { return Wrap(line, 0, request, response, last); };
+  // A router that a handler calls stays on that handler's loop, as any function does.
   auto run = [&] {
-    return Pipeline::InTime(request, [&] { return Wrap(line, 0, request, response, last); });
+    return nested ? Pipeline::InTime(request, wrapped)
+                  : Pipeline::RunHandler(request, kind, wrapped);
   };
   if (!current.shed_load || (nested && before.shed_load)) return run();
   return Pipeline::RunOrShed(request.pattern(), request, response, run);

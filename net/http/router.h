@@ -135,8 +135,8 @@ class Router {
                     std::string_view path) const;
   bool HidesAnotherRoute(const Route& route, const Request& request) const;
   bool IsAmbiguous(const Route& route, std::string_view method, const std::string& reading) const;
-  absl::Status Run(size_t group, const RouteLimits& limits, Request& request, Response& response,
-                   Handler last) const;
+  absl::Status Run(size_t group, const RouteLimits& limits, size_t kind, Request& request,
+                   Response& response, Handler last) const;
   absl::Status Wrap(std::span<const size_t> line, size_t index, Request& request,
                     Response& response, Handler last) const;
 

@@ -15,7 +15,8 @@
 // work that must finish under a Shield. A client that only half-closes counts as gone after 750 ms
 // in which nothing is read or written.
 //
-// Threads: fibers only. Serve calls the handler concurrently, on several threads.
+// Threads: fibers only. Serve calls the handler concurrently, on several threads, even for the
+// requests of one connection.
 
 #ifndef WEFT_NET_HTTP_SERVER_H_
 #define WEFT_NET_HTTP_SERVER_H_

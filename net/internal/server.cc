@@ -82,12 +82,14 @@ bool Server::Open(Descriptor socket, const SocketAddress& peer, bool may_have_wa
   if (!made.ok()) {
     if (memory != nullptr) connections_.Free(memory);
     stalled_until = Now() + kAfterNoMemory;  // So that the rest of the backlog is not lost too.
-    return room.Release(), false;
+    room.Release();
+    return false;
   }
   if (may_have_waited) connection->arrival = Connection::Arrival::kDelayed;
   users_.fetch_add(1);
   OpenConnections().Add(1);
-  LeastBusy(here(), shards_.size() > 1 ? Now() : Instant()).Deliver(*connection);
+  Shard& chosen = shards_.size() > 1 ? LeastBusy(here(), {runtime, Now()}) : here();
+  chosen.Deliver(*connection);
   return true;
 }
 
@@ -104,28 +106,14 @@ void Server::DropUser() {
   for (const auto& each : shards_) each->Wake();
 }
 
-double Server::MostLoadAllowed(Instant now) const {
-  double least = runtime.LoadOf(0, now);
-  for (size_t loop = 1; loop < shards_.size(); ++loop)
-    least = std::min(least, runtime.LoadOf(loop, now));
-  return 1.5 * least + 0.1;
-}
-
-bool Server::IsOverworked(size_t loop, Instant now) const {
-  const double load = runtime.LoadOf(loop, now);
-  return load > 0.1 && load > MostLoadAllowed(now);
-}
-
 // Ties go by chance. Going round in turn would put the busy half of every pair on one loop.
-Shard& Server::LeastBusy(Shard& asker, Instant now) const {
-  if (shards_.size() == 1) return asker;
-  const double most = MostLoadAllowed(now);
+Shard& Server::LeastBusy(Shard& asker, const LoopLoads& loads) const {
   Shard* best = &asker;
   size_t fewest = SIZE_MAX;
   size_t ties = 0;
   for (const auto& each : shards_) {
     const size_t count = each->handlers();
-    if (count > fewest || runtime.LoadOf(each->index(), now) > most) continue;
+    if (count > fewest || !loads.Suits(each->index())) continue;
     ties = std::exchange(fewest, count) == count ? ties + 1 : 1;
     if (asker.random() % ties == 0) best = each.get();
   }
@@ -135,7 +123,11 @@ Shard& Server::LeastBusy(Shard& asker, Instant now) const {
 void Server::Report(const absl::Status& error, std::string_view peer) {
   const bool has_options = reporters_.TryAcquire();
   CatchExceptions([&] {
-    has_options&& options.on_error ? options.on_error(error) : Log(error, peer);
+    if (has_options && options.on_error) {
+      options.on_error(error);
+    } else {
+      Log(error, peer);
+    }
     return absl::OkStatus();
   }).IgnoreError();
   if (has_options) reporters_.Release();
@@ -151,7 +143,10 @@ void Server::ReportShortage(const absl::Status& error, std::string_view subject)
 void Server::Log(const absl::Status& error, std::string_view peer) {
   const Instant now = Now();
   std::unique_lock lock(log_mutex_);
-  if (log_spent_until_ >= now + kLogBurst * kBetweenReports) return void(++unlogged_);
+  if (log_spent_until_ >= now + kLogBurst * kBetweenReports) {
+    ++unlogged_;
+    return;
+  }
   log_spent_until_ = std::max(log_spent_until_, now) + kBetweenReports;
   const size_t unlogged = std::exchange(unlogged_, 0);
   lock.unlock();

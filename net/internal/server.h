@@ -24,9 +24,11 @@
 #include "weft/coro/load_shedder.h"
 #include "weft/coro/runtime.h"
 #include "weft/coro/semaphore.h"
+#include "weft/coro/spreader.h"
 #include "weft/loop/address.h"
 #include "weft/loop/instant.h"
 #include "weft/net/internal/connection.h"
+#include "weft/net/internal/loop_loads.h"
 #include "weft/net/internal/memory_account.h"
 #include "weft/net/internal/slabs.h"
 #include "weft/net/serve.h"
@@ -52,9 +54,8 @@ class Server : public std::enable_shared_from_this<Server> {
 
   Shard& shard(size_t loop) const { return *shards_[loop]; }
   Shard& here() const { return shard(CurrentLoopIndex()); }
-  // A loop that is not much busier than the others, and of those has the fewest handlers.
-  Shard& LeastBusy(Shard& asker, Instant now) const;
-  bool IsOverworked(size_t loop, Instant now) const;
+  // Of the loops that suit a connection, the one that has the fewest handlers.
+  Shard& LeastBusy(Shard& asker, const LoopLoads& loads) const;
 
   void Report(const absl::Status& error, std::string_view peer = {});
   // The same, at most once a second.
@@ -72,13 +73,13 @@ class Server : public std::enable_shared_from_this<Server> {
   std::atomic<Instant> stalled_until = Instant::Past();
 
   LoadShedder shedder;
+  Spreader spreader{options.stack_size};
   const std::shared_ptr<MemoryAccount> common_account = std::make_shared<MemoryAccount>(
       std::make_shared<MemoryBudget>(options.memory_budget), /*is_common=*/true);
 
  private:
   static constexpr size_t kAnyNumber = SIZE_MAX;
 
-  double MostLoadAllowed(Instant now) const;
   void DropUser();
   void Log(const absl::Status& error, std::string_view peer);
 
@@ -108,8 +109,13 @@ struct Served {
   const bool may_have_waited;
   mutable std::atomic<bool> drained_while_idle = false;
 
+  // ConnectionState works from any loop. So this guards the connection's state, and every write of
+  // `connection`.
+  mutable std::mutex state_mutex;
+
   // For the handler's loop.
   mutable Connection* connection;      // Null once the handler has returned.
+  mutable bool leaves = false;         // ShouldPark has said so, and the next wait parks at once.
   mutable uint64_t waits = 0;          // For a request.
   mutable bool asked_to_park = false;  // By the handler's latest wait for a request.
 };

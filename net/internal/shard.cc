@@ -149,7 +149,10 @@ void Shard::Handle(Connection& connection) {
         served.Bind(Served(server_.shared_from_this(), *this, connection), SmallBlocks(index_));
     const Served& own = *served.Get();
     absl::Status status = CatchExceptions([&] { return server_.handler(*connection.stream); });
-    own.connection = nullptr;
+    {
+      const std::lock_guard lock(own.state_mutex);
+      own.connection = nullptr;
+    }
     parked = !status.ok() && IsParking(status) && MayPark(connection, status);
     if (parked) {
       lot_.Park(connection);
@@ -168,16 +171,19 @@ void Shard::Handle(Connection& connection) {
 }
 
 void Shard::Resume(Connection& connection) {
-  const Instant now = loop_.Now();
-  (server_.IsOverworked(index_, now) ? server_.LeastBusy(*this, now) : *this).Deliver(connection);
+  const LoopLoads loads(server_.runtime, loop_.Now());
+  Shard& chosen = loads.Suits(index_) ? *this : server_.LeastBusy(*this, loads);
+  chosen.Deliver(connection);
 }
 
 bool Shard::WantsToGiveOneAway() {
   if (++requests_ % 8 == 0 && server_.runtime.loop_count() > 1) {
     if (const Instant now = loop_.Now(); now >= next_balance_) {
       next_balance_ = now + kBetweenBalances;
-      // A few at a time, since it is not known which of them cause the load.
-      to_give_away_ = server_.IsOverworked(index_, now) ? (handlers() + 6) / 8 : 0;
+      const LoopLoads loads(server_.runtime, now);
+      // For load, only a few go at a time, since it is not known which of them cause it.
+      const size_t share = loads.avoids_long_work() ? handlers() : (handlers() + 6) / 8;
+      to_give_away_ = loads.Suits(index_) ? 0 : share;
     }
   }
   if (to_give_away_ == 0) return false;

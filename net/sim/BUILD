@@ -87,6 +87,7 @@ weft_test(
         "retry_test.cc",
         "runtime_under_faults_test.cc",
         "simulation_test.cc",
+        "spreading_test.cc",
         "topic_pace_test.cc",
     ],
     tags = ["simulation"],

@@ -20,16 +20,20 @@ weft_library(
         "servers.cc",
         "storage.cc",
         "swarm.cc",
+        "uneven.cc",
+        "uneven_load.cc",
     ],
     hdrs = glob(["*.h"]),
     tags = ["manual"],
     deps = [
         "//third_party:ssl",
         "//tools/bench/micro",
+        "//tools/bench/servers:uneven_work",
         "@abseil-cpp//absl/functional:function_ref",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:str_format",
         "@google_benchmark//:benchmark",
+        "@nghttp2",
     ],
 )
 
@@ -48,6 +52,7 @@ weft_binary(
         "//tools/bench/servers:hello",
         "//tools/bench/servers:libuv_echo",
         "//tools/bench/servers:mixed",
+        "//tools/bench/servers:uneven",
         "//tools/echo",
         "//tools/proxy",
         "//tools/serve",
@@ -91,10 +96,12 @@ genrule(
     srcs = [
         "features.go",
         "peer.go",
+        "uneven.go",
     ],
     outs = [
         "compare_features.go",
         "compare_peer.go",
+        "compare_uneven.go",
     ],
     cmd = "for file in $(SRCS); do cp $$file $(RULEDIR)/compare_$$(basename $$file); done",
 )

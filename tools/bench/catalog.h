@@ -43,8 +43,9 @@ struct Setup {
 struct Catalog {
   std::vector<Experiment> headline;  // These have the targets.
   std::vector<Experiment> further;
-  std::vector<Experiment> load;  // Idle crowds, overload and fairness. Their turns take seconds.
-  std::vector<Experiment> rpc;   // HTTP/2 and gRPC.
+  std::vector<Experiment> load;    // Idle crowds, overload and fairness. Their turns take seconds.
+  std::vector<Experiment> rpc;     // HTTP/2 and gRPC.
+  std::vector<Experiment> uneven;  // Requests that differ in cost, beside Go.
   std::vector<Experiment> storage;
   std::vector<Experiment> fibers;    // Beside Go, and between two loops.
   std::vector<Experiment> features;  // Each of the rest, small and large, beside Go.
@@ -55,6 +56,7 @@ void AddInProcess(const Setup& setup, Catalog& catalog);
 void AddServers(const Setup& setup, Catalog& catalog);
 void AddIdleCrowds(const Setup& setup, Catalog& catalog);
 void AddRpc(const Setup& setup, Catalog& catalog);
+void AddUneven(const Setup& setup, Catalog& catalog);
 void AddStorage(const Setup& setup, Catalog& catalog);
 void AddPressure(const Setup& setup, Catalog& catalog);
 

@@ -23,9 +23,10 @@ std::string Built(const std::string& path) {
 std::string GoPeer(const Setup& setup) {
   const std::string program = setup.files.path() + "/go_peer";
   if (!std::filesystem::exists(program)) {
-    ClientProcess({"env", "CGO_ENABLED=0", setup.go, "build", "-o", program,
-                   Built("compare_peer.go"), Built("compare_features.go")},
-                  false)
+    ClientProcess(
+        {"env", "CGO_ENABLED=0", setup.go, "build", "-o", program, Built("compare_peer.go"),
+         Built("compare_features.go"), Built("compare_uneven.go")},
+        false)
         .ReadLine();
   }
   Check(std::filesystem::exists(program), "the Go peer could not be built: see --go");

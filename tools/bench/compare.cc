@@ -29,14 +29,15 @@
 ABSL_FLAG(std::vector<std::string>, only, {"headline"},
           "Experiments to run, with commas between: \"headline\" for those with a target, "
           "\"load\" for idle crowds and overload, \"rpc\" for HTTP/2 and gRPC, \"fibers\" for "
-          "those beside Go, \"features\" for each feature at two sizes, \"storage\" for "
+          "those beside Go, \"features\" for each feature at two sizes, \"uneven\" for requests "
+          "that differ in cost, \"storage\" for "
           "disks, \"further\" for the rest, \"all\", or names. A name may end in *.");
 ABSL_FLAG(int, rounds, 20, "How often each contender is started anew, for a turn or two.");
 ABSL_FLAG(double, seconds, 0.03, "How long a turn is, at least.");
 ABSL_FLAG(bool, json, false, "Prints a JSON list instead of a table.");
 ABSL_FLAG(std::string, chart, "", "Also draws the headline rows in this SVG file.");
 ABSL_FLAG(std::string, directory, "/var/tmp", "Where to put the files that are read and served.");
-ABSL_FLAG(std::string, go, "go", "The go program, 1.22 or later.");
+ABSL_FLAG(std::string, go, "go", "The go program, 1.24 or later.");
 ABSL_FLAG(std::string, nginx, WEFT_NGINX, "The nginx program.");
 
 namespace weft::bench {
@@ -53,6 +54,7 @@ std::vector<Experiment> Choose(const Catalog& catalog) {
                                        {"further", &catalog.further},
                                        {"load", &catalog.load},
                                        {"rpc", &catalog.rpc},
+                                       {"uneven", &catalog.uneven},
                                        {"storage", &catalog.storage},
                                        {"fibers", &catalog.fibers},
                                        {"features", &catalog.features}}) {
@@ -116,6 +118,7 @@ bool Compare() {
   AddIdleCrowds(setup, catalog);
   AddPressure(setup, catalog);
   AddRpc(setup, catalog);
+  AddUneven(setup, catalog);
   AddStorage(setup, catalog);
 
   std::vector<Row> rows;

@@ -4,6 +4,9 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
+#include <utility>
+
+#include "weft/tools/bench/server.h"
 
 namespace weft::bench {
 namespace {
@@ -15,6 +18,11 @@ double Quantile(std::vector<double> values, double fraction) {
 }
 
 }  // namespace
+
+double Percentile(std::vector<double> values, size_t percent) {
+  Check(!values.empty(), "nothing was measured");
+  return Quantile(std::move(values), static_cast<double>(percent) / 100);
+}
 
 std::vector<Row> Run(const Experiment& experiment, int rounds,
                      absl::FunctionRef<void(int)> progress) {

@@ -4,6 +4,7 @@
 #ifndef WEFT_TOOLS_BENCH_EXPERIMENT_H_
 #define WEFT_TOOLS_BENCH_EXPERIMENT_H_
 
+#include <cstddef>
 #include <functional>
 #include <string>
 #include <vector>
@@ -16,6 +17,7 @@ namespace weft::bench {
 struct Sample {
   double time = 0;     // Nanoseconds on the wall clock.
   double cpu = 0;      // Nanoseconds of all the process's threads.
+  double p90 = 0;      // Nanoseconds.
   double p99 = 0;      // Nanoseconds.
   double refusal = 0;  // Nanoseconds until a 503, at the median.
   double memory = 0;   // Bytes for each connection.
@@ -64,6 +66,9 @@ struct Row {
   double high = 0;
   double target = 0;
 };
+
+// It throws std::runtime_error if there are no values.
+double Percentile(std::vector<double> values, size_t percent);
 
 // Calls `progress` with the number of each round before it begins, from 1.
 std::vector<Row> Run(const Experiment& experiment, int rounds,

@@ -78,7 +78,7 @@ void AddFibers(const Setup& setup, std::vector<Experiment>& rows) {
   for (const int size : {1000, 10'000, 100'000}) {
     const std::string number = std::to_string(size);
     rows.push_back(BesideGo(setup, "spawn_" + number, "spawn_at_once/" + number, "spawn", size, 1,
-                            size == 10'000 ? 3 : 0));
+                            size == 10'000 ? 4 : 0));
   }
   rows.push_back(BesideGo(setup, "go_channel", "channel", "round_trip", 0, 1));
   rows.push_back(BesideGo(setup, "channel_stream", "channel_stream", "stream", 128, 2, 1));

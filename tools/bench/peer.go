@@ -2,6 +2,7 @@
 //
 //	peer WORK SIZE THREADS SECONDS DIRECTORY   prints the nanoseconds for one unit of that work
 //	peer echo|http PORT                        serves on loopback, with one thread
+//	peer uneven PORT IDENTITY                  serves uneven.go, with TLS unless IDENTITY is empty
 package main
 
 import (
@@ -136,6 +137,9 @@ func main() {
 	debug.SetGCPercent(800)
 	if len(os.Args) == 3 {
 		serve(os.Args[1], os.Args[2])
+	}
+	if len(os.Args) == 4 {
+		serveUneven(os.Args[2], os.Args[3])
 	}
 	work, size := works[os.Args[1]], must(strconv.Atoi(os.Args[2]))
 	runtime.GOMAXPROCS(must(strconv.Atoi(os.Args[3])))

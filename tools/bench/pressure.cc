@@ -24,12 +24,6 @@ constexpr int64_t kMilli = 1'000'000;
 constexpr int64_t kDeadline = 250 * kMilli;
 constexpr int kCrowd = 500;
 
-double Percentile(std::vector<double> values, size_t percent) {
-  Check(!values.empty(), "nothing was measured");
-  std::ranges::sort(values);
-  return values[values.size() * percent / 100];
-}
-
 // One client's latencies, as it asks for "/" now and then.
 class Probe {
  public:

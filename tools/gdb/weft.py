@@ -182,6 +182,8 @@ def running_stack(fiber: Fiber) -> list[str]:
 
 
 def parked_stack(fiber: Fiber) -> list[str]:
+    if fiber.stack_pointer == 0:  # A fiber of a burst gets its stack when it first runs.
+        return []
     frame = gdb.newest_frame()
     GRAFT.innermost = (int(frame.read_register("sp")), int(frame.read_register("pc")))
     GRAFT.stack_pointer = fiber.stack_pointer

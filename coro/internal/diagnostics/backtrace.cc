@@ -50,7 +50,8 @@ struct Unwinder {
 
 Backtrace Backtrace::Of(const Context& context) {
   Unwinder unwinder;
-  weft_context_inspect(context.stack_pointer(), Unwinder::Run, &unwinder);
+  if (context.stack_pointer() != nullptr)
+    weft_context_inspect(context.stack_pointer(), Unwinder::Run, &unwinder);
   return unwinder.backtrace;
 }
 

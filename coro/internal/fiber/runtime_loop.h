@@ -13,6 +13,7 @@
 #include "weft/coro/internal/diagnostics/debugger.h"
 #include "weft/coro/internal/diagnostics/thread_watch.h"
 #include "weft/coro/internal/diagnostics/watchdog.h"
+#include "weft/coro/internal/fiber/offers.h"
 #include "weft/coro/internal/fiber/overdue.h"
 #include "weft/coro/internal/fiber/pacer.h"
 #include "weft/coro/internal/fiber/sweeper.h"
@@ -27,8 +28,9 @@ namespace weft::internal {
 
 class RuntimeLoop final : public Scheduler {
  public:
-  RuntimeLoop(Runtime& runtime, Loop& loop, StackPool& stacks, SchedulerOptions options)
-      : Scheduler(loop, stacks, std::move(options)), runtime_(runtime) {}
+  RuntimeLoop(Runtime& runtime, Loop& loop, StackPool& stacks, Offers& offers,
+              SchedulerOptions options)
+      : Scheduler(loop, stacks, std::move(options)), runtime_(runtime), seat_(offers, *this) {}
 
   static RuntimeLoop& Of(const Fiber& fiber) { return static_cast<RuntimeLoop&>(fiber.scheduler); }
 
@@ -37,6 +39,7 @@ class RuntimeLoop final : public Scheduler {
   uint64_t stalls() const { return stalls_.get(); }
 
   OverdueTimeouts& overdue() { return overdue_; }
+  Seat& seat() { return seat_; }
   Pacer& pacer() { return pacer_; }
   Sweeper& sweeper() { return sweeper_; }
 
@@ -49,17 +52,20 @@ class RuntimeLoop final : public Scheduler {
 
  private:
   void OnPhaseBegin() override {
+    seat_.OnPhaseBegin();
     debugger_.SetThread();
     sweeper_.Rouse();
     if (!watch_) return;
     watch_->BeginPhase();
     watchdog_->Rouse();
   }
-  void OnPhaseEnd() override {
+  void OnPhaseEnd(Instant now) override {
     if (watch_) watch_->EndPhase();
+    seat_.OnPhaseEnd(now);
   }
 
   Runtime& runtime_;
+  Seat seat_;
   OverdueTimeouts overdue_;
   Pacer pacer_;
   Sweeper sweeper_{*this};

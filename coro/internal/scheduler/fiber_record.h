@@ -1,4 +1,5 @@
-// A fiber's record, which lives at the top of its own stack, and its chain of cancel blocks.
+// A fiber's record, which usually lives at the top of its own stack, and its chain of cancel
+// blocks.
 //
 // Whoever spawns a fiber fills the record in. From its launch on, only its loop's thread touches
 // it, except where a field says otherwise.
@@ -11,7 +12,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <span>
 
 #include "absl/status/status.h"
 #include "weft/coro/context.h"
@@ -56,9 +56,19 @@ struct CancelBlock {
 struct Posts {
   explicit Posts(Loop& home) : loop(home) {}
 
-  Loop& loop;   // The fiber's.
-  Task start;   // From the spawner.
-  Task cancel;  // From the scope, under its mutex.
+  Loop& loop;                         // The fiber's.
+  Task start;                         // From the spawner.
+  Task cancel;                        // From the scope, under its mutex.
+  Children* offered_among = nullptr;  // Its scope's, until a loop takes a fiber for kAnyLoop.
+};
+
+// Adds up the time for which some fibers of one loop have run. The scheduler tells it when one of
+// them begins or ceases to.
+struct RunTime {
+  void Resume(int64_t now) { nanos -= now; }
+  void Pause(int64_t now) { nanos += now; }
+
+  int64_t nanos = 0;
 };
 
 struct SiblingTag;
@@ -68,9 +78,8 @@ struct ParkedLatelyTag;
 // The sibling link belongs to the scope, and if `shared`, is guarded by its mutex.
 // debugger.cc relies on the order of the links.
 struct Fiber : ListNode<SiblingTag>, ListNode<AliveTag>, ListNode<ParkedLatelyTag> {
-  [[gnu::always_inline]] Fiber(Scheduler& home, const Stack& memory, std::span<char> frames,
-                               Context::Entry entry)
-      : context(frames, entry, this), scheduler(home), stack(memory) {}
+  [[gnu::always_inline]] Fiber(Scheduler& home, const Stack& memory, Context::Entry entry)
+      : context(entry, this), scheduler(home), stack(memory) {}
   [[gnu::always_inline]] ~Fiber() = default;
 
   CancelReason cancel_reason() const { return innermost->reason; }
@@ -96,6 +105,7 @@ struct Fiber : ListNode<SiblingTag>, ListNode<AliveTag>, ListNode<ParkedLatelyTa
   const Callback<>* on_cancel = nullptr;
   const char* waiting_for = nullptr;  // Null unless it is parked.
   bool has_io_result = false;         // It is ready because an operation completed.
+  bool is_in_block = false;           // The record is in one of RecordBlocks, not on the stack.
   uint16_t waits = 0;   // How often it has parked other than to yield. It wraps around.
   uint32_t number = 0;  // Among those that its loop has started.
   Fiber* next_ready = nullptr;
@@ -105,6 +115,7 @@ struct Fiber : ListNode<SiblingTag>, ListNode<AliveTag>, ListNode<ParkedLatelyTa
   Fiber* next_to_cancel = nullptr;
   Locals locals;
   Meter* meter = nullptr;
+  RunTime* stopwatch = nullptr;  // A Stopwatch, which runs while this fiber does.
   Stack stack;
   Scope* owner = nullptr;  // Dereferenced only in scope.cc. Null for a main fiber.
   void* closure = nullptr;
@@ -121,6 +132,7 @@ struct Children {
 
   BriefMutex mutex;  // Guards the rest.
   List<Fiber, SiblingTag> shared;
+  size_t offered = 0;                                // Those that no loop has taken yet.
   CancelReason shared_reason = CancelReason::kNone;  // What a new shared child starts with.
 };
 

@@ -59,11 +59,58 @@ absl::StatusOr<Fiber*> Scheduler::Create(size_t stack_size, const Closure& closu
   return &fiber;
 }
 
-void Scheduler::Discard(Fiber& unstarted) {
-  const Stack stack = unstarted.stack;
-  unstarted.~Fiber();
-  stack_pool_.Release(stack);
+[[gnu::noinline]] Fiber* Scheduler::TryCreateInBlock(const Closure& closure, Context::Entry entry) {
+  if (closure.size > RecordBlocks::kMaxCaptured || closure.alignment > RecordBlocks::kAlignment)
+    return nullptr;
+  char* const block = blocks_.Take();
+  if (block == nullptr) return nullptr;
+  // The stack is reserved now, so that it is still the spawn that fails for want of one.
+  const absl::StatusOr<Stack> stack = stacks_.Acquire(default_stack_size_);
+  if (!stack.ok()) {
+    blocks_.Keep(block);
+    return nullptr;
+  }
+  Fiber& fiber = *new (block) Fiber(*this, *stack, entry);
+  fiber.is_in_block = true;
+  SetFunction(fiber, block + RecordBlocks::kRecordSize, closure);
+  own_fibers_.Add();
+  return &fiber;
 }
+
+[[gnu::noinline]] void Scheduler::GiveWarmStack(Fiber& fiber) {
+  if (stacks_.Has(default_stack_size_)) {
+    const Stack reserved = std::exchange(fiber.stack, stacks_.Take());
+    stacks_.Release(reserved);
+  }
+  fiber.context.SetStack({fiber.stack.memory.data(), RecordOn(fiber.stack)});
+}
+
+// A record's scheduler never changes, which spares its users a load. So the record is made again.
+Fiber& Scheduler::TakeOver(Fiber& unlaunched) {
+  const Context::Entry entry = unlaunched.context.entry();
+  unlaunched.scheduler.shared_fibers_.fetch_sub(1, std::memory_order_relaxed);
+  shared_fibers_.fetch_add(1, std::memory_order_relaxed);
+  Fiber old(*this, unlaunched.stack, entry);
+  auto move_spawn = [](Fiber& from, Fiber& to) {
+    to.root.deadline = from.root.deadline;
+    to.locals = std::move(from.locals);
+    to.meter = from.meter;
+    to.owner = from.owner;
+    to.closure = from.closure;
+    to.run = from.run;
+    to.parent = from.parent;
+    to.identity = from.identity;
+  };
+  move_spawn(unlaunched, old);
+  unlaunched.~Fiber();
+  Fiber& fiber = *new (&unlaunched) Fiber(*this, old.stack, entry);
+  move_spawn(old, fiber);
+  fiber.context.SetStack({fiber.stack.memory.data(), static_cast<char*>(fiber.closure)});
+  fiber.shared.emplace(loop_);
+  return fiber;
+}
+
+void Scheduler::Discard(Fiber& unstarted) { stack_pool_.Release(Destroy(unstarted)); }
 
 void Scheduler::Launch(Fiber& fiber, bool goes_first) {
   if (IsCurrent()) return Admit(fiber, goes_first);
@@ -119,12 +166,24 @@ void Scheduler::NoteLoad(int64_t now) {
 Context& Scheduler::NextSlowly() {
   if (metering_) Charge();
   if (ready_.size() == 0 || (switches_.get() >= switch_limit_ && !ExtendPhase())) {
+    if (stopwatches_ > 0) SwitchStopwatches(current_fiber, nullptr);
     current_fiber = nullptr;
     return *loop_context_;
   }
   Fiber& next = pick_ ? ready_.Take(pick_(ready_.size())) : ready_.Pop();
   if (ready_.size() > 1 && ready_.size() >= plain_queue_) PrefetchNext();
+  if (stopwatches_ > 0) SwitchStopwatches(current_fiber, &next);
   return Enter(next);
+}
+
+void Scheduler::SwitchStopwatches(const Fiber* from, const Fiber* to) {
+  // A phase may begin inside a fiber of another scheduler, which is running this loop.
+  RunTime* const leaving = from != nullptr && &from->scheduler == this ? from->stopwatch : nullptr;
+  RunTime* const entering = to != nullptr ? to->stopwatch : nullptr;
+  if (leaving == entering) return;
+  const int64_t now = loop_.Now().nanos();
+  if (leaving != nullptr) leaving->Pause(now);
+  if (entering != nullptr) entering->Resume(now);
 }
 
 // Allows more switches if the time slice has room. Each extension doubles the last, up to a limit,
@@ -138,7 +197,10 @@ bool Scheduler::ExtendPhase() {
 }
 
 void Scheduler::SpendTime(Fiber& self) {
-  if (loop_.Now() >= end_of_slice_) switch_limit_ = budget_ = 0;
+  if (loop_.Now() >= end_of_slice_) {
+    switch_limit_ = 0;
+    budget_ = 0;
+  }
   if (--budget_ < 0) Yield(self);
 }
 
@@ -159,10 +221,10 @@ void Scheduler::RunPhase() {
   // Everyone who is ready now runs, however long that takes.
   switch_limit_ = switches_.get() + ready_.size();
   extra_switches_ = 0;
-  plain_queue_ = pick_ || metering_ ? 0 : fiber_count() > kFitInCache ? 2 : kFitInCache;
+  plain_queue_ = PlainQueue();
   loop_context.SwitchTo(Next());
-  OnPhaseEnd();
   const int64_t end = loop_.Now().nanos();
+  OnPhaseEnd(Instant::FromNanos(end));
   run_nanos_.Add(end - phase_start_.nanos());
   NoteLoad(end);
   // The input that piled up meanwhile may take many turns to read.
@@ -180,7 +242,10 @@ void Scheduler::PrefetchNext() {
   constexpr ptrdiff_t kEnd = 896;
   const Fiber* const next = &ready_.front();
   const char* const top = static_cast<const char*>(next->context.stack_pointer());
-  const ptrdiff_t depth = reinterpret_cast<const char*>(next) - top;
+  if (top == nullptr) return Prefetch(next->next_ready, 0, RecordBlocks::kRecordSize);
+  const char* const bottom =
+      next->is_in_block ? RecordOn(next->stack) : reinterpret_cast<const char*>(next);
+  const ptrdiff_t depth = bottom - top;
   Prefetch(top, 0, std::min(depth, kEnd));
   Prefetch(top, std::max(kEnd, depth - kEnd), depth);
   Prefetch(next->next_ready, 0, 2 * kCacheLine);

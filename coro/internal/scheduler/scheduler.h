@@ -19,6 +19,7 @@
 #include "weft/coro/internal/scheduler/fiber_record.h"
 #include "weft/coro/internal/scheduler/outcome.h"
 #include "weft/coro/internal/scheduler/ready_queue.h"
+#include "weft/coro/internal/scheduler/record_blocks.h"
 #include "weft/coro/stack.h"
 #include "weft/loop/counter.h"
 #include "weft/loop/loop.h"
@@ -63,14 +64,32 @@ class Scheduler {
   List<Fiber, ParkedLatelyTag>& parked_lately() { return parked_lately_; }
   // Charges the running fiber's meter up to now. From the first call on, every switch does.
   void Charge();
+  // While there is a stopwatch, each switch to or from a fiber that it times tells it so.
+  void AddStopwatch() {
+    ++stopwatches_;
+    plain_queue_ = 0;
+  }
+  void RemoveStopwatch() {
+    --stopwatches_;
+    plain_queue_ = PlainQueue();
+  }
   List<Fiber, AliveTag>& fibers() { return alive_; }
-  void FlushStacks() { stacks_.Flush(); }
+  void FlushStacks() {
+    stacks_.Flush();
+    blocks_.Flush();
+  }
   bool has_cached_stacks() const { return stacks_.Has(default_stack_size_); }
   // The switches to fibers that had waited their turn. When this has grown by ready_count(), all
   // that are ready now have run.
   uint64_t turns_taken() const { return switches() - overtakes_; }
+  // Empty unless a test or a simulation makes this loop's choices.
+  const std::function<size_t(size_t)>& pick() const { return pick_; }
   uint64_t& random_state() { return random_state_; }
   Instant phase_start() const { return phase_start_; }
+  // From any thread: when its fibers began to run, or Instant::Never() between phases.
+  Instant running_since() const {
+    return Instant::FromNanos(running_since_.load(std::memory_order_relaxed));
+  }
   bool IsLate(Instant now) const {
     return now.nanos() < late_until_nanos_ || now.nanos() - phase_start_.nanos() > kLateNanos;
   }
@@ -90,9 +109,13 @@ class Scheduler {
     if (fiber_count() >= max_fibers_ || closure.size + closure.alignment > kMinStackSize / 2) {
       return nullptr;
     }
+    if (ready_.size() >= kBurst) [[unlikely]] {
+      if (Fiber* const fiber = TryCreateInBlock(closure, entry)) return fiber;
+    }
     Stack stack;
     void* record = ended_;
-    if (ended_ != nullptr && ended_->stack.memory.size() == default_stack_size_) {
+    if (ended_ != nullptr && !ended_->is_in_block &&
+        ended_->stack.memory.size() == default_stack_size_) {
       stack = ended_->stack;
       std::exchange(ended_, nullptr)->~Fiber();
     } else if (stacks_.Has(default_stack_size_)) {
@@ -107,6 +130,9 @@ class Scheduler {
     own_fibers_.Add();
     return &fiber;
   }
+  // Makes a `shared` fiber that another scheduler has created, and none has launched, this one's.
+  // Any thread.
+  Fiber& TakeOver(Fiber& unlaunched);
   void Launch(Fiber& fiber, bool goes_first = false);
   // The part of Launch that runs on this loop's thread.
   void Admit(Fiber& fiber, bool goes_first = false) {
@@ -179,12 +205,14 @@ class Scheduler {
   static constexpr int kBudget = 64;
   // With more fibers than this, their stacks leave the CPU's cache and are worth prefetching.
   static constexpr size_t kFitInCache = 128;
+  // A fiber that is spawned behind this many ready ones gets its record from `blocks_`.
+  static constexpr size_t kBurst = 128;
   static constexpr size_t kCacheLine = 64;
   static constexpr int64_t kLateNanos = 10'000'000;
 
-  // For diagnostics: called on the loop's own stack, before and after it runs its fibers.
+  // Called on the loop's own stack, before and after it runs its fibers.
   virtual void OnPhaseBegin() {}
-  virtual void OnPhaseEnd() {}
+  virtual void OnPhaseEnd(Instant /*now*/) {}
 
   void DropLocals(Fiber& self);
   void NoteLoad(int64_t now);
@@ -194,11 +222,22 @@ class Scheduler {
   void YieldSlowly(Fiber& self);
   Context& NextSlowly();
   void PrefetchNext();
+  void SwitchStopwatches(const Fiber* from, const Fiber* to);
+  size_t PlainQueue() const {
+    if (pick_ || metering_ || stopwatches_ > 0) return 0;
+    return fiber_count() > kFitInCache ? 2 : kFitInCache;
+  }
+  Fiber* TryCreateInBlock(const Closure& closure, Context::Entry entry);
+  void GiveWarmStack(Fiber& fiber);
   // Puts a fiber's record and function on `stack`, which it releases if the function throws.
   [[gnu::always_inline]] Fiber& Build(const Stack& stack, char* record, const Closure& closure,
                                       Context::Entry entry) {
     char* const captures = AlignDown(record - closure.size, closure.alignment);
-    Fiber& fiber = *new (record) Fiber(*this, stack, {stack.memory.data(), captures}, entry);
+    Fiber& fiber = *new (record) Fiber(*this, stack, entry);
+    fiber.context.SetStack({stack.memory.data(), captures});
+    return SetFunction(fiber, captures, closure);
+  }
+  [[gnu::always_inline]] Fiber& SetFunction(Fiber& fiber, char* captures, const Closure& closure) {
     try {
       closure.construct(captures, closure.source);
     } catch (...) {
@@ -225,9 +264,15 @@ class Scheduler {
   [[gnu::always_inline]] void ReleaseEnded() {
     Fiber* const fiber = std::exchange(ended_, nullptr);
     if (fiber == nullptr) return;
-    const Stack stack = fiber->stack;
-    fiber->~Fiber();
-    stacks_.Release(stack);
+    stacks_.Release(Destroy(*fiber));
+  }
+  // Returns the fiber's stack.
+  [[gnu::always_inline]] Stack Destroy(Fiber& fiber) {
+    const Stack stack = fiber.stack;
+    const bool is_in_block = fiber.is_in_block;
+    fiber.~Fiber();
+    if (is_in_block) blocks_.Keep(&fiber);
+    return stack;
   }
   void Discard(Fiber& unstarted);
 
@@ -259,6 +304,8 @@ class Scheduler {
     switches_.Add();
     budget_ = kBudget;
     current_fiber = &fiber;
+    if (fiber.context.stack_pointer() == nullptr) [[unlikely]]
+      GiveWarmStack(fiber);
     return fiber.context;
   }
 
@@ -288,6 +335,7 @@ class Scheduler {
   Fiber* ended_ = nullptr;
   StackPool& stack_pool_;
   StackCache stacks_;
+  RecordBlocks blocks_;
   // Counted apart so that a spawn within the loop needs no atomic read-modify-write.
   Counter own_fibers_;
   std::atomic<size_t> shared_fibers_ = 0;
@@ -297,6 +345,7 @@ class Scheduler {
   List<Fiber, ParkedLatelyTag> parked_lately_;
   uint64_t random_state_ = 0;
   support::Spinner spinner_;
+  size_t stopwatches_ = 0;
   bool metering_ = false;
   int64_t charged_until_ = 0;
 

@@ -58,12 +58,11 @@ TEST_P(SchedulerTest, RunsFibersWithNoRuntimeOrScope) {
 
 TEST_P(SchedulerTest, ItsReadyQueueAgreesWithADeque) {
   Scheduler scheduler(loop(), stacks_, {});
-  std::vector<char> frames(4096);  // Never run, so they can share it.
   std::deque<Fiber> fibers;
   std::deque<Fiber*> outside;
   for (int i = 0; i < 6; ++i) {
-    outside.push_back(&fibers.emplace_back(scheduler, Stack{}, frames,
-                                           [](void*) noexcept -> Context& { std::abort(); }));
+    outside.push_back(
+        &fibers.emplace_back(scheduler, Stack{}, [](void*) noexcept -> Context& { std::abort(); }));
   }
   internal::ReadyQueue queue;
   std::deque<Fiber*> model;

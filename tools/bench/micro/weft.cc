@@ -52,7 +52,9 @@ void SpawnsAtOnce(benchmark::State& state) {
     return ran == state.range() ? absl::OkStatus() : absl::DataLossError("a fiber did not run");
   };
   InRuntime(state, [&] {
-    WEFT_RETURN_IF_ERROR(burst());  // The first maps the stacks, as the peer's is not timed either.
+    // The first two map the stacks and touch them. The peer's warm-up is not timed either.
+    WEFT_RETURN_IF_ERROR(burst());
+    WEFT_RETURN_IF_ERROR(burst());
     while (state.KeepRunningBatch(state.range())) WEFT_RETURN_IF_ERROR(burst());
     return absl::OkStatus();
   });

@@ -85,6 +85,29 @@ weft_binary(
 )
 
 weft_library(
+    name = "uneven_work",
+    hdrs = ["uneven_work.h"],
+)
+
+weft_binary(
+    name = "uneven",
+    srcs = ["uneven.cc"],
+    tags = ["manual"],
+    deps = [
+        ":echo_weft",
+        ":uneven_work",
+        "//coro",
+        "//net/grpc",
+        "//net/http:tls_server",
+        "//tools/common",
+        "@abseil-cpp//absl/flags:flag",
+        "@abseil-cpp//absl/status",
+        "@abseil-cpp//absl/status:statusor",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+weft_library(
     name = "grpc_work",
     hdrs = ["grpc_work.h"],
     tags = ["manual"],

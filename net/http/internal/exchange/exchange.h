@@ -88,6 +88,9 @@ class ServerExchange : public Exchange {
   RouteMetrics metrics;
   std::optional<uint32_t> max_reply_header_size;  // If the client has stated one.
   bool output_is_claimed = false;  // During a write of bytes that a MemoryClaim counts.
+  // Whether the handler may run on another loop. It may not if it could be bound to the
+  // connection's: when it takes the connection over, or was made for this one connection.
+  bool may_change_loop = false;
   bool aborted = false;
   // The reply has no body, so the handler was cancelled instead of being left to stream one.
   bool dismissed = false;

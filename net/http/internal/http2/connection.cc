@@ -201,7 +201,8 @@ void Http2Connection::WriteFrames() {
 
 Instant Http2Connection::PauseTime() const {
   if (!running_->may_pause || state_ != State::kOpen || holds_ > 0) return Instant::Never();
-  return std::max(std::max(idle_since_, last_receipt_) + kIdleAfter, running_->earliest_pause);
+  const Instant last_work = std::max(idle_since_, last_receipt_);
+  return std::max(last_work + running_->pause_after, running_->earliest_pause);
 }
 
 Instant Http2Connection::IdleDeadline() const {

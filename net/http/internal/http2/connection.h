@@ -21,6 +21,7 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "absl/types/span.h"
+#include "weft/coro/idle.h"
 #include "weft/coro/scope.h"
 #include "weft/coro/stream.h"
 #include "weft/loop/instant.h"
@@ -92,6 +93,10 @@ class Http2Connection : private Http2Engine::Listener {
   // For work that outlasts its stream: the connection is not idle while it goes on.
   void Hold() { ++holds_; }
   void Release();
+  // Has Run, if it may pause, do so as soon as the connection is idle.
+  void PauseWhenIdle() {
+    if (running_ != nullptr) running_->pause_after = absl::ZeroDuration();
+  }
 
   Instant last_receipt() const { return last_receipt_; }
   Instant idle_until() const { return idle_since_ + settings_.idle_timeout; }
@@ -132,6 +137,7 @@ class Http2Connection : private Http2Engine::Listener {
   bool FillInput();
   void WriteFrames();
   Instant NextDeadline() const;
+  // When Run may return so that the connection can park, or Instant::Never() while it has work.
   Instant PauseTime() const;
   Instant IdleDeadline() const;
   void SetTimer();
@@ -175,6 +181,7 @@ class Http2Connection : private Http2Engine::Listener {
     bool may_pause;
     Timer timer;
     int turns_overdue = 0;
+    absl::Duration pause_after = kIdleAfter;
     Instant earliest_pause = Instant::Past();
   };
 

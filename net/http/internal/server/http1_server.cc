@@ -43,6 +43,7 @@ absl::Status Http1Server::Serve(Handler handler, bool may_park, bool is_http2) {
     state_ = {.owes_continue = request_.expects_continue};
     http_.Reset();
     dismissed = false;
+    may_change_loop = may_park && !request_.headers.Get("Upgrade");
     Pipeline::Answer(*this, handler, options_);
     if (aborted || !state_.whole) {
       wire_.Flush().IgnoreError();  // Earlier replies may be waiting.

@@ -108,7 +108,7 @@ Http2Server::Http2Server(Stream& stream, std::string_view unread, const ServerOp
       peer_(peer) {}
 
 absl::Status Http2Server::Serve(Handler handler, bool may_park) {
-  // Run pauses only after a second of idleness, which counts towards parking.
+  // Run pauses after a second of idleness, which counts towards parking, or to park at once.
   absl::Duration waited = absl::ZeroDuration();
   while (state() != State::kClosed) {
     if (has_run_ && !has_work()) WEFT_RETURN_IF_ERROR(AwaitRequest(waited));
@@ -136,8 +136,10 @@ absl::Status Http2Server::AwaitRequest(absl::Duration waited) {
 
 void Http2Server::ServeWhileBusy(Handler handler, bool may_park) {
   const auto binding = net::internal::current_account.Bind(holdings_.account());
-  auto answer = [this, handler](Http2Exchange& exchange) {
+  auto answer = [this, handler, may_park](Http2Exchange& exchange) {
+    exchange.may_change_loop = may_park;
     exchange.Answer(handler);
+    if (may_park && net::ShouldPark()) PauseWhenIdle();
     Release();
   };
   Busy busy;

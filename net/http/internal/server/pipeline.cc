@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <utility>
 
@@ -110,7 +111,10 @@ void Pipeline::AnswerInTrace(ServerExchange& exchange, Handler handler,
         if (handler.is_router()) return handler(request, response);
         request.limits_applied_ = true;
         WEFT_RETURN_IF_ERROR(CheckLength(request));
-        auto run = [&] { return InTime(request, [&] { return handler(request, response); }); };
+        auto run = [&] {
+          return RunHandler(request, KindOf(request.path()),
+                            [&] { return handler(request, response); });
+        };
         return exchange.limits.shed_load
                    ? RunOrShed(WithoutIds(request.path()), request, response, run)
                    : run();
@@ -159,6 +163,16 @@ void Pipeline::AnswerInTrace(ServerExchange& exchange, Handler handler,
   if (ran || !WasShed(status)) return status;
   response.AddHeader("Retry-After", "1");
   return response.SendError(503, status.message());
+}
+
+size_t Pipeline::KindOf(std::string_view path) {
+  return std::hash<std::string_view>()(WithoutIds(path));
+}
+
+absl::Status Pipeline::RunHandler(const Request& request, size_t kind,
+                                  absl::FunctionRef<absl::Status()> function) {
+  if (!request.exchange_.may_change_loop) return InTime(request, function);
+  return InTime(request, [&] { return net::RunOrSpread(kind, function, request.target()); });
 }
 
 absl::Status Pipeline::InTime(const Request& request, absl::FunctionRef<absl::Status()> function) {

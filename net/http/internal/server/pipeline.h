@@ -4,6 +4,7 @@
 #ifndef WEFT_NET_HTTP_INTERNAL_SERVER_PIPELINE_H_
 #define WEFT_NET_HTTP_INTERNAL_SERVER_PIPELINE_H_
 
+#include <cstddef>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
@@ -25,6 +26,12 @@ class Pipeline {
   // Calls `function`, unless an overload makes the answer 503.
   static absl::Status RunOrShed(std::string_view route, const Request& request, Response& response,
                                 absl::FunctionRef<absl::Status()> function);
+  // The kind of work that a path stands for, where no route says more.
+  static size_t KindOf(std::string_view path);
+  // As InTime, for the whole of a request's middleware and handler. If work of that `kind` is
+  // costly, `function` may run on another loop.
+  static absl::Status RunHandler(const Request& request, size_t kind,
+                                 absl::FunctionRef<absl::Status()> function);
   // Calls `function` under the handler's timeout.
   static absl::Status InTime(const Request& request, absl::FunctionRef<absl::Status()> function);
 
