@@ -14,7 +14,11 @@
 #include "gtest/gtest.h"
 #include "weft/coro/cancel.h"
 #include "weft/coro/fiber_local.h"
+#include "weft/coro/internal/scheduler/meter.h"
+#include "weft/coro/internal/scheduler/scheduler.h"
+#include "weft/coro/load_shedder.h"
 #include "weft/coro/patterns.h"
+#include "weft/coro/per_loop.h"
 #include "weft/coro/scope.h"
 #include "weft/coro/spreader.h"
 #include "weft/coro/testing/each_backend.h"
@@ -244,7 +248,21 @@ WEFT_FIBER_TEST(AnyLoopTest, MovedWorkGivesItsOwnResult) {
   EXPECT_THROW(spreader.Run(1, throws).IgnoreError(), std::range_error);
   const Timeout timeout(absl::Milliseconds(1));
   EXPECT_EQ(ErrnoIn(spreader.Run(1, Forever)), ETIMEDOUT);
-  EXPECT_OK(spreader.Run(1, absl::OkStatus));
+}
+
+WEFT_FIBER_TEST(AnyLoopTest, WorkThatIsCancelledWhileItWaitsForALoopIsDropped) {
+  Spreader spreader;
+  Train(spreader, 1);
+  WhileTheOtherLoopIsHeld([&] {
+    auto work = [] {
+      ADD_FAILURE() << "the work ran";
+      return absl::OkStatus();
+    };
+    EXPECT_OK(WithScope([&](Scope& scope) {
+      EXPECT_OK(scope.Spawn([&] { EXPECT_EQ(ErrnoIn(spreader.Run(1, work)), ECANCELED); }));
+      EXPECT_OK(scope.Spawn([&] { scope.Cancel(); }));
+    }));
+  });
 }
 
 WEFT_FIBER_TEST(AnyLoopTest, CostlyWorkThatFindsNoOtherLoopRunsOnItsOwn) {
@@ -256,6 +274,40 @@ WEFT_FIBER_TEST(AnyLoopTest, CostlyWorkThatFindsNoOtherLoopRunsOnItsOwn) {
       return absl::OkStatus();
     }));
   });
+}
+
+WEFT_FIBER_TEST(AnyLoopTest, OffersKeepUpWhenNoLoopIsEverIdle) {
+  constexpr int kChildren = 500;
+  WhileTheOtherLoopIsHeld([] {
+    int started = 0;
+    const uint64_t before = CurrentLoop().turns();
+    EXPECT_OK(WithScope([&](Scope& scope) {
+      for (int i = 0; i < kChildren; ++i) EXPECT_OK(scope.Spawn(kAnywhere, [&] { ++started; }));
+      while (started < kChildren) Yield();  // NOLINT(bugprone-infinite-loop): the children count.
+    }));
+    EXPECT_LT(CurrentLoop().turns() - before, 100U);
+  });
+}
+
+WEFT_FIBER_TEST(AnyLoopTest, AShedderDoesNotCountTimeOnTheLoopThatTookTheWork) {
+  Spreader spreader;
+  LoadShedder shedder;
+  bool moved = false;
+  auto work = [&] {
+    moved = CurrentLoopIndex() != 0;
+    if (!moved) return absl::OkStatus();
+    EXPECT_OK(CallOn(0, [] {}));  // By now, the caller's own time has been counted.
+    const internal::Fiber& self = internal::CurrentFiber();
+    const int64_t before = self.meter->ran_nanos;
+    HoldLoopFor(absl::Milliseconds(1));
+    self.scheduler.Charge();
+    EXPECT_EQ(self.meter->ran_nanos, before);
+    return absl::OkStatus();
+  };
+  while (!moved) {
+    Train(spreader, 1);
+    EXPECT_OK(shedder.Run("kind", [&] { return spreader.Run(1, work); }));
+  }
 }
 
 }  // namespace

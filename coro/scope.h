@@ -57,8 +57,9 @@ inline constexpr size_t kCurrentLoop = std::numeric_limits<size_t>::max();
 // The one with the fewest fibers.
 inline constexpr size_t kLeastLoadedLoop = kCurrentLoop - 1;
 // For work that computes: another loop if one is free, and otherwise the first that becomes free,
-// which may be the spawner's. The hand-over costs a few microseconds. If the spawner is not a fiber
-// of the scope's Runtime, this is kCurrentLoop.
+// which may be the spawner's. The hand-over costs a few microseconds. Until then the fiber is in no
+// dump, and it is the spawner's loop that needs room for it. If the spawner is not a fiber of the
+// scope's Runtime, this is kCurrentLoop.
 inline constexpr size_t kAnyLoop = kCurrentLoop - 2;
 
 struct SpawnOptions {

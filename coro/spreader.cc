@@ -74,7 +74,9 @@ absl::Status Spreader::Run(size_t kind, absl::FunctionRef<absl::Status()> work,
   const Piece piece{work, cost, tells_details_apart ? CostOfDetail(kind, detail) : cost};
   // Simulated work takes no time. So that a test meets what production will, some moves by chance.
   const bool is_picked = here.pick() && here.pick()(4) == 3;
-  if (piece.closest.is_worth_moving() || is_picked) return RunAnywhere(piece, sampler);
+  // Moved work needs more fibers here for its calls back, so it stays if those may run out.
+  if ((piece.closest.is_worth_moving() || is_picked) && !here.is_half_full())
+    return RunAnywhere(piece, sampler);
   const bool is_sampled = sampler.IsDue(here.phase_start());
   return is_sampled || cost.is_suspect() ? piece.RunTimed() : work();
 }
@@ -101,9 +103,11 @@ WorkCost& Spreader::CostOfDetail(size_t kind, std::string_view detail) const {
   std::optional<absl::Status> result;
   internal::Queueing queueing;  // A LoadShedder sees the work that waits for a loop.
   auto run = [&] {
-    // The shedder also needs to know how long the work runs there.
-    if (queueing.End() != nullptr) internal::CurrentFiber().scheduler.Charge();
-    result = piece.RunTimed();
+    const std::shared_ptr<internal::Meter> meter = queueing.End();
+    if (meter != nullptr && !here.IsCurrent())
+      meter->moved_to.store(CurrentLoopIndex(), std::memory_order_relaxed);
+    result = CheckCancelled();
+    if (result->ok()) result = piece.RunTimed();
   };
   Timer out_of_patience;
   WithScope([&](Scope& scope) {

@@ -43,7 +43,8 @@ class Spreader {
   ~Spreader();
 
   // Returns or throws what `work` does. The caller's timeouts, cancellation and fiber-local values
-  // apply to it, and it runs even if the caller is cancelled.
+  // apply to it. If it is to move, and is cancelled before a loop takes it, it does not run, and
+  // the result is that cancellation.
   //
   // If some pieces of a kind are brief and others long, those with the same `detail`, such as a
   // URL, are expected to be alike.

@@ -106,7 +106,8 @@ T* FindConnectionState() {
 // first, when the handler returns without parking. Outside Serve it stops the program.
 //
 // These two work on any loop. The requests of an HTTP/2 connection may run on several at once, so a
-// T that they share needs a lock of its own.
+// T that they share needs a lock of its own. If their first calls race, each may make a T, and all
+// but one are destroyed.
 template <typename T, typename... Args>
 T& ConnectionState(Args&&... args) {
   if (T* const found = FindConnectionState<T>()) return *found;

@@ -1,6 +1,6 @@
 # Coordination that the layers above share, and users do not see.
 
-load("//tools:defs.bzl", "weft_library")
+load("//tools:defs.bzl", "weft_library", "weft_test")
 
 package(default_visibility = ["//net:__subpackages__"])
 
@@ -8,6 +8,7 @@ weft_library(
     name = "support",
     srcs = ["home_loop.cc"],
     hdrs = [
+        "bound_call.h",
         "condition.h",
         "home_loop.h",
         "shift.h",
@@ -33,4 +34,14 @@ weft_library(
         "//net:__subpackages__",
     ],
     deps = ["//coro:scheduler"],
+)
+
+weft_test(
+    name = "home_loop_test",
+    deps = [
+        ":support",
+        "//coro:fiber",
+        "//coro/testing:each_backend",
+        "@abseil-cpp//absl/functional:function_ref",
+    ],
 )

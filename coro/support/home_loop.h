@@ -12,7 +12,6 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "weft/coro/fiber.h"
-#include "weft/coro/internal/scheduler/stopwatch.h"
 #include "weft/coro/scope.h"
 #include "weft/coro/status.h"
 #include "weft/loop/loop.h"
@@ -26,15 +25,21 @@ class HomeLoop {
   Scope& scope() const { return *scope_; }
 
   // Calls `function`, which returns absl::Status or absl::StatusOr, on the home loop. The caller's
-  // timeouts and cancellation apply to it.
+  // timeouts and cancellation apply to it, as they would if the caller were on that loop.
   template <typename F>
   std::invoke_result_t<F> Run(F function) const {
-    const internal::Stopwatch::BoundCall bound_call;
     if (Loop::Current() == loop_) [[likely]]
       return function();
     std::optional<std::invoke_result_t<F>> result;
     WEFT_RETURN_IF_ERROR(Visit([&] { result.emplace(function()); }));
     return *std::move(result);  // NOLINT(bugprone-unchecked-optional-access): Visit succeeded.
+  }
+
+  // One whose home is the caller's loop, and that uses the same scope.
+  HomeLoop CopyHere() const {
+    HomeLoop copy;
+    copy.scope_ = scope_;
+    return copy;
   }
 
   // When one connection is used on several loops in turn.

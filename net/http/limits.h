@@ -35,6 +35,8 @@ struct Limits {
   bool shed_load = false;
   // How many requests an HTTP/2 client may have under way on one connection.
   uint32_t max_streams = 256;
+
+  bool operator==(const Limits&) const = default;
 };
 
 // For one route or a group of them. What is set replaces the server's, up or down.

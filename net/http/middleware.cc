@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <utility>
 
@@ -10,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "weft/coro/fiber.h"
 #include "weft/coro/status.h"
+#include "weft/coro/support/home_loop.h"
 #include "weft/net/http/internal/exchange/reader_stream.h"
 
 namespace weft::http {
@@ -20,7 +22,8 @@ class HeadEditor final : public ResponseFilter {
   explicit HeadEditor(absl::FunctionRef<void()> edit) : edit_(edit) {}
 
   absl::Status Begin(std::optional<uint64_t> length) override {
-    return edit_(), ResponseFilter::Begin(length);
+    edit_();
+    return ResponseFilter::Begin(length);
   }
 
  private:
@@ -73,6 +76,14 @@ class BodyEditor final : public ResponseFilter {
   int late_writes_ = 0;
 };
 
+struct BodyAsSent {
+  absl::StatusOr<size_t> Read(std::span<char> buffer) const {
+    return exchange.AtHome([&] { return exchange.Read(buffer); });
+  }
+
+  internal::ServerExchange& exchange;
+};
+
 }  // namespace
 
 absl::Status WithHead(Request& request, Response& response, Handler next,
@@ -89,6 +100,8 @@ absl::Status WithBody(Request& request, Response& response, Handler next,
 
 absl::Status WithFilter(Request& request, Response& response, Handler next,
                         ResponseFilter& filter) {
+  const support::HomeLoop here = response.exchange_.home.CopyHere();
+  if (response.filter_ == nullptr) response.filters_home_ = &here;
   filter.response_ = &response;
   filter.outer_ = std::exchange(response.filter_, &filter);
   const absl::Cleanup remove = [&] { response.filter_ = filter.outer_; };
@@ -97,7 +110,10 @@ absl::Status WithFilter(Request& request, Response& response, Handler next,
 
 absl::Status WithDecoder(Request& request, Response& response, Handler next,
                          const ContentDecoder& decoder) {
-  internal::StreamOf<internal::Exchange> as_sent(request.exchange_);
+  BodyAsSent source{request.exchange_};
+  internal::StreamOf<BodyAsSent> as_sent(source);
+  const support::HomeLoop here = request.exchange_.home.CopyHere();
+  if (request.decoded_ == nullptr) request.decoders_home_ = &here;
   Stream* const outer_body = request.decoded_;
   const Headers* const outer_headers = request.headers_;
   const std::unique_ptr<Stream> body =

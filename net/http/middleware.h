@@ -8,7 +8,7 @@
 // error's reply, which the middleware sees too; the error is still returned. To only add a header
 // or check credentials, middleware needs none of them.
 //
-// Threads: fibers only.
+// Threads: fibers only. Edits, filters and decoders run on the middleware's loop.
 
 #ifndef WEFT_NET_HTTP_MIDDLEWARE_H_
 #define WEFT_NET_HTTP_MIDDLEWARE_H_

@@ -30,34 +30,33 @@ std::string_view Request::parameter(std::string_view name) const {
 }
 
 absl::StatusOr<size_t> Request::Read(std::span<char> buffer) {
-  return exchange_.home.Run(
-      [&] { return decoded_ != nullptr ? decoded_->Read(buffer) : exchange_.Read(buffer); });
+  if (decoded_ != nullptr) return decoders_home_->Run([&] { return decoded_->Read(buffer); });
+  return exchange_.AtHome([&] { return exchange_.Read(buffer); });
 }
 
+// Only reading the body uses this limit, so changing it needs no visit to the connection's loop.
 absl::StatusOr<size_t> Request::ReadAfterPause(std::span<char> buffer) {
-  return exchange_.home.Run([&] {
-    absl::Duration& limit = exchange_.limits.body_timeout;
-    const absl::Cleanup restore = [&limit, usual = limit] { limit = usual; };
-    limit = absl::InfiniteDuration();
-    return Read(buffer);
-  });
+  absl::Duration& limit = exchange_.limits.body_timeout;
+  const absl::Cleanup restore = [&limit, usual = limit] { limit = usual; };
+  limit = absl::InfiniteDuration();
+  return Read(buffer);
 }
 
 absl::StatusOr<std::string> Request::ReadAll() {
+  if (content_length() == 0U) return "";
+  if (decoded_ != nullptr) return ReadAllHere();
+  return exchange_.AtHome([this] { return ReadAllHere(); });
+}
+
+// If the length is known there is no decoder, and so this is on the connection's loop.
+absl::StatusOr<std::string> Request::ReadAllHere() {
   std::string body;
   const std::optional<uint64_t> length = content_length();
-  if (length == 0U) return body;
   // The client's claim is trusted only this far. Read enforces the limit on bodies.
   constexpr uint64_t kMaxClaim = 4096;
   const size_t room = std::min(length.value_or(kMaxClaim), kMaxClaim) + 1;
-  auto has_ended = [this]() -> absl::StatusOr<bool> {
-    return exchange_.incoming().done && !exchange_.incoming().refusal;
-  };
   auto read = [&](std::span<char> into) -> absl::StatusOr<size_t> {
-    if (length) {
-      WEFT_ASSIGN_OR_RETURN(const bool ended, exchange_.home.Run(has_ended));
-      if (ended) return 0;
-    }
+    if (length && exchange_.incoming().done && !exchange_.incoming().refusal) return 0;
     if (body.size() > claim_.size()) WEFT_RETURN_IF_ERROR(claim_.Grow(body.size() - claim_.size()));
     return Read(into);
   };

@@ -18,6 +18,7 @@
 
 #include "absl/status/statusor.h"
 #include "weft/coro/stream.h"
+#include "weft/coro/support/home_loop.h"
 #include "weft/loop/address.h"
 #include "weft/loop/instant.h"
 #include "weft/net/http/headers.h"
@@ -70,7 +71,8 @@ class Request {
   // When its header had been read, on the clock of weft::Now.
   Instant arrival() const { return exchange_.arrival; }
   const SocketAddress& peer_address() const { return exchange_.peer(); }
-  // The connection, only to ask about.
+  // The connection, only to ask what is fixed about it, such as its TLS peer. Another loop may be
+  // reading or writing it.
   const Stream& stream() const { return exchange_.stream(); }
   // The server's, with those of the route once a Router has chosen one.
   const Limits& limits() const { return exchange_.limits; }
@@ -112,9 +114,12 @@ class Request {
 
   explicit Request(internal::ServerExchange& exchange) : exchange_(exchange) {}
 
+  absl::StatusOr<std::string> ReadAllHere();
+
   internal::ServerExchange& exchange_;
   const Headers* headers_ = &exchange_.incoming().headers;
   Stream* decoded_ = nullptr;
+  const support::HomeLoop* decoders_home_ = nullptr;  // Set with `decoded_`.
   std::unique_ptr<Stream> body_;
   net::MemoryClaim claim_;
   bool limits_applied_ = false;

@@ -34,18 +34,30 @@ bool DescribesReply(Header field) {
 }  // namespace
 
 absl::Status ResponseFilter::Begin(std::optional<uint64_t> length) {
-  return outer_ != nullptr ? outer_->Begin(length) : response_->EmitHead(length);
+  if (outer_ != nullptr) return outer_->Begin(length);
+  return response_->exchange_.AtHome([&] { return response_->EmitHead(length); });
 }
+
 absl::Status ResponseFilter::Write(std::string_view bytes) {
-  return outer_ != nullptr ? outer_->Write(bytes) : response_->EmitBody(bytes);
+  if (outer_ != nullptr) return outer_->Write(bytes);
+  return response_->exchange_.AtHome([&] { return response_->EmitBody(bytes); });
 }
+
 absl::Status ResponseFilter::End() {
-  return outer_ != nullptr ? outer_->End() : response_->EmitEnd();
+  if (outer_ != nullptr) return outer_->End();
+  return response_->exchange_.AtHome([this] { return response_->EmitEnd(); });
 }
 
 Response::Response(Request& request, const ErrorRenderer& renderer)
     : request_(request), exchange_(request.exchange_), renderer_(renderer) {
   headers().Clear();
+}
+
+// Filters are the middleware's code, so they run on its loop, and only what they emit goes on to
+// the connection's. Without filters, the whole call goes there at once.
+template <typename F>
+std::invoke_result_t<F> Response::Run(F function) {
+  return filter_ != nullptr ? filters_home_->Run(function) : exchange_.AtHome(function);
 }
 
 void Response::AddHeader(std::string_view name, std::string_view value) {
@@ -65,11 +77,11 @@ absl::Status Response::SendInterim(int status, const Headers& headers) {
   if (status < 102 || status > 199 || begun_)
     return InvalidInput("an interim reply has a status from 102 to 199, and comes first");
   WEFT_RETURN_IF_ERROR(internal::CheckFields(headers, "response header"));
-  return exchange_.home.Run([&] { return exchange_.WriteInterim(status, headers); });
+  return exchange_.AtHome([&] { return exchange_.WriteInterim(status, headers); });
 }
 
 absl::Status Response::Send(std::string_view body) {
-  return exchange_.home.Run([&] {
+  return Run([&] {
     WEFT_RETURN_IF_ERROR(CheckRoom(body.size()));
     WEFT_RETURN_IF_ERROR(Start(body.size()));
     WEFT_RETURN_IF_ERROR(Put(body));
@@ -80,7 +92,7 @@ absl::Status Response::Send(std::string_view body) {
 absl::Status Response::SendFile(const File& file, int64_t offset, uint64_t size) {
   if (offset < 0 || size > static_cast<uint64_t>(INT64_MAX - offset))
     return InvalidInput("SendFile: the offset or the size is out of range");
-  return exchange_.home.Run([&] {
+  return Run([&] {
     if (omits_body() || size == 0) {
       WEFT_RETURN_IF_ERROR(Start(size));
       WEFT_RETURN_IF_ERROR(Put({}));
@@ -115,18 +127,22 @@ absl::Status Response::SendError(int status, std::string_view detail) {
 }
 
 absl::Status Response::Begin(std::optional<uint64_t> length) {
-  return exchange_.home.Run([&] {
+  return Run([&] {
     WEFT_RETURN_IF_ERROR(StartStream(length));
     return length ? absl::OkStatus() : Put({});
   });
 }
 
 absl::Status Response::Write(std::string_view bytes) {
-  return exchange_.home.Run([&] {
+  bool ran = false;
+  absl::Status status = Run([&] {
+    ran = true;
     WEFT_RETURN_IF_ERROR(CheckRoom(bytes.size()));
     if (!begun_) WEFT_RETURN_IF_ERROR(StartStream(std::nullopt));
     return Put(bytes);
   });
+  if (!ran && begun_) error_.Update(status);  // Later writes must not leave a gap in the body.
+  return status;
 }
 
 absl::Status Response::Write(std::string_view bytes, const net::MemoryClaim& claim) {
@@ -136,7 +152,7 @@ absl::Status Response::Write(std::string_view bytes, const net::MemoryClaim& cla
 }
 
 absl::Status Response::Abort() {
-  return exchange_.home.Run([this] {
+  return exchange_.AtHome([this] {
     exchange_.Abort();
     return FromDependency(absl::CancelledError("the response was given up"));
   });
@@ -147,20 +163,22 @@ absl::Status Response::CheckRoom(size_t size) {
   const size_t always_fits =
       head_sent_ && bytes_written_ > 0 ? size_t{256} << 10 : size_t{32} << 10;
   if (size <= always_fits || exchange_.output_is_claimed || omits_body()) return absl::OkStatus();
-  absl::Status status = exchange_.CheckRoom(size);
+  absl::Status status = exchange_.AtHome([&] { return exchange_.CheckRoom(size); });
   if (begun_) error_.Update(status);  // Later writes must not leave a gap in the body.
   return status;
 }
 
 absl::Status Response::End() {
-  return begun_ ? exchange_.home.Run([this] { return Finish(); }) : Send();
+  return begun_ ? Run([this] { return Finish(); }) : Send();
 }
 
 absl::StatusOr<Stream*> Response::Upgrade(std::string_view protocol) {
-  return exchange_.home.Run([&]() -> absl::StatusOr<Stream*> {
+  return Run([&]() -> absl::StatusOr<Stream*> {
     const internal::Message& request = exchange_.incoming();
+    auto has_ended = [&]() -> absl::StatusOr<bool> { return request.done; };
+    WEFT_ASSIGN_OR_RETURN(const bool ended, exchange_.AtHome(has_ended));
     if (request.minor_version == 0 || !request.headers.HasToken("Connection", "upgrade") ||
-        !request.headers.HasToken("Upgrade", protocol) || !request.done) {
+        !request.headers.HasToken("Upgrade", protocol) || !ended) {
       return Error(400, absl::StrCat("the request is not an upgrade to ", protocol));
     }
     AddHeader("Upgrade", protocol);
@@ -169,7 +187,7 @@ absl::StatusOr<Stream*> Response::Upgrade(std::string_view protocol) {
     WEFT_RETURN_IF_ERROR(Start(std::nullopt));
     if (!head_sent_ || status_ != 101)
       return InvalidInput("a filter kept the upgrade from being sent");
-    return exchange_.TakeOver();
+    return exchange_.AtHome([this] { return exchange_.TakeOver(); });
   });
 }
 
@@ -184,7 +202,11 @@ absl::Status Response::Start(std::optional<uint64_t> length) {
 
 absl::Status Response::StartStream(std::optional<uint64_t> length) {
   // The handler may go on to read, and "100 Continue" cannot follow the head.
-  if (status_ < 300) exchange_.InviteBody();
+  auto invite = [this] {
+    exchange_.InviteBody();
+    return absl::OkStatus();
+  };
+  if (status_ < 300) WEFT_RETURN_IF_ERROR(exchange_.AtHome(invite));
   return Start(length);
 }
 
@@ -283,12 +305,20 @@ void Response::ForgetBody() {
   headers().RemoveIf(DescribesReply);
   trailers_.Clear();
   error_ = absl::OkStatus();
-  begun_ = ended_ = upgrading_ = false;
+  begun_ = false;
+  ended_ = false;
+  upgrading_ = false;
 }
 
 absl::Status Response::Conclude(absl::Status status) {
-  const std::optional<internal::Refusal>& refusal = exchange_.incoming().refusal;
-  if (exchange_.aborted) return status;
+  bool aborted = false;
+  std::optional<internal::Refusal> refusal;
+  status.Update(exchange_.AtHome([&] {
+    aborted = exchange_.aborted;
+    refusal = exchange_.incoming().refusal;
+    return absl::OkStatus();
+  }));
+  if (aborted) return status;
   // A handler may have ignored the failure of a read.
   if (refusal && !head_sent_ && (!begun_ || !status.ok()))
     status = Error(refusal->status, refusal->reason);

@@ -24,11 +24,13 @@
 #include <functional>
 #include <optional>
 #include <string_view>
+#include <type_traits>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "weft/coro/file.h"
 #include "weft/coro/stream.h"
+#include "weft/coro/support/home_loop.h"
 #include "weft/net/http/error.h"
 #include "weft/net/http/headers.h"
 #include "weft/net/http/internal/exchange/checks.h"
@@ -135,6 +137,8 @@ class Response {
   Response(Request& request, const ErrorRenderer& renderer);
 
   // On the connection's loop, and through the filters.
+  template <typename F>
+  std::invoke_result_t<F> Run(F function);
   absl::Status CheckRoom(size_t size);
   absl::Status Start(std::optional<uint64_t> length);
   absl::Status StartStream(std::optional<uint64_t> length);
@@ -157,6 +161,7 @@ class Response {
   internal::ServerExchange& exchange_;
   const ErrorRenderer& renderer_;
   ResponseFilter* filter_ = nullptr;
+  const support::HomeLoop* filters_home_ = nullptr;  // Set with `filter_`.
   int status_ = 200;
   absl::Status error_;
   Headers trailers_;

@@ -24,6 +24,7 @@
 #include "weft/net/http/error.h"
 #include "weft/net/http/internal/exchange/characters.h"
 #include "weft/net/http/internal/exchange/grpc_timeout.h"
+#include "weft/net/http/internal/server/pipeline.h"
 #include "weft/net/http/internal/server/proxy_paths.h"
 #include "weft/net/http/tls_server.h"
 #include "weft/net/http/url.h"
@@ -232,8 +233,10 @@ absl::Status ReverseProxy::operator()(Request& request, Response& response) cons
   Headers trailers;
   absl::Status unreadable;
   const bool is_http2 = request.version() == kHttp2;
-  const bool expects_trailers =
-      is_http2 && (request.headers().Get("Trailer") || !request.trailers().empty());
+  bool expects_trailers = is_http2 && request.headers().Get("Trailer");
+  if (is_http2 && !expects_trailers) {
+    WEFT_ASSIGN_OR_RETURN(expects_trailers, internal::Pipeline::HasTrailersYet(request));
+  }
   if (request.content_length() != 0U || expects_trailers) {
     call.body_length = request.content_length();
     if (!call.body_length || is_http2) call.trailers = &trailers;

@@ -289,8 +289,8 @@ bool Router::IsAmbiguous(const Route& route, std::string_view method,
 absl::Status Router::Run(size_t group, const RouteLimits& limits, size_t kind, Request& request,
                          Response& response, Handler last) const {
   const std::vector<size_t>& line = groups_[group].line;
-  Limits& current = request.exchange_.limits;
-  const Limits before = current;
+  const Limits before = request.limits();
+  Limits current = before;
   for (const size_t each : line) Apply(groups_[each].limits, current);
   Apply(limits, current);
   const bool nested = std::exchange(request.limits_applied_, true);
@@ -299,6 +299,12 @@ absl::Status Router::Run(size_t group, const RouteLimits& limits, size_t kind, R
     return InvalidInput(
         "a route can raise the server's limits only if its Router is given to Serve itself; wrap "
         "it with Router::Use");
+  }
+  if (current != before) {
+    WEFT_RETURN_IF_ERROR(request.exchange_.AtHome([&] {
+      request.exchange_.limits = current;
+      return absl::OkStatus();
+    }));
   }
   auto wrapped = [&] { return Wrap(line, 0, request, response, last); };
   // A router that a handler calls stays on that handler's loop, as any function does.

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "weft/coro/fiber_local.h"
+#include "weft/net/http/middleware.h"
 #include "weft/net/http/router.h"
 #include "weft/net/http/testing.h"
 #include "weft/net/park.h"
@@ -132,6 +133,40 @@ TEST_P(SpreadingTest, AHandlerThatHasMovedHasAllThatItWouldHaveHad) {
   });
   EXPECT_GE(handled, 150);
   EXPECT_EQ(std::ranges::count(log_, "/echo 200"), 50);
+}
+
+TEST_P(SpreadingTest, FiltersRunOnTheirMiddlewaresThreadAndStack) {
+  options_.serve.stack_size = size_t{4} << 20;
+  router_.Use([](Request& request, Response& response, Handler next) {
+    const std::thread::id thread = std::this_thread::get_id();
+    return WithBody(request, response, next, [&](std::string& body) {
+      std::array<volatile char, 400 << 10> frame;
+      for (size_t i = frame.size(); i > 0; i -= 1024) frame[i - 1] = 1;
+      HoldLoopFor(absl::Milliseconds(1));
+      body += std::this_thread::get_id() == thread ? " here" : " elsewhere";
+    });
+  });
+  router_.Add("GET", "/own", Hello);
+  RunApart([&](Client& client) {
+    for (int i = 0; i < 20; ++i) EXPECT_EQ(Fetch(client, "own"), "hello here");
+  });
+}
+
+TEST_P(SpreadingTest, AClientMayLeaveWhileAFilteredHandlerComputes) {
+  router_.Use([](Request& request, Response& response, Handler next) {
+    return WithHead(request, response, next, [] {});
+  });
+  router_.Add("GET", "/", [](Request&, Response& response) {
+    HoldLoopFor(absl::Milliseconds(2));
+    return response.Send("done");
+  });
+  RunApart([&](Client& client) {
+    for (int i = 0; i < 40; ++i) {
+      const Timeout timeout(absl::Microseconds(100 * i));
+      client.Get(url_).IgnoreError();
+    }
+    EXPECT_EQ(Fetch(client, ""), "done");
+  });
 }
 
 }  // namespace

@@ -7,7 +7,10 @@
 namespace weft::internal {
 namespace {
 
-// Fibers that are ready go before an offer, which may hold the loop, for up to this many turns.
+// What a loop has begun is taken to be brief until it has lasted this long.
+constexpr absl::Duration kBriefWork = absl::Microseconds(250);
+// Fibers that are ready go before an offer, which may hold the loop, for up to this many turns, or
+// for kBriefWork.
 constexpr int kMaxLooksPutOff = 3;
 // A fiber often waits before it computes, and cannot move once it has started. So of a burst, a
 // loop that looks free still takes only this many more than the loop that offers them does.
@@ -85,7 +88,7 @@ Instant Seat::WhenOthersCountAsHeld(Instant now) const {
     if (other != this) latest = std::max(latest, std::min(now, other->scheduler_.running_since()));
     if (latest == now) break;
   }
-  return latest + kLongWork / 4;
+  return latest + kBriefWork;
 }
 
 bool Seat::DoesLongWork(Instant now) const {
@@ -99,14 +102,31 @@ void Seat::LookSoon() {
 
 void Seat::Look() {
   look_due_ = false;
-  // The ready fibers' phase ends with another look.
-  if (scheduler_.ready_count() > 0 && ++looks_put_off_ <= kMaxLooksPutOff) return;
-  looks_put_off_ = 0;
   const Instant now = scheduler_.loop().Now();
-  if (Fiber* const fiber = has_offers_.load() ? Pop(now) : nullptr) Start(*fiber);
+  const bool is_busy = scheduler_.ready_count() > 0;
+  if (is_busy) {
+    if (looks_put_off_ == 0) first_put_off_ = now;
+    // The ready fibers' phase ends with another look.
+    if (++looks_put_off_ <= kMaxLooksPutOff && now < first_put_off_ + kBriefWork) return;
+  }
+  looks_put_off_ = 0;
+  StartOwn(is_busy, now);
   // A free loop may have been held back by its lead, which has just shrunk.
   while (has_offers_.load() && PassOn(now)) continue;
   if (scheduler_.ready_count() == 0 && !has_offers_.load()) Steal(now);
+}
+
+// One at a time leaves the most for other loops. But if they take none, and this loop is never idle
+// either, its offers must keep up with its other fibers.
+void Seat::StartOwn(bool is_busy, Instant now) {
+  const bool others_help = others_took_some_.exchange(false, std::memory_order_relaxed);
+  if (others_help || !is_busy) batch_ = is_busy ? std::max<size_t>(batch_ / 2, 1) : 1;
+  for (size_t started = 0; started < batch_; ++started) {
+    Fiber* const fiber = has_offers_.load() ? Pop(now) : nullptr;
+    if (fiber == nullptr) return;
+    Start(*fiber);
+  }
+  if (is_busy && !others_help) batch_ *= 2;
 }
 
 void Seat::BecomeFree() {
@@ -119,7 +139,10 @@ void Seat::Steal(Instant now) {
     Seat* const victim = FindVictim(now);
     // If the loop has been reserved, a fiber is on its way here.
     if (victim == nullptr || !Occupy(State::kBusy)) return;
-    if (Fiber* const fiber = victim->Pop(Instant::Never())) return Start(*fiber);
+    Fiber* const fiber = victim->Pop(Instant::Never());
+    if (fiber == nullptr) continue;
+    victim->others_took_some_.store(true, std::memory_order_relaxed);
+    return Start(*fiber);
   }
 }
 
@@ -146,6 +169,7 @@ bool Seat::PassOn(Instant now) {
   if (taker == nullptr) return false;
   Remove(*fiber);
   lock.unlock();
+  others_took_some_.store(true, std::memory_order_relaxed);
   taker->Hand(*fiber);
   return true;
 }

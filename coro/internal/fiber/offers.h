@@ -82,6 +82,7 @@ class Seat {
   enum class State : uint8_t { kBusy, kFree, kReserved };
 
   void Look();
+  void StartOwn(bool is_busy, Instant now);
   void BecomeFree();
   void Steal(Instant now);
   Seat* FindVictim(Instant now);
@@ -112,12 +113,15 @@ class Seat {
   Timer lead_lapses_;
   bool look_due_ = false;
   int looks_put_off_ = 0;
+  Instant first_put_off_;
+  size_t batch_ = 1;                // How many of its own offers it starts at once.
   size_t taken_ = 0;                // Fibers that this loop has taken, and that have not ended.
   bool taken_fiber_ended_ = false;  // In this phase.
 
   alignas(64) std::mutex mutex_;  // Guards `queue_`, and writes of `has_offers_`.
   // An offer is not yet among any scheduler's fibers, so the queue borrows that link.
   List<Fiber, AliveTag> queue_;
+  std::atomic<bool> others_took_some_ = false;  // Since this loop last started its own.
   alignas(64) std::atomic<bool> has_offers_ = false;
 
   alignas(64) std::atomic<State> state_ = State::kFree;

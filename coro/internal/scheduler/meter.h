@@ -6,6 +6,7 @@
 #define WEFT_CORO_INTERNAL_SCHEDULER_METER_H_
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -32,6 +33,9 @@ struct Meter : std::enable_shared_from_this<Meter> {
 
   uint64_t id = 0;
   std::atomic<int64_t> ran_nanos = 0;
+  // The other loop to which a Spreader has moved the work. Time there is not counted, since it
+  // takes nothing from the loop that admitted the work.
+  std::atomic<size_t> moved_to = SIZE_MAX;
   std::atomic<int> waits = 0;
   std::atomic<bool> stood_in_line = false;
   std::shared_ptr<Demand> demand;

@@ -138,8 +138,9 @@ void Scheduler::Charge() {
   const int64_t ran = now - std::exchange(charged_until_, now);
   metering_ = true;
   plain_queue_ = 0;
-  if (current_fiber != nullptr && current_fiber->meter != nullptr)
-    current_fiber->meter->ran_nanos.fetch_add(ran, std::memory_order_relaxed);
+  Meter* const meter = current_fiber != nullptr ? current_fiber->meter : nullptr;
+  if (meter != nullptr && meter->moved_to.load(std::memory_order_relaxed) != index_)
+    meter->ran_nanos.fetch_add(ran, std::memory_order_relaxed);
 }
 
 void Scheduler::DropLocals(Fiber& self) {

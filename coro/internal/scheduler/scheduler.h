@@ -78,6 +78,7 @@ class Scheduler {
     stacks_.Flush();
     blocks_.Flush();
   }
+  bool is_half_full() const { return fiber_count() >= max_fibers_ / 2; }
   bool has_cached_stacks() const { return stacks_.Has(default_stack_size_); }
   // The switches to fibers that had waited their turn. When this has grown by ready_count(), all
   // that are ready now have run.

@@ -38,7 +38,7 @@ class Stopwatch : private RunTime {
     Stopwatch* paused_ = nullptr;
   };
 
-  static constexpr int kMaxBoundCalls = 16;
+  static constexpr int kMaxBoundCalls = 256;
 
   Stopwatch();
   Stopwatch(const Stopwatch&) = delete;

@@ -12,6 +12,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -19,6 +20,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "weft/coro/stream.h"
+#include "weft/coro/support/bound_call.h"
 #include "weft/coro/support/home_loop.h"
 #include "weft/loop/address.h"
 #include "weft/loop/instant.h"
@@ -57,6 +59,13 @@ class Exchange {
 // What the server's end has besides.
 class ServerExchange : public Exchange {
  public:
+  // As `home.Run`, for the calls of a handler. Those are what would make it slower on another loop.
+  template <typename F>
+  std::invoke_result_t<F> AtHome(F function) const {
+    const support::BoundCall bound_call;
+    return home.Run(function);
+  }
+
   // Calls `answer` in the exchange's scope, which is cancelled if the client leaves.
   virtual void Run(absl::FunctionRef<void()> answer) = 0;
 

@@ -144,7 +144,7 @@ void Pipeline::AnswerInTrace(ServerExchange& exchange, Handler handler,
   ServerExchange& exchange = request.exchange_;
   const uint64_t limit = exchange.limits.max_body_size;
   if (exchange.incoming().content_length.value_or(0) <= limit) return absl::OkStatus();
-  return exchange.home.Run([&] {
+  return exchange.AtHome([&] {
     exchange.Refuse(413, TooLarge(limit));
     return Error(413, TooLarge(limit));
   });
@@ -163,6 +163,11 @@ void Pipeline::AnswerInTrace(ServerExchange& exchange, Handler handler,
   if (ran || !WasShed(status)) return status;
   response.AddHeader("Retry-After", "1");
   return response.SendError(503, status.message());
+}
+
+absl::StatusOr<bool> Pipeline::HasTrailersYet(const Request& request) {
+  return request.exchange_.AtHome(
+      [&]() -> absl::StatusOr<bool> { return !request.trailers().empty(); });
 }
 
 size_t Pipeline::KindOf(std::string_view path) {

@@ -9,6 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "weft/net/http/handler.h"
 #include "weft/net/http/internal/exchange/exchange.h"
 #include "weft/net/http/server_options.h"
@@ -26,6 +27,8 @@ class Pipeline {
   // Calls `function`, unless an overload makes the answer 503.
   static absl::Status RunOrShed(std::string_view route, const Request& request, Response& response,
                                 absl::FunctionRef<absl::Status()> function);
+  // Unlike Request::trailers, this may be asked before the body has been read.
+  static absl::StatusOr<bool> HasTrailersYet(const Request& request);
   // The kind of work that a path stands for, where no route says more.
   static size_t KindOf(std::string_view path);
   // As InTime, for the whole of a request's middleware and handler. If work of that `kind` is
