@@ -812,7 +812,6 @@ weft_library(
         "//queue",
         "//threadpool:pool",
         "@abseil-cpp//absl/base:no_destructor",
-        "@abseil-cpp//absl/container:flat_hash_map",
         "@abseil-cpp//absl/container:inlined_vector",
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/time",
@@ -842,6 +841,7 @@ weft_test(
         ":offload",
         ":patterns",
         "//coro/testing:each_backend",
+        "//loop/testing",
         "@abseil-cpp//absl/strings",
     ],
 )

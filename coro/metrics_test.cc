@@ -1,6 +1,7 @@
 #include "weft/coro/metrics.h"
 
 #include <cmath>
+#include <new>
 #include <ranges>
 #include <string>
 
@@ -11,6 +12,7 @@
 #include "weft/coro/patterns.h"
 #include "weft/coro/stats.h"
 #include "weft/coro/testing/each_backend.h"
+#include "weft/loop/testing/process_state.h"
 
 namespace weft::metrics {
 namespace {
@@ -66,6 +68,24 @@ TEST(MetricsDeathTest, MisuseNamesTheRule) {
   EXPECT_DEATH((Counter("twice", ""), Gauge("twice", "")), "another type");
   EXPECT_DEATH(Histogram("falls", "", {2, 1}), "must rise");
   EXPECT_DEATH(Family<Counter>("few", "", {"a"}).With({}), "one value for each");
+}
+
+TEST(MetricsWithoutMemoryTest, AFailedLookUpLeavesTheFamilyWhole) {
+  if (testing::kSanitized) GTEST_SKIP() << "a sanitizer has its own operator new";
+  const Family<Counter> family("short_of_memory_total", "", {"name"});
+  for (int i = 0; i < 300; ++i) {
+    const std::string name = absl::StrCat("a name that is long enough to allocate ", i);
+    testing::FailAllocations(8);
+    try {
+      family.With({name});
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next call is the test.
+    }
+    testing::FailAllocations(0);
+    family.With({name}).Add();
+  }
+  const std::string text = Text();
+  for (int i = 0; i < 300; ++i)
+    EXPECT_THAT(text, HasSubstr(absl::StrCat("allocate ", i, "\"} 1\n")));
 }
 
 }  // namespace

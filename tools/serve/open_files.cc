@@ -90,7 +90,7 @@ bool OpenFiles::IsCurrent(const Kept& kept) const {
 
 void OpenFiles::Add(std::string_view path, std::shared_ptr<const OpenFile> file) {
   if (kept_.size() >= capacity_) return;
-  kept_[path] = {std::move(file), absl::StrCat(root_, path)};
+  kept_.insert_or_assign(std::string(path), Kept{std::move(file), absl::StrCat(root_, path)});
   any_.Set();
 }
 
@@ -98,7 +98,7 @@ absl::Status OpenFiles::CloseUnused() {
   for (;;) {
     WEFT_RETURN_IF_ERROR(any_.Wait());
     WEFT_RETURN_IF_ERROR(Sleep(kBetweenSweeps));
-    absl::erase_if(kept_, [](auto& entry) { return !std::exchange(entry.second.used, false); });
+    std::erase_if(kept_, [](auto& entry) { return !std::exchange(entry.second.used, false); });
     if (kept_.empty()) any_.Reset();
   }
 }

@@ -14,12 +14,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "weft/coro/event.h"
 #include "weft/coro/file.h"
@@ -67,7 +68,7 @@ class OpenFiles {
     std::weak_ptr<Group> group;
   };
 
-  using Map = absl::flat_hash_map<std::string, Kept>;
+  using Map = std::map<std::string, Kept, std::less<>>;
 
   void Lead(Group& group, std::string_view path);
   std::shared_ptr<const OpenFile> Check(Map::iterator kept);

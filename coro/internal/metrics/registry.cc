@@ -3,12 +3,13 @@
 #include <charconv>
 #include <cmath>
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <mutex>
+#include <unordered_map>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -108,10 +109,15 @@ class Table {
   const std::vector<double> bounds;
 
  private:
+  struct TextHash : std::hash<std::string_view> {
+    using is_transparent = void;  // NOLINT(readability-identifier-naming): the standard's name.
+  };
+
   // So that loops do not share a lock to find a series.
   struct alignas(64) Cache {
     std::mutex mutex;
-    absl::flat_hash_map<std::string, Series*> series;
+    // Abseil's maps are left corrupt if an insertion throws, as one may when memory is short.
+    std::unordered_map<std::string, Series*, TextHash, std::equal_to<>> series;
   };
 
   // As it is printed. No values at all stand for "other".

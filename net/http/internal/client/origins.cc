@@ -104,7 +104,7 @@ std::shared_ptr<net::pool::Pool> Origins::PoolFor(const Url& url) {
 
 // It is called each time that the number of pools has doubled, so its cost is spread over them.
 void Origins::ForgetUnused() {
-  absl::erase_if(pools_, [](const auto& each) {
+  std::erase_if(pools_, [](const auto& each) {
     return each.second.use_count() == 1 && each.second->empty();
   });
   forget_at_ = 2 * pools_.size() + 1;

@@ -9,8 +9,8 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <unordered_map>
 
-#include "absl/container/flat_hash_map.h"
 #include "weft/net/http/client_options.h"
 #include "weft/net/http/url.h"
 #include "weft/net/pool/group.h"
@@ -35,7 +35,7 @@ class Origins {
   const std::shared_ptr<Dialler> dialler_;  // The pools' daemons may outlast the client.
   const std::shared_ptr<net::pool::Group> group_;
   std::mutex mutex_;  // Guards the rest.
-  absl::flat_hash_map<std::string, std::shared_ptr<net::pool::Pool>> pools_;
+  std::unordered_map<std::string, std::shared_ptr<net::pool::Pool>> pools_;
   size_t forget_at_ = 0;  // How many pools there are when ForgetUnused is next called.
 };
 
