@@ -104,8 +104,10 @@ WorkCost& Spreader::CostOfDetail(size_t kind, std::string_view detail) const {
   internal::Queueing queueing;  // A LoadShedder sees the work that waits for a loop.
   auto run = [&] {
     const std::shared_ptr<internal::Meter> meter = queueing.End();
+    // Only the first move counts. A later one might lead back to the loop that admitted the work.
+    size_t nowhere = SIZE_MAX;
     if (meter != nullptr && !here.IsCurrent())
-      meter->moved_to.store(CurrentLoopIndex(), std::memory_order_relaxed);
+      meter->moved_to.compare_exchange_strong(nowhere, CurrentLoopIndex());
     result = CheckCancelled();
     if (result->ok()) result = piece.RunTimed();
   };

@@ -8,7 +8,8 @@
 // error's reply, which the middleware sees too; the error is still returned. To only add a header
 // or check credentials, middleware needs none of them.
 //
-// Threads: fibers only. Edits, filters and decoders run on the middleware's loop.
+// Threads: fibers only. Edits and filters run on the loop of the outermost middleware that has one,
+// and so do decoders.
 
 #ifndef WEFT_NET_HTTP_MIDDLEWARE_H_
 #define WEFT_NET_HTTP_MIDDLEWARE_H_

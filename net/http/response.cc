@@ -51,6 +51,7 @@ absl::Status ResponseFilter::End() {
 Response::Response(Request& request, const ErrorRenderer& renderer)
     : request_(request), exchange_(request.exchange_), renderer_(renderer) {
   headers().Clear();
+  exchange_.is_streamed = false;
 }
 
 // Filters are the middleware's code, so they run on its loop, and only what they emit goes on to
@@ -201,6 +202,7 @@ absl::Status Response::Start(std::optional<uint64_t> length) {
 }
 
 absl::Status Response::StartStream(std::optional<uint64_t> length) {
+  exchange_.is_streamed = true;
   // The handler may go on to read, and "100 Continue" cannot follow the head.
   auto invite = [this] {
     exchange_.InviteBody();
@@ -231,6 +233,7 @@ absl::Status Response::Splice(internal::FileRange& range) {
 
 absl::Status Response::Finish() {
   if (std::exchange(ended_, true)) return error_;
+  exchange_.is_streamed = false;  // A filter may have held the head back until now.
   if (!omits_body()) error_.Update(given_.End());
   if (error_.ok()) error_ = filter_ != nullptr ? filter_->End() : EmitEnd();
   return error_;

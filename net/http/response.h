@@ -136,9 +136,9 @@ class Response {
 
   Response(Request& request, const ErrorRenderer& renderer);
 
-  // On the connection's loop, and through the filters.
   template <typename F>
   std::invoke_result_t<F> Run(F function);
+  // These go through the filters, and are called within Run.
   absl::Status CheckRoom(size_t size);
   absl::Status Start(std::optional<uint64_t> length);
   absl::Status StartStream(std::optional<uint64_t> length);

@@ -169,5 +169,25 @@ TEST_P(SpreadingTest, AClientMayLeaveWhileAFilteredHandlerComputes) {
   });
 }
 
+TEST_P(SpreadingTest, TheWaitForALoopIsNotPartOfAHandlersTime) {
+  const absl::Duration limit = absl::Hours(1);
+  options_.limits.handler_timeout = limit;
+  std::atomic<int> late = 0;
+  std::array<std::atomic<Instant>, 2> last_ended;
+  router_.Add("GET", "/", [&](Request&, Response& response) {
+    // The timeout was set after the last handler on this loop had ended.
+    std::atomic<Instant>& previous = last_ended[CurrentLoopIndex()];
+    if (Deadline() < previous.load() + limit) ++late;
+    HoldLoopFor(absl::Milliseconds(2));
+    previous = Now();
+    return response.Send("done");
+  });
+  RunApart([&](Client& client) {
+    EXPECT_OK(
+        ForEach(std::views::iota(0, 64), {}, [&](int) { EXPECT_EQ(Fetch(client, ""), "done"); }));
+  });
+  EXPECT_EQ(late, 0);
+}
+
 }  // namespace
 }  // namespace weft::http

@@ -60,6 +60,7 @@ bool Seat::Offer(Fiber& fiber, Instant not_here_before) {
     Remove(fiber);
   }
   lock.unlock();
+  batch_ = 1;  // Other loops have time to spare again.
   taker->Hand(fiber);
   return true;
 }
@@ -71,6 +72,7 @@ void Seat::OnPhaseEnd(Instant now) {
     long_work_until_.store(now + kLately, std::memory_order_relaxed);
   if (has_offers_.load()) return LookSoon();
   if (scheduler_.ready_count() > 0) return;
+  batch_ = 1;
   BecomeFree();
   if (offers_.queues_in_use_.load() > 0) LookSoon();
 }

@@ -96,6 +96,8 @@ class ServerExchange : public Exchange {
   Headers reply_headers;
   RouteMetrics metrics;
   std::optional<uint32_t> max_reply_header_size;  // If the client has stated one.
+  // The handler gives its body in pieces, and so might never end it.
+  bool is_streamed = false;
   bool output_is_claimed = false;  // During a write of bytes that a MemoryClaim counts.
   // Whether the handler may run on another loop. It may not if it could be bound to the
   // connection's: when it takes the connection over, or was made for this one connection.

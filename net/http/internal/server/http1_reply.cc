@@ -49,7 +49,7 @@ void Http1Server::WriteHead(int status, const Headers& headers, std::optional<ui
   state_.keep_alive = request_.keep_alive && !close && !state_.upgraded && CanSkipBody() &&
                       !net::Draining() && (http11 || length || !state_.sends_body);
   state_.owes_continue = false;
-  if (is_head && !state_.upgraded) timer_.Start(loop_, kPrompt, [this] { Dismiss(); });
+  if (is_head && is_streamed) timer_.Start(loop_, kPrompt, [this] { Dismiss(); });
 
   std::string& out = wire_.output();
   if (status == 200) {

@@ -165,7 +165,7 @@ void Http2Exchange::WriteHead(int status, const Headers& headers, std::optional<
                           {length ? "content-length" : "", size.text()},
                           headers.Get("Date") ? Header() : Header{"date", server_->Date()}};
   server_->SendReply(*this, first, headers, !progress_.sends_body || length == 0U);
-  if (is_head) timer_.Start(CurrentLoop(), kPrompt, [this] { Dismiss(); });
+  if (is_head && is_streamed) timer_.Start(CurrentLoop(), kPrompt, [this] { Dismiss(); });
   if (close) server_->Drain();
 }
 

@@ -126,7 +126,8 @@ void Pipeline::AnswerInTrace(ServerExchange& exchange, Handler handler,
     status = response.Conclude(std::move(status));
     if (status.ok()) return;
     if (const std::optional<Refusal>& refusal = exchange.incoming().refusal) {
-      if (!response.answered_error_) ReportIfOverLimit(request, *refusal);
+      const bool had_own_reply = response.head_sent_ && response.status_ != refusal->status;
+      if (had_own_reply && !response.answered_error_) ReportIfOverLimit(request, *refusal);
       return;
     }
     Report(request, status, response.answered_error_ || !response.head_sent_);
@@ -177,7 +178,8 @@ size_t Pipeline::KindOf(std::string_view path) {
 absl::Status Pipeline::RunHandler(const Request& request, size_t kind,
                                   absl::FunctionRef<absl::Status()> function) {
   if (!request.exchange_.may_change_loop) return InTime(request, function);
-  return InTime(request, [&] { return net::RunOrSpread(kind, function, request.target()); });
+  // The handler's time begins when it does, as with one loop, and not while it waits for a loop.
+  return net::RunOrSpread(kind, [&] { return InTime(request, function); }, request.target());
 }
 
 absl::Status Pipeline::InTime(const Request& request, absl::FunctionRef<absl::Status()> function) {
