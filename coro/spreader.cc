@@ -41,11 +41,11 @@ struct Spreader::Piece {
 };
 
 // Chooses which of one loop's cheap pieces to time. Timing costs a tenth of the cheapest request,
-// so it is done for the first in each phase, and for one in thirteen of the rest.
+// so it is done for the first in each phase, and for one in 31 of the rest.
 struct alignas(64) Spreader::Sampler {
   bool IsDue(Instant phase) {
     ++pieces;
-    return std::exchange(last_phase, phase) != phase || pieces % 13 == 0;
+    return std::exchange(last_phase, phase) != phase || pieces % 31 == 0;
   }
   bool HasCheapWork(Instant now) const {
     return pieces > 0 && now < last_phase + internal::kLately;

@@ -55,7 +55,7 @@ absl::StatusOr<bool> WaitOrPark(Stream& stream, absl::Duration idle_timeout,
 
 // For a protocol that does not wait with those calls after every request: whether it should now, as
 // the connection would be better off on another loop. If so, the next such wait parks at once. Ask
-// on the handler's loop, whenever the connection has no request in progress.
+// on the handler's loop, after a request or a batch of them.
 bool ShouldPark();
 
 // Whether `status` is the error that parks this handler's connection. The handler may have added

@@ -86,10 +86,16 @@ absl::Status RunOrShed(std::string_view kind, absl::FunctionRef<absl::Status()> 
   return status;
 }
 
+Spreader* internal::CurrentSpreader() {
+  const Served* const own = served.Get();
+  if (own == nullptr || own->server->runtime.loop_count() == 1) return nullptr;
+  return &own->server->spreader;
+}
+
 absl::Status RunOrSpread(size_t kind, absl::FunctionRef<absl::Status()> work,
                          std::string_view detail) {
-  const Served* const own = served.Get();
-  return own != nullptr ? own->server->spreader.Run(kind, work, detail) : work();
+  Spreader* const spreader = internal::CurrentSpreader();
+  return spreader != nullptr ? spreader->Run(kind, work, detail) : work();
 }
 
 bool Draining() {

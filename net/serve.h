@@ -18,6 +18,7 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "weft/coro/cancel.h"
+#include "weft/coro/spreader.h"
 #include "weft/loop/callback.h"
 #include "weft/net/tcp.h"
 #include "weft/net/unix.h"
@@ -26,6 +27,8 @@
 namespace weft::net {
 namespace internal {
 class Shard;
+// The one that RunOrSpread uses. Null outside Serve, and if there is only one loop.
+Spreader* CurrentSpreader();
 // ReadUnlessDrained, for any kind of read.
 absl::StatusOr<size_t> UnlessDrained(absl::FunctionRef<absl::StatusOr<size_t>()> read);
 }  // namespace internal

@@ -169,7 +169,7 @@ absl::Status Router::operator()(Request& request, Response& response) const {
   const absl::Cleanup leave = [&] { request.route_ = taken.outer; };
   // A route for the rest of a path may lead to much else, such as another router.
   const bool is_open_ended = route->segments.back().kind == Segment::kRest;
-  const size_t kind = is_open_ended ? Pipeline::KindOf(request.path()) : taken.index;
+  const size_t kind = is_open_ended ? Pipeline::KindOf(request) : taken.index;
   return Run(route->group, route->limits, kind, request, response,
              [route](Request& from, Response& to) {
                WEFT_RETURN_IF_ERROR(Pipeline::CheckLength(from));

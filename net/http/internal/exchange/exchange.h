@@ -19,6 +19,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "weft/coro/spreader.h"
 #include "weft/coro/stream.h"
 #include "weft/coro/support/bound_call.h"
 #include "weft/coro/support/home_loop.h"
@@ -95,13 +96,13 @@ class ServerExchange : public Exchange {
   std::vector<std::pair<std::string_view, std::string>> parameters;  // Of the route.
   Headers reply_headers;
   RouteMetrics metrics;
+  // Null unless the handler may run on another loop. It may not if it could be bound to the
+  // connection's: when it takes the connection over, or was made for this one connection.
+  Spreader* spreader = nullptr;
   std::optional<uint32_t> max_reply_header_size;  // If the client has stated one.
   // The handler gives its body in pieces, and so might never end it.
   bool is_streamed = false;
   bool output_is_claimed = false;  // During a write of bytes that a MemoryClaim counts.
-  // Whether the handler may run on another loop. It may not if it could be bound to the
-  // connection's: when it takes the connection over, or was made for this one connection.
-  bool may_change_loop = false;
   bool aborted = false;
   // The reply has no body, so the handler was cancelled instead of being left to stream one.
   bool dismissed = false;

@@ -39,6 +39,7 @@ class BlockCache {
     Block* const block = size / kStep < spare_.size() ? spare_[size / kStep] : nullptr;
     if (block == nullptr) return nullptr;
     spare_[size / kStep] = block->next;
+    __builtin_prefetch(block->next, /*for writing*/ 1);
     spare_bytes_ -= sizeof(Block) + size;
     return block;
   }

@@ -33,6 +33,7 @@ Http1Server::Http1Server(Stream& stream, const ServerOptions& options, const Soc
 absl::Status Http1Server::Serve(Handler handler, bool may_park, bool is_http2) {
   may_park_ = may_park;
   if (is_http2) return SwitchToHttp2(handler);
+  Spreader* const servers_spreader = may_park ? net::internal::CurrentSpreader() : nullptr;
   for (bool first = true; ReadHead(); first = false) {
     if (request_.refusal && first && options_.http2 && wire_.input().starts_with("PRI * HTTP/2"))
       return SwitchToHttp2(handler);
@@ -43,7 +44,8 @@ absl::Status Http1Server::Serve(Handler handler, bool may_park, bool is_http2) {
     state_ = {.owes_continue = request_.expects_continue};
     http_.Reset();
     dismissed = false;
-    may_change_loop = may_park && !request_.headers.Get("Upgrade");
+    spreader = servers_spreader;
+    if (spreader != nullptr && request_.headers.Get("Upgrade")) spreader = nullptr;
     Pipeline::Answer(*this, handler, options_);
     if (aborted || !state_.whole) {
       wire_.Flush().IgnoreError();  // Earlier replies may be waiting.

@@ -34,6 +34,12 @@ class Http2Exchange final : public ServerExchange,
  public:
   Http2Exchange() { incoming_ = &message; }
 
+  // Begins to bring it into the CPU's cache. Those of a busy server outgrow the cache between uses.
+  void Prefetch() const {
+    constexpr size_t kCacheLine = 64;
+    for (size_t offset = 0; offset < sizeof(*this); offset += kCacheLine)
+      __builtin_prefetch(reinterpret_cast<const char*>(this) + offset, /*for writing*/ 1);
+  }
   // Makes it ready for a new stream.
   void Begin(Http2Server& server);
   // In a fiber. It gives itself back to its server, now or once its reply has left.

@@ -59,7 +59,9 @@ class SpareExchanges {
   Http2Exchange* Take() {
     if (spares_.empty()) return new Http2Exchange();
     --count_;
-    return spares_.PopFront();
+    Http2Exchange* const exchange = spares_.PopFront();
+    if (!spares_.empty()) spares_.front()->Prefetch();
+    return exchange;
   }
 
   // The exchange is still running one of its methods, so it is an older one that may be deleted.
@@ -136,10 +138,12 @@ absl::Status Http2Server::AwaitRequest(absl::Duration waited) {
 
 void Http2Server::ServeWhileBusy(Handler handler, bool may_park) {
   const auto binding = net::internal::current_account.Bind(holdings_.account());
-  auto answer = [this, handler, may_park](Http2Exchange& exchange) {
-    exchange.may_change_loop = may_park;
+  Spreader* const spreader = may_park ? net::internal::CurrentSpreader() : nullptr;
+  auto answer = [this, handler, spreader](Http2Exchange& exchange) {
+    exchange.spreader = spreader;
     exchange.Answer(handler);
-    if (may_park && net::ShouldPark()) PauseWhenIdle();
+    const bool ends_batch = !busy_->workers->has_queue();
+    if (spreader != nullptr && ends_batch && net::ShouldPark()) PauseWhenIdle();
     Release();
   };
   Busy busy;

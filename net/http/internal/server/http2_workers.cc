@@ -61,6 +61,7 @@ void Http2Workers::Work() {
       continue;
     }
     Remove(exchange);
+    if (queued_ > 0) queue_.front()->Prefetch();
     ++running_;
     answer_(exchange);
     --running_;

@@ -36,6 +36,7 @@ class Http2Workers {
   bool Add(Http2Exchange& exchange);
   void Remove(Http2Exchange& exchange);
 
+  bool has_queue() const { return queued_ > 0; }
   // Whether requests are queued because of the output that is waiting.
   bool holds_back() const { return queued_ > 0 && holdings_.HasTooMuchOutput(); }
   // Has all that are queued answered with 503.

@@ -45,12 +45,6 @@ std::string_view WithoutIds(std::string_view path) {
   answer();
 }
 
-[[gnu::noinline]] absl::Status Within(absl::Duration limit,
-                                      absl::FunctionRef<absl::Status()> function) {
-  const Timeout timeout(limit);
-  return function();
-}
-
 [[gnu::noinline]] void Report(const Request& request, const absl::Status& status,
                               bool could_be_clients) {
   if (!BeginWait().ok() && EchoesTheEnd(status)) return;
@@ -112,8 +106,7 @@ void Pipeline::AnswerInTrace(ServerExchange& exchange, Handler handler,
         request.limits_applied_ = true;
         WEFT_RETURN_IF_ERROR(CheckLength(request));
         auto run = [&] {
-          return RunHandler(request, KindOf(request.path()),
-                            [&] { return handler(request, response); });
+          return RunHandler(request, KindOf(request), [&] { return handler(request, response); });
         };
         return exchange.limits.shed_load
                    ? RunOrShed(WithoutIds(request.path()), request, response, run)
@@ -171,20 +164,15 @@ absl::StatusOr<bool> Pipeline::HasTrailersYet(const Request& request) {
       [&]() -> absl::StatusOr<bool> { return !request.trailers().empty(); });
 }
 
-size_t Pipeline::KindOf(std::string_view path) {
-  return std::hash<std::string_view>()(WithoutIds(path));
+size_t Pipeline::KindOf(const Request& request) {
+  if (request.exchange_.spreader == nullptr) return 0;  // Nothing will look at it.
+  return std::hash<std::string_view>()(WithoutIds(request.path()));
 }
 
-absl::Status Pipeline::RunHandler(const Request& request, size_t kind,
-                                  absl::FunctionRef<absl::Status()> function) {
-  if (!request.exchange_.may_change_loop) return InTime(request, function);
-  // The handler's time begins when it does, as with one loop, and not while it waits for a loop.
-  return net::RunOrSpread(kind, [&] { return InTime(request, function); }, request.target());
-}
-
-absl::Status Pipeline::InTime(const Request& request, absl::FunctionRef<absl::Status()> function) {
-  const absl::Duration limit = request.exchange_.limits.handler_timeout;
-  return limit == absl::InfiniteDuration() ? function() : Within(limit, function);
+[[gnu::noinline]] absl::Status Pipeline::Within(absl::Duration limit,
+                                                absl::FunctionRef<absl::Status()> function) {
+  const Timeout timeout(limit);
+  return function();
 }
 
 }  // namespace weft::http::internal

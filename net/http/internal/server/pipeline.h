@@ -10,8 +10,11 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "weft/coro/spreader.h"
 #include "weft/net/http/handler.h"
 #include "weft/net/http/internal/exchange/exchange.h"
+#include "weft/net/http/request.h"
 #include "weft/net/http/server_options.h"
 
 namespace weft::http::internal {
@@ -29,16 +32,26 @@ class Pipeline {
                                 absl::FunctionRef<absl::Status()> function);
   // Unlike Request::trailers, this may be asked before the body has been read.
   static absl::StatusOr<bool> HasTrailersYet(const Request& request);
-  // The kind of work that a path stands for, where no route says more.
-  static size_t KindOf(std::string_view path);
+  // The kind of work that a request's path stands for, where no route says more.
+  static size_t KindOf(const Request& request);
   // As InTime, for the whole of a request's middleware and handler. If work of that `kind` is
   // costly, `function` may run on another loop.
-  static absl::Status RunHandler(const Request& request, size_t kind,
-                                 absl::FunctionRef<absl::Status()> function);
+  template <typename F>
+  static absl::Status RunHandler(const Request& request, size_t kind, const F& function) {
+    // The handler's time begins when it does, as with one loop, and not while it waits for a loop.
+    auto in_time = [&] { return InTime(request, function); };
+    Spreader* const spreader = request.exchange_.spreader;
+    return spreader != nullptr ? spreader->Run(kind, in_time, request.target()) : in_time();
+  }
   // Calls `function` under the handler's timeout.
-  static absl::Status InTime(const Request& request, absl::FunctionRef<absl::Status()> function);
+  template <typename F>
+  static absl::Status InTime(const Request& request, const F& function) {
+    const absl::Duration limit = request.exchange_.limits.handler_timeout;
+    return limit == absl::InfiniteDuration() ? function() : Within(limit, function);
+  }
 
  private:
+  static absl::Status Within(absl::Duration limit, absl::FunctionRef<absl::Status()> function);
   static void AnswerInTrace(ServerExchange& exchange, Handler handler,
                             const ServerOptions& options);
 };
