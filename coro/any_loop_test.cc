@@ -32,7 +32,7 @@ using testing::HoldLoopFor;
 using testing::HoldLoopUntil;
 
 constexpr SpawnOptions kAnywhere{.loop = kAnyLoop};
-constinit FiberLocal<int> local;
+constinit FiberLocal<int> inherited_number;
 
 // Calls `body` while a fiber holds loop 1.
 void WhileTheOtherLoopIsHeld(absl::FunctionRef<void()> body) {
@@ -101,11 +101,11 @@ WEFT_FIBER_TEST(AnyLoopTest, OneThatIsCancelledBeforeItIsTakenStartsCancelled) {
 }
 
 WEFT_FIBER_TEST(AnyLoopTest, ItHasItsSpawnersDeadlineAndValuesAndKeepsItsOwnChildren) {
-  const auto binding = local.Bind(7);
+  const auto binding = inherited_number.Bind(7);
   const Timeout timeout(absl::Milliseconds(5));
   const Instant deadline = Deadline();
   auto child = [&] {
-    EXPECT_EQ(*local.Get(), 7);
+    EXPECT_EQ(*inherited_number.Get(), 7);
     EXPECT_EQ(Deadline(), deadline);
     const size_t loop = CurrentLoopIndex();
     return WithScope([&](Scope& inner) {
