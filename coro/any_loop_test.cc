@@ -13,6 +13,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "gtest/gtest.h"
 #include "weft/coro/cancel.h"
+#include "weft/coro/event.h"
 #include "weft/coro/fiber_local.h"
 #include "weft/coro/internal/scheduler/meter.h"
 #include "weft/coro/internal/scheduler/scheduler.h"
@@ -54,16 +55,19 @@ WEFT_FIBER_SUITE(AnyLoopTest);
 WEFT_FIBER_TEST(AnyLoopTest, AFreeLoopTakesAllThatAHeldOneOffers) {
   constexpr int kChildren = 100;
   std::atomic<int> started = 0;
+  Event all_started;
   EXPECT_OK(WithScope([&](Scope& scope) {
     for (int i = 0; i < kChildren; ++i) {
       EXPECT_OK(scope.Spawn(kAnywhere, [&] {
         EXPECT_EQ(CurrentLoopIndex(), 1U);
         ++started;
-        // Those that are still waiting must not keep their loop from taking the rest.
-        testing::WaitUntil([&] { return started == kChildren; });
+        // Those that are still waiting must not keep their loop from taking the rest. They do not
+        // poll, since so many that poll could keep a slow build's loop from ever being free.
+        EXPECT_OK(all_started.Wait());
       }));
     }
     HoldLoopUntil([&] { return started == kChildren; });
+    all_started.Set();
   }));
 }
 

@@ -66,7 +66,7 @@ class Context {
 #endif
   }
 
-  Entry entry() const { return entry_; }
+  Entry entry_point() const { return entry_; }
   // Where a suspended context's frames begin. Null while it has no stack.
   const void* stack_pointer() const { return stack_pointer_; }
 

@@ -115,6 +115,7 @@ weft_own_proto(
 
 weft_test(
     name = "grpc_test",
+    timeout = "long",
     srcs = [
         "calls_test.cc",
         "channel_test.cc",

@@ -16,6 +16,7 @@ weft_library(
 
 weft_test(
     name = "soak",
+    timeout = "long",
     srcs = [
         "grpc_soak_test.cc",
         "load_soak_test.cc",

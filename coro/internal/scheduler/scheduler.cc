@@ -87,7 +87,7 @@ absl::StatusOr<Fiber*> Scheduler::Create(size_t stack_size, const Closure& closu
 
 // A record's scheduler never changes, which spares its users a load. So the record is made again.
 Fiber& Scheduler::TakeOver(Fiber& unlaunched) {
-  const Context::Entry entry = unlaunched.context.entry();
+  const Context::Entry entry = unlaunched.context.entry_point();
   unlaunched.scheduler.shared_fibers_.fetch_sub(1, std::memory_order_relaxed);
   shared_fibers_.fetch_add(1, std::memory_order_relaxed);
   Fiber old(*this, unlaunched.stack, entry);

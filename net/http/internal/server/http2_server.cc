@@ -48,6 +48,8 @@ Http2Settings SettingsOf(const Stream& stream, const Limits& limits) {
                          .timeout = limits.write_timeout}};
 }
 
+}  // namespace
+
 // The exchanges that one loop's connections have finished with.
 class SpareExchanges {
  public:
@@ -82,8 +84,6 @@ class SpareExchanges {
   List<Http2Exchange, Http2Workers> spares_;
   size_t count_ = 0;
 };
-
-}  // namespace
 
 struct Http2Server::Busy {
   const std::shared_ptr<SpareExchanges> spares = SharedOnLoop<SpareExchanges>();
