@@ -107,7 +107,9 @@ class Channel final : private internal::ChannelCore {
 
   // For Select. The first moves from `value` if it is chosen. The second empties `value` now, and
   // if it is chosen sets it as Receive would.
-  ChannelOffer Sending(T& value) { return {*this, std::addressof(value), true}; }
+  ChannelOffer Sending(T& value) {
+    return {*this, static_cast<void*>(std::addressof(value)), true};
+  }
   ChannelOffer Receiving(std::optional<T>& value) {
     value.reset();
     return {*this, &value, false};

@@ -24,6 +24,7 @@ class Connection {
   // For an exclusive one that has been idle: whether it still looks fit for a call.
   virtual bool IsGood() const { return true; }
   // For a shared one, on its loop: returns its capacity, and from now on tells `on_change` of it.
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): overrides keep the function.
   virtual Capacity Watch(std::function<void(Capacity)> /*on_change*/) { return 1; }
 };
 

@@ -18,8 +18,8 @@ namespace {
 constexpr size_t kLoops = 64;
 
 std::vector<uint64_t> TurnsOfEachLoop() {
-  std::vector<uint64_t> turns;
-  for (size_t i = 0; i < kLoops; ++i) turns.push_back(Runtime::Current().loop(i).turns());
+  std::vector<uint64_t> turns(kLoops);
+  for (size_t i = 0; i < kLoops; ++i) turns[i] = Runtime::Current().loop(i).turns();
   return turns;
 }
 

@@ -97,9 +97,9 @@ class Link {
   std::unique_ptr<SSL, decltype(&SSL_free)> tls_{nullptr, SSL_free};
 };
 
-class Client {
+class UnevenClient {
  public:
-  Client(const UnevenLoad& load, uint16_t port) : load_(load) {
+  UnevenClient(const UnevenLoad& load, uint16_t port) : load_(load) {
     const std::string_view alpn = is_http1() ? "\10http/1.1"sv : "\2h2"sv;
     SSL_CTX_set_alpn_protos(context_.get(), reinterpret_cast<const uint8_t*>(alpn.data()),
                             alpn.size());
@@ -170,12 +170,12 @@ class Client {
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(
         callbacks,
         [](nghttp2_session*, uint8_t, int32_t id, const uint8_t* data, size_t size, void* self) {
-          static_cast<Client*>(self)->requests_[id].received.append(data, data + size);
+          static_cast<UnevenClient*>(self)->requests_[id].received.append(data, data + size);
           return 0;
         });
     nghttp2_session_callbacks_set_on_stream_close_callback(
         callbacks, [](nghttp2_session*, int32_t id, uint32_t, void* self) {
-          static_cast<Client*>(self)->Finish(id);
+          static_cast<UnevenClient*>(self)->Finish(id);
           return 0;
         });
     nghttp2_session* session = nullptr;
@@ -247,7 +247,7 @@ Sample Apply(const UnevenLoad& load, uint16_t port, double seconds) {
   prctl(PR_SET_TIMERSLACK, 1);
   Kind cheap = KindOf(load, false);
   Kind costly = KindOf(load, true);
-  Client client(load, port);
+  UnevenClient client(load, port);
 
   const double rate = load.cheap_rate + load.costly_rate;
   const bool is_open_loop = rate > 0;

@@ -82,7 +82,7 @@ TEST_P(ShortageTest, OfDescriptorsClosesIdleHttp2ConnectionsWithoutARoundTrip) {
   std::vector<Client> clients;
   while (clients.size() < 70) {
     clients.emplace_back(server.port())
-        .Send("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + settings + request);
+        .Send(absl::StrCat("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", settings, request));
     ASSERT_EQ(clients.back().Receive(4).back(), '\4');
   }
   // The GOAWAY names the client's one stream, and no PING follows it.

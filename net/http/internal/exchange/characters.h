@@ -58,9 +58,9 @@ inline constexpr Characters kTokenCharacters("!#$%&'*+-.^_`|~");
 // Sixteen bytes, which the compiler tests together.
 using Lanes = unsigned char __attribute__((vector_size(16)));
 
-inline Lanes LoadLanes(const char* bytes) {
+inline Lanes LoadLanes(std::string_view text, size_t offset) {
   Lanes lanes;
-  std::memcpy(&lanes, bytes, sizeof lanes);
+  std::memcpy(&lanes, text.data() + offset, sizeof lanes);
   return lanes;
 }
 
@@ -79,8 +79,7 @@ inline bool IsUsualName(std::string_view name, unsigned char case_bit) {
   };
   const size_t size = name.size();
   if (size < 4 || size > 32) return false;
-  if (size >= 16)
-    return is_plain(LoadLanes(name.data())) && is_plain(LoadLanes(name.data() + size - 16));
+  if (size >= 16) return is_plain(LoadLanes(name, 0)) && is_plain(LoadLanes(name, size - 16));
   if (size >= 8)
     return is_plain(
         reinterpret_cast<Lanes>(Halves{load(uint64_t{}, 0), load(uint64_t{}, size - 8)}));
@@ -115,13 +114,12 @@ inline size_t CountControls(std::string_view text) {
   // The first load counts only the odd bytes, so that the rest are whole loads.
   constexpr Lanes kPositions = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   const auto odd = static_cast<unsigned char>(text.size() % kWidth);
-  Lanes counts =
-      reinterpret_cast<Lanes>(are_controls(LoadLanes(text.data())) & (kPositions < odd)) & 1;
+  Lanes counts = reinterpret_cast<Lanes>(are_controls(LoadLanes(text, 0)) & (kPositions < odd)) & 1;
   size_t total = 0;
   for (size_t offset = odd; offset < text.size(); counts = Lanes{}) {
     const size_t end = std::min(text.size(), offset + 254 * kWidth);  // So that no count overflows.
     for (; offset < end; offset += kWidth)
-      counts -= reinterpret_cast<Lanes>(are_controls(LoadLanes(text.data() + offset)));
+      counts -= reinterpret_cast<Lanes>(are_controls(LoadLanes(text, offset)));
     for (size_t lane = 0; lane < kWidth; ++lane) total += counts[lane];
   }
   return total;
