@@ -61,8 +61,8 @@ WEFT_FIBER_TEST(AnyLoopTest, AFreeLoopTakesAllThatAHeldOneOffers) {
       EXPECT_OK(scope.Spawn(kAnywhere, [&] {
         EXPECT_EQ(CurrentLoopIndex(), 1U);
         ++started;
-        // Those that are still waiting must not keep their loop from taking the rest. They do not
-        // poll, since so many that poll could keep a slow build's loop from ever being free.
+        // Children that wait must not keep their loop from taking the rest. They wait for an event,
+        // because in a slow build a hundred polling fibers would never leave that loop free.
         EXPECT_OK(all_started.Wait());
       }));
     }

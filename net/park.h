@@ -53,9 +53,9 @@ absl::StatusOr<size_t> ReadOrPark(Stream& stream, std::span<char> buffer,
 absl::StatusOr<bool> WaitOrPark(Stream& stream, absl::Duration idle_timeout,
                                 absl::Duration waited = absl::ZeroDuration());
 
-// For a protocol that does not wait with those calls after every request: whether it should now, as
-// the connection would be better off on another loop. If so, the next such wait parks at once. Ask
-// on the handler's loop, after a request or a batch of them.
+// Whether the connection would be better off on another loop. If so, the next ReadOrPark or
+// WaitOrPark parks at once. This is for a protocol that does not make one of those calls after
+// every request. Ask on the handler's loop, after a request or a batch of requests.
 bool ShouldPark();
 
 // Whether `status` is the error that parks this handler's connection. The handler may have added

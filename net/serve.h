@@ -27,7 +27,7 @@
 namespace weft::net {
 namespace internal {
 class Shard;
-// The one that RunOrSpread uses. Null outside Serve, and if there is only one loop.
+// The enclosing Serve's Spreader. Null outside Serve, and if there is only one loop.
 Spreader* CurrentSpreader();
 // ReadUnlessDrained, for any kind of read.
 absl::StatusOr<size_t> UnlessDrained(absl::FunctionRef<absl::StatusOr<size_t>()> read);

@@ -58,6 +58,7 @@ inline constexpr Characters kTokenCharacters("!#$%&'*+-.^_`|~");
 // Sixteen bytes, which the compiler tests together.
 using Lanes = unsigned char __attribute__((vector_size(16)));
 
+// `text` must have at least sixteen bytes from `offset` on.
 inline Lanes LoadLanes(std::string_view text, size_t offset) {
   Lanes lanes;
   std::memcpy(&lanes, text.data() + offset, sizeof lanes);

@@ -96,8 +96,8 @@ class ServerExchange : public Exchange {
   std::vector<std::pair<std::string_view, std::string>> parameters;  // Of the route.
   Headers reply_headers;
   RouteMetrics metrics;
-  // Null unless the handler may run on another loop. It may not if it could be bound to the
-  // connection's: when it takes the connection over, or was made for this one connection.
+  // Null if the handler must stay on the connection's loop: when that is the only loop, when the
+  // request asks for an upgrade, or when the handler was made for this one connection.
   Spreader* spreader = nullptr;
   std::optional<uint32_t> max_reply_header_size;  // If the client has stated one.
   // The handler gives its body in pieces, and so might never end it.

@@ -39,6 +39,7 @@ class BlockCache {
     Block* const block = size / kStep < spare_.size() ? spare_[size / kStep] : nullptr;
     if (block == nullptr) return nullptr;
     spare_[size / kStep] = block->next;
+    // A batch of requests takes many blocks of one size, so the next is needed soon.
     __builtin_prefetch(block->next, /*for writing*/ 1);
     spare_bytes_ -= sizeof(Block) + size;
     return block;

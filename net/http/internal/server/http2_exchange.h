@@ -34,7 +34,8 @@ class Http2Exchange final : public ServerExchange,
  public:
   Http2Exchange() { incoming_ = &message; }
 
-  // Begins to bring it into the CPU's cache. Those of a busy server outgrow the cache between uses.
+  // Begins to load this exchange into the CPU's cache. A busy server has so many exchanges that
+  // each has left the cache before its next use.
   void Prefetch() const {
     constexpr size_t kCacheLine = 64;
     for (size_t offset = 0; offset < sizeof(*this); offset += kCacheLine)

@@ -165,7 +165,7 @@ absl::StatusOr<bool> Pipeline::HasTrailersYet(const Request& request) {
 }
 
 size_t Pipeline::KindOf(const Request& request) {
-  if (request.exchange_.spreader == nullptr) return 0;  // Nothing will look at it.
+  if (request.exchange_.spreader == nullptr) return 0;  // Only a Spreader uses the kind.
   return std::hash<std::string_view>()(WithoutIds(request.path()));
 }
 
